@@ -1,0 +1,1 @@
+"""The agent itself: models, tools, profiles and the loop. Nothing here knows Django."""

@@ -1,0 +1,1 @@
+"""Accounts, sessions and the runs inside them. Nothing here knows Synapse."""

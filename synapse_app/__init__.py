@@ -1,0 +1,1 @@
+"""Events in, reactions out: targets, deliveries, routing and the hub."""
