@@ -1,0 +1,81 @@
+"""Turns whatever a provider or its client raised into one error that is safe to show."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from agents.text import clip, storable
+
+_LONGEST_MESSAGE = 400
+_LONGEST_WAIT = 24 * 60 * 60
+_PASSING_REFUSALS = (408, 409, 425, 429, 499)
+_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SHORTEST_SECRET = 8
+_CREDENTIAL = re.compile(
+    r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=key=)[^\s&]+|(?<=://)[^\s/]+(?=@)"
+)
+_CLIENT_PREFIX = re.compile(r"\b(?:litellm\.\w+|[A-Z]\w+Error): |\b\w+Exception - ")
+
+
+class ModelError(Exception):
+    def __init__(
+        self, message: str, *, permanent: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.permanent = permanent
+        """The same request will fail again until somebody changes something."""
+        self.retry_after = retry_after
+        """Seconds that the provider asked to wait."""
+
+
+def explain(error: Exception, *, api_key: str) -> ModelError:
+    status = getattr(error, "status_code", None)
+    refused = isinstance(status, int) and 400 <= status < 500
+    detail = str(error).partition("Traceback (most recent call last)")[0]
+    detail = " ".join(_CLIENT_PREFIX.sub("", _redact(detail, api_key)[:4000]).split())
+    return ModelError(
+        clip(
+            storable(f"The model call failed ({type(error).__name__}): {detail}"), _LONGEST_MESSAGE
+        ),
+        permanent=refused and status not in _PASSING_REFUSALS,
+        retry_after=next(filter(lambda wait: wait is not None, _waits(error)), None),
+    )
+
+
+def _redact(text: str, api_key: str) -> str:
+    # Providers' own variables are a source of keys too.
+    secrets = [
+        value
+        for name, value in os.environ.items()
+        if _SECRET_VARIABLE.search(name) and len(value.strip()) >= _SHORTEST_SECRET
+    ]
+    for secret in sorted(filter(None, map(str.strip, [api_key, *secrets])), key=len, reverse=True):
+        text = text.replace(secret, "[redacted]")
+    return _CREDENTIAL.sub("[redacted]", text)
+
+
+def _waits(error: BaseException | None) -> Iterator[float | None]:
+    """Which exception in the chain keeps the response's headers depends on the provider."""
+    while error is not None:
+        for headers in (
+            getattr(error, "litellm_response_headers", None),
+            getattr(getattr(error, "response", None), "headers", None),
+        ):
+            if headers and (value := headers.get("retry-after")):
+                yield _seconds(value)
+        error = error.__context__
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(retry_after)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return min(max(seconds, 0), _LONGEST_WAIT) if math.isfinite(seconds) else None
