@@ -1,0 +1,89 @@
+"""GitHub, and Gitea and Forgejo, which send the same bodies."""
+
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from synapse_app.wire import auth
+from synapse_app.wire.body import raw, read_object, text_at
+from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.types import Event, Malformed, Options, Request
+
+_FORM_FIELD = b"payload="
+# A body does not name its event, so signing one goes by the first of these keys that it has.
+_EVENT_BY_KEY = {
+    "workflow_run": "workflow_run",
+    "pull_request": "pull_request",
+    "comment": "issue_comment",
+    "issue": "issues",
+    "release": "release",
+    "commits": "push",
+}
+
+
+class GitHub(Scheme):
+    name = "github"
+    label = "GitHub, Gitea or Forgejo"
+    hint = (
+        "In the repository's Settings → Webhooks, add a webhook with this URL and secret. "
+        "Either content type works."
+    )
+
+    def verify(self, request: Request, secret: str, options: Options) -> None:
+        header = auth.require_header(
+            request, "X-Hub-Signature-256", "X-Gitea-Signature", "X-Forgejo-Signature"
+        )
+        offered = header.lower().removeprefix("sha256=")
+        if not auth.matches(_signature(secret, request.body), offered):
+            # Of a form, GitHub signs the whole and Gitea the JSON inside.
+            auth.require_signature(_signature(secret, _json_of(request.body)), [offered])
+
+    def parse(self, request: Request, options: Options) -> list[Event]:
+        payload = read_object(_json_of(request.body))
+        event_id = request.header("X-GitHub-Delivery", "X-Gitea-Delivery", "X-Forgejo-Delivery")
+        if not event_id:
+            raise Malformed("The request has no X-GitHub-Delivery header.")
+        payload.pop("secret", None)
+        kind = request.header("X-GitHub-Event", "X-Gitea-Event", "X-Forgejo-Event")
+        event_type = ".".join(filter(None, [kind, text_at(payload, "action")]))
+        return [
+            self.event(payload, event_id=event_id, event_type=event_type, natural_key=_key(payload))
+        ]
+
+    def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
+        return {
+            "X-Hub-Signature-256": f"sha256={_signature(secret, body)}",
+            "X-GitHub-Delivery": new_id(),
+            "X-GitHub-Event": _event_of(body),
+        }
+
+    def sample_payload(self, options: Options) -> dict[str, Any]:
+        return {"zen": TEST_TEXT, "hook_id": new_id(), "repository": {"full_name": "navi/test"}}
+
+
+def _signature(secret: str, body: bytes) -> str:
+    return auth.mac(raw(secret), body).hex()
+
+
+def _json_of(body: bytes) -> bytes:
+    # Told by the body and not by Content-Type, which is not signed.
+    if not body.startswith(_FORM_FIELD):
+        return body
+    field = body.removeprefix(_FORM_FIELD).partition(b"&")[0]
+    return unquote_to_bytes(field.replace(b"+", b" "))
+
+
+def _key(payload: dict[str, Any]) -> str:
+    if not (repository := text_at(payload, "repository.full_name")):
+        return ""
+    if number := text_at(payload, "issue.number", "pull_request.number", "discussion.number"):
+        return f"gh:{repository}#{number}"
+    ref = text_at(payload, "ref")
+    return f"gh:{repository}:{ref}" if ref else ""
+
+
+def _event_of(body: bytes) -> str:
+    try:
+        payload = read_object(_json_of(body))
+    except Malformed:
+        payload = {}
+    return next((event for key, event in _EVENT_BY_KEY.items() if key in payload), "ping")

@@ -1,0 +1,74 @@
+"""GitLab's webhooks with a secret token."""
+
+import hashlib
+import re
+from typing import Any
+
+from synapse_app.wire import auth
+from synapse_app.wire.body import read_object, text_at
+from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.types import Event, Options, Request
+
+
+class GitLab(Scheme):
+    name = "gitlab"
+    label = "GitLab"
+    hint = (
+        "In the project's Settings → Webhooks, add a webhook with this URL "
+        "and paste the secret as its secret token."
+    )
+    sends_secret = True
+
+    def verify(self, request: Request, secret: str, options: Options) -> None:
+        auth.require_token(secret, auth.require_header(request, "X-Gitlab-Token"))
+
+    def parse(self, request: Request, options: Options) -> list[Event]:
+        payload = read_object(request.body)
+        event = self.event(
+            payload,
+            event_id=_event_id(request),
+            event_type=request.header("X-Gitlab-Event") or text_at(payload, "object_kind"),
+            natural_key=_key(payload),
+        )
+        return [event]
+
+    def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
+        found = re.search(rb'"object_kind"\s*:\s*"(\w+)"', body)
+        kind = found[1].decode() if found else "system"
+        return {
+            "X-Gitlab-Token": secret,
+            "X-Gitlab-Event": f"{kind.replace('_', ' ').title()} Hook",
+            "X-Gitlab-Event-UUID": new_id(),
+            "Idempotency-Key": new_id(),
+        }
+
+    def sample_payload(self, options: Options) -> dict[str, Any]:
+        return {
+            "object_kind": "issue",
+            "project": {"path_with_namespace": "navi/test"},
+            "object_attributes": {"id": new_id(), "iid": 1, "title": TEST_TEXT},
+        }
+
+
+def _event_id(request: Request) -> str:
+    if key := request.header("Idempotency-Key"):
+        return key
+    # Before 17.4 there is only this UUID, which hooks that trigger each other share.
+    if shared := request.header("X-Gitlab-Event-UUID"):
+        return f"{shared}-{hashlib.sha256(request.body).hexdigest()[:16]}"
+    return new_id()
+
+
+def _key(payload: dict[str, Any]) -> str:
+    if not (project := text_at(payload, "project.path_with_namespace", "project.id", "project_id")):
+        return ""
+    # A comment or a pipeline belongs to the merge request or issue that it is about.
+    for kind, path in (
+        ("merge_request", "merge_request.iid"),
+        ("issue", "issue.iid"),
+        (text_at(payload, "object_kind"), "object_attributes.iid"),
+    ):
+        if number := text_at(payload, path):
+            return f"gl:{project}:{kind}:{number}"
+    ref = text_at(payload, "ref")
+    return f"gl:{project}:{ref}" if ref else ""

@@ -1,0 +1,99 @@
+"""Sends navi's own events to the hub's ingest."""
+
+import functools
+import time
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+TIMEOUT = httpx.Timeout(3, connect=2)
+MAX_RETRY_AFTER = 3600
+
+_TRANSIENT_CLIENT_ERRORS = {408, 425, 429}
+
+# Loading the certificates costs far more than a request.
+_ssl_context = functools.cache(httpx.create_ssl_context)
+
+
+class HubError(Exception):
+    def __init__(
+        self, message: str, *, permanent: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.permanent = permanent
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class SynapseClient:
+    url: str
+    api_key: str = field(repr=False)
+    source: str = "navi"
+    ingest_path: str = "/api/v1/events"
+
+    def emit(
+        self,
+        *,
+        subject: str,
+        action: str,
+        payload: dict[str, Any],
+        priority: str = "normal",
+        dedup_key: str | None = None,
+    ) -> None:
+        """Make one attempt, and raise HubError unless the hub answers 2xx."""
+        event = {
+            "source": self.source,
+            "subject": subject,
+            "action": action,
+            "payload": payload,
+            "priority": priority,
+            "dedup_key": dedup_key,
+        }
+        response = self._post(event)
+        if response.is_success:
+            return
+        status = response.status_code
+        raise HubError(
+            f"The hub answered {status} {httpx.codes.get_reason_phrase(status)}".strip() + ".",
+            permanent=status < 500 and status not in _TRANSIENT_CLIENT_ERRORS,
+            retry_after=_retry_after(response.headers.get("Retry-After", "")),
+        )
+
+    def _post(self, event: dict[str, Any]) -> httpx.Response:
+        # Neither httpx's messages nor the hub's are passed on: both can quote the key.
+        try:
+            # Streamed and left unread, so that a slow or endless body costs nothing.
+            with httpx.stream(
+                "POST",
+                f"{self.url.strip().rstrip('/')}/{self.ingest_path.strip().lstrip('/')}",
+                json=event,
+                headers={"Authorization": f"Bearer {self.api_key.strip()}"},
+                timeout=TIMEOUT,
+                verify=_ssl_context(),
+            ) as response:
+                return response
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+            raise HubError("The hub's URL is not an http(s) address.", permanent=True) from None
+        except (httpx.LocalProtocolError, ValueError):
+            message = "The hub's key or the event holds a value that cannot be sent."
+            raise HubError(message, permanent=True) from None
+        except httpx.TimeoutException:
+            raise HubError("The hub did not answer in time.") from None
+        except httpx.ConnectError as error:
+            # Nothing was sent yet, so this one cannot quote the key.
+            raise HubError(f"Could not connect to the hub: {error}.") from None
+        except httpx.HTTPError as error:
+            raise HubError(f"The connection to the hub failed ({type(error).__name__}).") from None
+
+
+def _retry_after(header: str) -> float | None:
+    try:
+        if header.isdecimal():
+            seconds = float(header)
+        else:
+            seconds = parsedate_to_datetime(header).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0), MAX_RETRY_AFTER)

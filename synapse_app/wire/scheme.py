@@ -1,0 +1,103 @@
+"""What every sender's module provides."""
+
+import json
+import re
+import secrets
+import uuid
+from abc import ABC, abstractmethod
+from datetime import timedelta
+from typing import Any
+
+from agents.text import storable
+from synapse_app.wire.body import raw, to_storable
+from synapse_app.wire.types import Event, Handshake, Options, Request
+
+DEFAULT_TYPE = "event"
+TEST_TYPE = "navi.test"
+TEST_TEXT = "This is a test event from navi."
+MAX_SECRET_LENGTH = 1024
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+class Scheme(ABC):
+    name: str
+    label: str
+    hint: str
+    is_chat = False
+    # The secret itself travels in a header, where only ASCII arrives unchanged.
+    sends_secret = False
+
+    @abstractmethod
+    def verify(self, request: Request, secret: str, options: Options) -> None:
+        """Raise Refused unless the request was made with this secret."""
+
+    @abstractmethod
+    def parse(self, request: Request, options: Options) -> list[Event] | Handshake:
+        """One or more events of a verified request, or a handshake. Raises Malformed."""
+
+    @abstractmethod
+    def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
+        """The headers that are particular to this sender."""
+
+    @abstractmethod
+    def sample_payload(self, options: Options) -> dict[str, Any]:
+        """A small event in this sender's shape."""
+
+    def sign(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
+        """The headers of a new delivery of this body, named in lower case."""
+        headers = {"Content-Type": "application/json"} | self.sender_headers(body, secret, options)
+        return {name.lower(): value for name, value in headers.items()}
+
+    def sample(self, options: Options) -> bytes:
+        return json.dumps(self.sample_payload(options)).encode()
+
+    def new_secret(self) -> str:
+        return secrets.token_urlsafe(32)
+
+    def check_secret(self, secret: str) -> None:
+        """Raise ValueError for a secret that no request could match."""
+        if not secret:
+            raise ValueError("The secret is empty.")
+        if len(secret) > MAX_SECRET_LENGTH:
+            raise ValueError(f"The secret is longer than {MAX_SECRET_LENGTH:,} characters.")
+        if secret != secret.strip():
+            raise ValueError("The secret begins or ends with a space or a line break.")
+        if not secret.isprintable():
+            raise ValueError("The secret holds a line break or an invisible character.")
+        if self.sends_secret and not re.fullmatch("[ -~]+", secret):
+            raise ValueError("This secret is sent in a header, so it must be ASCII.")
+
+    def clean_options(self, options: Options) -> dict[str, Any]:
+        """The options as they should be stored. Raises ValueError."""
+        if options:
+            raise ValueError(f"The {self.name} scheme takes no options.")
+        return {}
+
+    def event(
+        self,
+        payload: Any,
+        *,
+        event_id: str,
+        event_type: str,
+        natural_key: str = "",
+        dedupe_id: str = "",
+        dedupe_window: timedelta | None = None,
+    ) -> Event:
+        """Wrap a direct sender's body in the envelope that the hub would have sent."""
+        shown_id, shown_type = storable(event_id), storable(event_type or DEFAULT_TYPE)
+        return Event(
+            event_id=shown_id,
+            event_type=shown_type,
+            envelope={
+                "event_id": shown_id,
+                "event_type": shown_type,
+                "source": self.name,
+                "payload": to_storable(payload),
+            },
+            dedupe_id=raw(dedupe_id or event_id),
+            natural_key=storable(natural_key),
+            dedupe_window=dedupe_window,
+        )
