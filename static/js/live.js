@@ -1,0 +1,54 @@
+// Turns the user's socket into counts, toasts and navi:TOPIC events on <body>.
+import { connect } from "./socket.js";
+import { toast } from "./toast.js";
+
+const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "notifications"];
+const THROTTLE_MS = 1000;
+
+/** The first change is announced at once, and the last of a burst is never dropped. */
+function announcer(topic) {
+  let resting = false;
+  let missed = false;
+  return function announce() {
+    missed = resting;
+    if (resting) return;
+    resting = true;
+    document.body.dispatchEvent(new Event(`navi:${topic}`));
+    setTimeout(() => {
+      resting = false;
+      if (missed) announce();
+    }, THROTTLE_MS);
+  };
+}
+
+const announce = Object.fromEntries(TOPICS.map((topic) => [topic, announcer(topic)]));
+const counts = {};
+
+function setCount(name, value, topic) {
+  if (name in counts && counts[name] !== value) announce[topic]();
+  counts[name] = value;
+  for (const element of document.querySelectorAll(`[data-count="${name}"]`)) {
+    element.textContent = value;
+    element.hidden = !value;
+  }
+}
+
+const handlers = {
+  session_sync({ unread, approvals }) {
+    setCount("unread", unread, "notifications");
+    setCount("approvals", approvals, "approvals");
+  },
+  notification({ message, level, url, unread }) {
+    setCount("unread", unread, "notifications");
+    announce.notifications();
+    toast({ message, level, href: url });
+  },
+  changed: ({ topic }) => announce[topic]?.(),
+};
+
+connect("/ws/user", {
+  onFrame: (frame) => handlers[frame.type]?.(frame),
+  onOpen({ reconnected }) {
+    if (reconnected) for (const topic of TOPICS) announce[topic]();
+  },
+});

@@ -1,0 +1,41 @@
+// How htmx treats failure: a refused form is shown in place, anything else becomes a toast.
+import { toast } from "./toast.js";
+
+const FORM_REFUSALS = [400, 409, 422, 429];
+const EXPLANATIONS = {
+  403: "That was not allowed. Reload the page and try again.",
+  404: "That no longer exists.",
+  413: "That is too large to send.",
+};
+
+const isFragment = (xhr) =>
+  xhr.getResponseHeader("Content-Type")?.startsWith("text/html") &&
+  !/^\s*<!doctype/i.test(xhr.responseText);
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const { xhr } = detail;
+  const { loginUrl } = document.body.dataset;
+  if (loginUrl && new URL(xhr.responseURL).pathname === loginUrl) {
+    // The login has ended: show its page whole, not inside this one.
+    detail.shouldSwap = false;
+    location.assign(`${loginUrl}?next=${encodeURIComponent(location.pathname + location.search)}`);
+  } else if (FORM_REFUSALS.includes(xhr.status) && isFragment(xhr)) {
+    detail.shouldSwap = true;
+    detail.isError = false;
+  }
+});
+
+document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
+  if (FORM_REFUSALS.includes(detail.xhr?.status)) {
+    target.querySelector("[aria-invalid=true]")?.focus();
+  }
+});
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const message = EXPLANATIONS[xhr.status] ?? `The request failed with status ${xhr.status}.`;
+  toast({ message, level: "error" });
+});
+
+document.addEventListener("htmx:sendError", () => {
+  toast({ message: "navi cannot be reached. Check the connection and try again.", level: "warning" });
+});

@@ -1,0 +1,35 @@
+// Short messages in the corner. Errors and calls for intervention stay until dismissed.
+const VISIBLE_MS = 7000;
+const MOST_AT_ONCE = 4;
+
+const region = document.getElementById("toasts");
+const blank = document.getElementById("toast-template").content.firstElementChild;
+
+function fadeLater(element) {
+  if (element.matches(".tone-error, .tone-intervention")) return;
+  setTimeout(() => {
+    if (element.matches(":hover, :focus-within")) fadeLater(element);
+    else element.remove();
+  }, VISIBLE_MS);
+}
+
+/** Show `message` as text. `level` is info, success, warning, intervention or error. */
+export function toast({ message, level = "info", href }) {
+  const element = blank.cloneNode(true);
+  element.className = `toast tone-${level}`;
+  const text = element.querySelector("a");
+  text.textContent = message;
+  if (href && new URL(href, location.href).protocol === location.protocol) text.href = href;
+
+  for (const shown of [...region.children]) {
+    if (shown.isEqualNode(element)) shown.remove();
+  }
+  region.append(element);
+  while (region.children.length > MOST_AT_ONCE) region.firstElementChild.remove();
+  fadeLater(element);
+}
+
+[...region.children].forEach(fadeLater);
+region.addEventListener("click", ({ target }) => target.closest("button")?.parentElement.remove());
+// A view raises one with the response header HX-Trigger: {"toast": {"message": "Saved"}}.
+document.addEventListener("toast", ({ detail }) => toast(detail));
