@@ -19,6 +19,9 @@ def unix_now() -> str:
 
 
 def mac(key: bytes, *parts: bytes, algorithm: str = "sha256") -> bytes:
+    if not key:
+        # Anyone can sign with an empty key.
+        raise Refused("wrong_secret", "This target's secret is empty or unusable; set a new one.")
     # Fed in parts, so that a large body is not copied for each secret that is tried.
     digest = hmac.new(key, digestmod=algorithm)
     for part in parts:

@@ -14,6 +14,8 @@ from synapse_app.wire.types import Event, Options, Request
 _PLACEHOLDER = re.compile(r"(\{\w*\})")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9-]+")
 _IN_HEADER = "header:"
+# JSONPath's `$.` and brackets are refused, since they would silently match nothing.
+_DOTTED_PATH = re.compile(rf"(?!\$\.|(?i:{_IN_HEADER}))[^.\[\]]+(\.[^.\[\]]+)*")
 
 
 class HmacOptions(BaseModel):
@@ -71,9 +73,9 @@ class HmacOptions(BaseModel):
     @field_validator("id_path", "type_path", "key_path")
     @classmethod
     def _check_path(cls, path: str) -> str:
-        if path.lower().startswith(_IN_HEADER):
-            return _IN_HEADER + cls._check_header(path[len(_IN_HEADER) :].strip() or ":")
-        if path and not re.fullmatch(r"(?!\$\.)[^.\[\]]+(\.[^.\[\]]+)*", path):
+        if in_header := re.fullmatch(rf"(?i:{_IN_HEADER})\s*({_HEADER_NAME.pattern})", path):
+            return _IN_HEADER + in_header[1]
+        if path and not _DOTTED_PATH.fullmatch(path):
             raise ValueError("write a dotted path such as data.items.0.id, or header:NAME")
         return path
 

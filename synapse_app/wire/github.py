@@ -42,6 +42,7 @@ class GitHub(Scheme):
         event_id = request.header("X-GitHub-Delivery", "X-Gitea-Delivery", "X-Forgejo-Delivery")
         if not event_id:
             raise Malformed("The request has no X-GitHub-Delivery header.")
+        # Old Gitea releases put the hook's secret in the body.
         payload.pop("secret", None)
         kind = request.header("X-GitHub-Event", "X-Gitea-Event", "X-Forgejo-Event")
         event_type = ".".join(filter(None, [kind, text_at(payload, "action")]))

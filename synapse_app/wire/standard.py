@@ -30,10 +30,14 @@ def verify_webhook(request: Request, secret: str) -> None:
 
 
 def _key(secret: str) -> bytes:
+    """Empty if the secret is unusable."""
     if not secret.startswith(_BASE64_PREFIX):
         return raw(secret)
     encoded = secret.removeprefix(_BASE64_PREFIX).rstrip("=")
-    return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return b""
 
 
 class Standard(Scheme):
@@ -70,9 +74,5 @@ class Standard(Scheme):
 
     def check_secret(self, secret: str) -> None:
         super().check_secret(secret)
-        try:
-            key = _key(secret)
-        except ValueError:
-            key = b""
-        if not key:
+        if not _key(secret):
             raise ValueError(f"A secret that starts with {_BASE64_PREFIX} must go on in base64.")

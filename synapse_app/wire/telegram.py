@@ -27,7 +27,7 @@ def chat_of(update: Any) -> Chat | None:
     """Where an update came from. Inline queries and polls come from no chat."""
     if not isinstance(update, dict):
         return None
-    content = update.get(_kind(update))
+    content = update.get(_kind(update), {})
     # A callback query holds the message whose button was pressed.
     for message in (content, value_at(content, "message")):
         chat_id = value_at(message, "chat.id")
