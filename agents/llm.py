@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -24,6 +25,14 @@ DEFAULT_WINDOW = 32_768
 OLLAMA_WINDOW = 8192
 
 _MOST_TOKENS = 100_000_000
+# litellm prices each reply several times and prepares records for callbacks that navi does not
+# have. That is nearly half of a call's CPU.
+_UNUSED_BOOKKEEPING = (
+    "response_cost_calculator",
+    "success_handler",
+    "stream_end_success_handler",
+    "failure_handler",
+)
 _loading = threading.Lock()
 
 
@@ -52,25 +61,39 @@ def _import_litellm() -> Any:
     # Without these, it downloads price lists and tokenizers, and reads a .env file.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     import litellm
+    from litellm.litellm_core_utils.litellm_logging import Logging
 
+    for name in _UNUSED_BOOKKEEPING:
+        setattr(Logging, name, lambda *args, **kwargs: None)
+    litellm.disable_token_counter = True
     litellm.suppress_debug_info = True
     litellm.disable_streaming_logging = True
     # Its log lines quote providers' answers, keys included.
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings|Item .* on TypedDict class")
+    warnings.filterwarnings("ignore", module="litellm")
     return litellm
 
 
 @functools.lru_cache(maxsize=256)
-def _listing(name: str) -> tuple[str, dict[str, Any]]:
-    """The model's key and entry in litellm's bundled list. `get_model_info` may ask a server."""
+def _listing(name: str) -> dict[str, Any]:
+    """The model's entry in litellm's bundled list. Its `get_model_info` may ask a server."""
     listings = load().model_cost
     provider, _, bare_name = name.partition("/")
     if name in listings:
-        return name, listings[name]
+        return listings[name]
     if listings.get(bare_name, {}).get("litellm_provider", "-").startswith(provider):
-        return bare_name, listings[bare_name]
-    return name, {}
+        return listings[bare_name]
+    return {}
+
+
+@functools.lru_cache(maxsize=256)
+def _list_ollama_model(name: str) -> None:
+    """Unlisted, it would be looked up on a server, not always the one at `api_base`."""
+    provider = name.partition("/")[0]
+    listing = {"litellm_provider": provider, "mode": "chat", "supports_function_calling": True}
+    load().model_cost.setdefault(name, listing)
 
 
 def window_of(model: Model) -> int:
@@ -78,16 +101,20 @@ def window_of(model: Model) -> int:
         return model.context
     if model.is_ollama:
         return OLLAMA_WINDOW
-    return int(_listing(model.name)[1].get("max_input_tokens") or DEFAULT_WINDOW)
+    return int(_listing(model.name).get("max_input_tokens") or DEFAULT_WINDOW)
 
 
-def price(model: Model, prompt_tokens: int, completion_tokens: int) -> float | None:
+def price(
+    model: Model, prompt_tokens: int, completion_tokens: int, *, cached_tokens: int = 0
+) -> float | None:
     """US dollars at the base list price, or None for a model that has none."""
-    listing = _listing(model.name)[1]
-    rates = listing.get("input_cost_per_token"), listing.get("output_cost_per_token")
-    if rates[0] is None or rates[1] is None:
+    listing = _listing(model.name)
+    reading, writing = listing.get("input_cost_per_token"), listing.get("output_cost_per_token")
+    if reading is None or writing is None:
         return None
-    return float(prompt_tokens * rates[0] + completion_tokens * rates[1])
+    discount = reading - (listing.get("cache_read_input_token_cost") or reading)
+    saved = min(cached_tokens, prompt_tokens) * discount
+    return prompt_tokens * reading - saved + completion_tokens * writing
 
 
 def complete(
@@ -107,6 +134,8 @@ def complete(
     started = time.monotonic()
     if timeout is not None and timeout <= 0:
         raise ModelError("No time was left to ask the model.")
+    if model.is_ollama:
+        _list_ollama_model(model.name)
     messages = window.fit(messages, window_of(model), tools)
     request = _request(model, messages, tools, temperature)
     draft = _Call(model, request, on_text).wait(timeout)
@@ -116,14 +145,15 @@ def complete(
     completion_tokens = _count(draft.usage, "completion_tokens") or window.estimate_prompt(
         [Message("assistant", draft.content, calls)]
     )
-    cost = price(model, prompt_tokens, completion_tokens)
+    cached_tokens = _count(getattr(draft.usage, "prompt_tokens_details", None), "cached_tokens")
+    cost = price(model, prompt_tokens, completion_tokens, cached_tokens=cached_tokens)
     usage = Usage(model.name, prompt_tokens, completion_tokens, cost, time.monotonic() - started)
     return Reply(draft.content, calls, usage)
 
 
-def _count(usage: Any, name: str) -> int | None:
+def _count(usage: Any, name: str) -> int:
     tokens = getattr(usage, name, None)
-    return tokens if isinstance(tokens, int) and 0 < tokens < _MOST_TOKENS else None
+    return tokens if isinstance(tokens, int) and 0 < tokens < _MOST_TOKENS else 0
 
 
 def _request(

@@ -34,13 +34,15 @@ class ModelError(Exception):
 def explain(error: Exception, *, api_key: str) -> ModelError:
     status = getattr(error, "status_code", None)
     refused = isinstance(status, int) and 400 <= status < 500
+    # litellm reports an answer that lacks a field as a bad request.
+    garbled = any(isinstance(cause, KeyError) for cause in _chain(error))
     detail = str(error).partition("Traceback (most recent call last)")[0]
     detail = " ".join(_CLIENT_PREFIX.sub("", _redact(detail, api_key)[:4000]).split())
     return ModelError(
         clip(
             storable(f"The model call failed ({type(error).__name__}): {detail}"), _LONGEST_MESSAGE
         ),
-        permanent=refused and status not in _PASSING_REFUSALS,
+        permanent=refused and not garbled and status not in _PASSING_REFUSALS,
         retry_after=next(filter(lambda wait: wait is not None, _waits(error)), None),
     )
 
@@ -57,16 +59,21 @@ def _redact(text: str, api_key: str) -> str:
     return _CREDENTIAL.sub("[redacted]", text)
 
 
-def _waits(error: BaseException | None) -> Iterator[float | None]:
-    """Which exception in the chain keeps the response's headers depends on the provider."""
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
+        yield error
+        error = error.__context__
+
+
+def _waits(error: Exception) -> Iterator[float | None]:
+    """Which exception in the chain keeps the response's headers depends on the provider."""
+    for cause in _chain(error):
         for headers in (
-            getattr(error, "litellm_response_headers", None),
-            getattr(getattr(error, "response", None), "headers", None),
+            getattr(cause, "litellm_response_headers", None),
+            getattr(getattr(cause, "response", None), "headers", None),
         ):
             if headers and (value := headers.get("retry-after")):
                 yield _seconds(value)
-        error = error.__context__
 
 
 def _seconds(retry_after: str) -> float | None:

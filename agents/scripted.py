@@ -29,7 +29,7 @@ class Prompt:
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        return self.body["messages"]
+        return self.body.get("messages", [])
 
     @property
     def system(self) -> str:
