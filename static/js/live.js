@@ -48,7 +48,6 @@ const handlers = {
 
 connect("/ws/user", {
   onFrame: (frame) => handlers[frame.type]?.(frame),
-  onOpen({ reconnected }) {
-    if (reconnected) for (const topic of TOPICS) announce[topic]();
-  },
+  // On the first connect too: something may have changed since the page was rendered.
+  onOpen: () => TOPICS.forEach((topic) => announce[topic]()),
 });

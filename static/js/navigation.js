@@ -1,4 +1,4 @@
-// What <details class="menu">, <dialog> and a scrolling tab bar do not do by themselves.
+// What <details class="menu"> and <dialog> do not do by themselves.
 const openMenus = () => document.querySelectorAll(".menu[open]");
 
 document.addEventListener("click", ({ target }) => {
@@ -17,8 +17,3 @@ document.addEventListener("keydown", ({ key }) => {
     menu.querySelector("summary").focus();
   }
 });
-
-for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
-  const bar = tab.closest(".tabs");
-  bar.scrollLeft = tab.offsetLeft - (bar.clientWidth - tab.clientWidth) / 2;
-}

@@ -15,7 +15,7 @@ const isFragment = (xhr) =>
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const { xhr } = detail;
   const { loginUrl } = document.body.dataset;
-  if (loginUrl && new URL(xhr.responseURL).pathname === loginUrl) {
+  if (location.pathname !== loginUrl && new URL(xhr.responseURL).pathname === loginUrl) {
     // The login has ended: show its page whole, not inside this one.
     detail.shouldSwap = false;
     location.assign(`${loginUrl}?next=${encodeURIComponent(location.pathname + location.search)}`);

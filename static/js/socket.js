@@ -14,7 +14,7 @@ function reportLost(connection, isLost) {
 
 /**
  * Keep `path` connected. `onFrame(frame)` gets each parsed JSON frame, and
- * `onOpen({reconnected})` runs on every connect. Returns `{close}`.
+ * `onOpen()` runs on every connect. Returns `{close}`.
  */
 export function connect(path, { onFrame, onOpen }) {
   const url = `${location.origin.replace(/^http/, "ws")}${path}`;
@@ -28,10 +28,9 @@ export function connect(path, { onFrame, onOpen }) {
     socket = new WebSocket(url);
     socket.onmessage = ({ data }) => onFrame(JSON.parse(data));
     socket.onopen = () => {
-      const reconnected = failures > 0;
       failures = 0;
       reportLost(connection, false);
-      onOpen?.({ reconnected });
+      onOpen?.();
     };
     socket.onclose = ({ code }) => {
       if (code >= FIRST_REFUSAL_CODE) return close();
