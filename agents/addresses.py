@@ -1,12 +1,16 @@
 """The guarded exit for URLs that users supply: it lets requests reach public addresses only."""
 
+import io
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+import urllib3
 from requests.adapters import HTTPAdapter
+
+MAX_BODY_BYTES = 65_536
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -51,7 +55,10 @@ def public_address(url: str) -> str:
 
 
 def guarded_session() -> requests.Session:
-    """A session whose every request, redirected ones too, goes to a `public_address`."""
+    """A session whose every request, redirected ones too, goes to a `public_address`.
+
+    It reads only the first `MAX_BODY_BYTES` of an answer, since a stranger's may have no end.
+    """
     session = requests.Session()
     # A proxy would look the name up again, and .netrc holds the operator's passwords.
     session.trust_env = False
@@ -63,12 +70,23 @@ def guarded_session() -> requests.Session:
 class _GuardedAdapter(HTTPAdapter):
     """Connects to the checked address, while the Host header and TLS go by the URL's name."""
 
-    def build_connection_pool_key_attributes(
-        self, request: requests.PreparedRequest, verify: Any, cert: Any = None
-    ) -> tuple[Any, Any]:
-        origin, tls = super().build_connection_pool_key_attributes(request, verify, cert)
+    def get_connection_with_tls_context(
+        self, request: requests.PreparedRequest, verify: Any, proxies: Any = None, cert: Any = None
+    ) -> urllib3.HTTPConnectionPool:
         address = public_address(str(request.url))
-        return {**origin, "host": address}, {**tls, "server_hostname": origin["host"]}
+        origin, tls = self.build_connection_pool_key_attributes(request, verify, cert)
+        return self.poolmanager.connection_from_host(
+            address, origin["port"], origin["scheme"], {**tls, "server_hostname": origin["host"]}
+        )
+
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
+        response = super().build_response(req, resp)
+        try:
+            with resp:
+                response.raw = io.BytesIO(resp.read(MAX_BODY_BYTES, decode_content=True))
+        except urllib3.exceptions.HTTPError as error:
+            raise requests.ConnectionError(error, request=req) from error
+        return response
 
     def add_headers(self, request: requests.PreparedRequest, **kwargs: Any) -> None:
         request.headers["Host"] = urlsplit(str(request.url)).netloc.rpartition("@")[2]

@@ -1,0 +1,193 @@
+"""What each kind of connection needs to know. A list or mapping may also be given as lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+from agents.addresses import web_host
+from agents.drivers.ssh_keys import clean_host_key, clean_private_key
+from agents.text import unix_newlines
+
+BOT_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
+
+# Hiding a value such as "1" or "true" would garble a message and protect nothing.
+_SHORTEST_SECRET = 6
+
+
+def _trimmed(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if "\x00" in value:
+        raise ValueError("This must not contain a NUL character.")
+    return value.replace("\N{BYTE ORDER MARK}", "").strip()
+
+
+def _lines(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [line for line in unix_newlines(_trimmed(value)).split("\n") if line.strip()]
+
+
+def _words(value: Any) -> Any:
+    return _trimmed(value).replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _pairs(separator: str) -> Callable[[Any], Any]:
+    def parse(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        pairs = [line.split(separator, 1) for line in _lines(value)]
+        if any(len(pair) != 2 for pair in pairs):
+            raise ValueError(f"Write each line as name{separator}value.")
+        return dict(pairs)
+
+    return parse
+
+
+def clean_address(typed: str) -> str:
+    """A host name or IP address in the form that a resolver takes. Raises ValueError."""
+    address = _trimmed(typed).strip("[]").lower()
+    with suppress(ValueError):
+        return str(ip_address(address))
+    with suppress(UnicodeError):
+        if re.fullmatch(r"[a-z0-9_.-]{1,253}", name := address.encode("idna").decode()):
+            return name
+    raise ValueError("Give only a host name or IP address, without a user, port or ssh://.")
+
+
+Text = Annotated[str, BeforeValidator(_trimmed)]
+Secret = Annotated[SecretStr, BeforeValidator(_trimmed)]
+Lines = Annotated[list[Text], BeforeValidator(_lines)]
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    def revealed(self) -> dict[str, Any]:
+        """JSON data with the credentials in the clear, to encrypt and store."""
+        return json.loads(json.dumps(self.model_dump(), default=SecretStr.get_secret_value))
+
+    def redact(self, text: str) -> str:
+        """Take this connection's credentials out of a message that someone else wrote."""
+        for secret in sorted(self._secrets(), key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text
+
+    def _secrets(self) -> Iterator[str]:
+        for _, field in self:
+            for value in field.values() if isinstance(field, dict) else [field]:
+                if isinstance(value, SecretStr):
+                    yield value.get_secret_value().removeprefix("Bearer ")
+
+
+class SshHost(Config):
+    address: Annotated[str, AfterValidator(clean_address)] = Field(
+        description="A host name or IP address."
+    )
+    port: int = Field(22, ge=1, le=65535, description="The port that sshd listens on.")
+    username: Text = Field(min_length=1, description="The account that runs the commands.")
+    private_key: Secret = Field(SecretStr(""), description="A private key with no passphrase.")
+    password: SecretStr = Field(SecretStr(""), description="Needed only if there is no key.")
+    host_key: Annotated[str, AfterValidator(clean_host_key)] = Field(
+        description="The host's public key. A host that shows another one is refused."
+    )
+    time_limit: int = Field(60, ge=1, le=3600, description="Seconds that one command may take.")
+    safe_commands: Lines = Field([], description="Exact commands that need no approval.")
+
+    @field_validator("private_key")
+    @classmethod
+    def _read_key(cls, key: SecretStr) -> SecretStr:
+        return SecretStr(clean_private_key(key.get_secret_value())) if key else key
+
+    @model_validator(mode="after")
+    def _need_credential(self) -> Self:
+        if not (self.private_key or self.password):
+            raise ValueError("Give a private key or a password.")
+        return self
+
+
+def _chat_id(value: Any) -> Any:
+    if isinstance(value, str) and not re.fullmatch(r"-?[0-9]+", value.strip()):
+        raise ValueError("A chat id is a number, negative for a group. An @name will not do.")
+    return value
+
+
+class TelegramBot(Config):
+    token: Secret = Field(description="The token that @BotFather gave you.")
+    allowed_chats: Annotated[
+        list[Annotated[int, BeforeValidator(_chat_id)]], BeforeValidator(_words)
+    ] = Field([], description="The ids of the only chats that the bot hears and writes to.")
+
+    @field_validator("token")
+    @classmethod
+    def _read_token(cls, pasted: SecretStr) -> SecretStr:
+        token = pasted.get_secret_value().removeprefix("bot")
+        if not BOT_TOKEN.fullmatch(token):
+            raise ValueError("A bot token is a number, a colon and a code, like 123456:ABC-def.")
+        return SecretStr(token)
+
+
+class _McpConfig(Config):
+    time_limit: int = Field(60, ge=1, le=3600, description="Seconds that one call may take.")
+    safe_tools: Annotated[list[Text], BeforeValidator(_words)] = Field(
+        [], description="The server's own names of the tools that need no approval."
+    )
+
+
+class McpStdioServer(_McpConfig):
+    command: Text = Field(min_length=1, description="The program alone, without arguments.")
+    args: Lines = Field([], description="Its arguments. No shell reads them.")
+    env: Annotated[dict[Text, Secret], BeforeValidator(_pairs("="))] = Field(
+        {}, description="Environment variables, as NAME=value. Credentials belong here."
+    )
+
+    @field_validator("env")
+    @classmethod
+    def _check_names(cls, env: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        if not all(re.fullmatch(r"[^\s=]+", name) for name in env):
+            raise ValueError("A variable's name must be one word, with no “export” before it.")
+        return env
+
+
+class McpHttpServer(_McpConfig):
+    url: Text = Field(description="The server's streamable HTTP endpoint.")
+    headers: Annotated[dict[Text, Secret], BeforeValidator(_pairs(":"))] = Field(
+        {}, description="HTTP headers, as Name: value. Credentials belong here."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        web_host(url)
+        if "@" in urlsplit(url).netloc:
+            raise ValueError("Put the credentials in an Authorization header, not in the URL.")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _check_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+                raise ValueError("A header's name takes only letters, digits and hyphens.")
+            if not re.fullmatch(r"[ -~]*", value.get_secret_value()):
+                raise ValueError(f"The value of {name} must be one line of ASCII text.")
+        return headers
+
+
+McpServer = McpStdioServer | McpHttpServer

@@ -1,0 +1,150 @@
+"""Talks to Telegram's Bot API."""
+
+import logging
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from agents.drivers.configs import BOT_TOKEN, TelegramBot
+from agents.text import clip, storable, unix_newlines
+from agents.tools import OutcomeUnknown, ToolError
+
+MAX_MESSAGE_UNITS = 4096
+MAX_PARTS = 20
+MAX_WAIT_SECONDS = 60
+
+_NEVER_SENT = (
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.ProxyError,
+    httpx.UnsupportedProtocol,
+    httpx.InvalidURL,
+)
+
+
+def _hide_token(record: logging.LogRecord) -> bool:
+    """httpx logs each request's URL, and the token is a part of it."""
+    record.msg = re.sub(f"/bot{BOT_TOKEN.pattern}", "/bot[hidden]", record.getMessage())
+    record.args = ()
+    return True
+
+
+logging.getLogger("httpx").addFilter(_hide_token)
+
+
+class _Advice(BaseModel):
+    retry_after: int = 1
+    migrate_to_chat_id: int | None = None
+
+
+class _Answer(BaseModel):
+    ok: bool
+    result: Any = None
+    error_code: int = 0
+    description: str = ""
+    parameters: _Advice = _Advice()
+
+
+@dataclass(frozen=True)
+class BotApi:
+    bot: TelegramBot
+    base_url: str
+    timeout: float = 20
+
+    def get_me(self) -> dict[str, Any]:
+        """The bot's account, with its `id` and `username`. This also proves the token."""
+        return self._call("getMe", {}, _deadline())
+
+    def set_webhook(self, url: str, *, secret_token: str) -> None:
+        # Left out, allowed_updates would stay as the bot's previous program set it.
+        request = {"url": url, "secret_token": secret_token, "allowed_updates": []}
+        self._call("setWebhook", request, _deadline())
+
+    def delete_webhook(self) -> None:
+        self._call("deleteWebhook", {}, _deadline())
+
+    def send_text(self, chat_id: int, text: str, *, topic_id: int | None = None) -> int:
+        """Send plain text to an allowed chat, and return the number of messages that it took."""
+        if chat_id not in self.bot.allowed_chats:
+            raise ToolError(f"Chat {chat_id} is not among this bot's allowed chats.")
+        parts = split(text)
+        topic = {} if topic_id is None else {"message_thread_id": topic_id}
+        deadline = _deadline()
+        for sent, part in enumerate(parts):
+            try:
+                self._call("sendMessage", {"chat_id": chat_id, "text": part, **topic}, deadline)
+            except ToolError as error:
+                if not sent:
+                    raise
+                raise type(error)(
+                    f"{sent} of {len(parts)} parts went out; do not send those again. "
+                    f"Sending stopped at the part that starts “{clip(part, 60)}”. {error}"
+                ) from None
+        return len(parts)
+
+    def _call(self, method: str, request: dict[str, Any], deadline: float) -> Any:
+        # Only a 429 is retried: Telegram has no idempotency key, and only that says "not done".
+        while (answer := self._post(method, request)).error_code == 429:
+            wait = max(answer.parameters.retry_after, 1)
+            if time.monotonic() + wait > deadline:
+                raise ToolError(f"Telegram is limiting this bot. Try again in {wait} s.")
+            time.sleep(wait)
+        if answer.ok:
+            return answer.result
+        if answer.error_code == 401:
+            raise ToolError("Telegram does not accept the bot's token.")
+        if new_id := answer.parameters.migrate_to_chat_id:
+            raise ToolError(f"The group has a new id, {new_id}. Add it to the allowed chats.")
+        raise ToolError(f"Telegram refused: {clip(self.bot.redact(answer.description), 300)}")
+
+    def _post(self, method: str, request: dict[str, Any]) -> _Answer:
+        url = f"{self.base_url.rstrip('/')}/bot{self.bot.token.get_secret_value()}/{method}"
+        unanswered = OutcomeUnknown if method == "sendMessage" else ToolError
+        try:
+            response = httpx.post(url, json=request, timeout=self.timeout)
+        except _NEVER_SENT as error:
+            raise ToolError(f"Could not reach Telegram: {self.bot.redact(str(error))}") from None
+        except httpx.HTTPError as error:
+            raise unanswered(f"Telegram gave no answer ({type(error).__name__}).") from None
+        if response.is_server_error:
+            raise unanswered(f"Telegram failed with HTTP {response.status_code}.")
+        try:
+            return _Answer.model_validate_json(response.content)
+        except ValidationError:
+            failure = unanswered if response.is_success else ToolError
+            raise failure(f"The answer (HTTP {response.status_code}) is not a Bot API's.") from None
+
+
+def split(text: str) -> list[str]:
+    """The text as messages that Telegram takes, cut between paragraphs, lines or words."""
+    rest = storable(unix_newlines(text)).strip()
+    if not rest:
+        raise ToolError("The message is empty.")
+    parts: list[str] = []
+    while rest:
+        if len(parts) == MAX_PARTS:
+            raise ToolError(f"Nothing was sent: the text needs more than {MAX_PARTS} messages.")
+        end = _first_cut(rest)
+        if part := rest[:end].rstrip():
+            parts.append(part)
+        rest = rest[end:]
+    return parts
+
+
+def _first_cut(text: str) -> int:
+    # Telegram counts UTF-16 units. Decoding drops a character that the limit cuts in half.
+    units = text[:MAX_MESSAGE_UNITS].encode("utf-16-le")[: 2 * MAX_MESSAGE_UNITS]
+    fits = len(units.decode("utf-16-le", errors="ignore"))
+    if fits < len(text):
+        for boundary in ("\n\n", "\n", ". ", "。", " "):
+            if (found := text.rfind(boundary, fits // 2, fits)) != -1:
+                return found + len(boundary)
+    return fits
+
+
+def _deadline() -> float:
+    return time.monotonic() + MAX_WAIT_SECONDS

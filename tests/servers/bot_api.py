@@ -1,0 +1,89 @@
+"""A stand-in for Telegram's Bot API that keeps its documented limits and records each call."""
+
+import json
+import re
+import threading
+from collections import deque
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TOKEN = "123456:loopback-bot_token"
+USERNAME = "navi_test_bot"
+
+ACCEPT = "accept"
+HANG_UP = "act, then close the connection"
+STALL = "act, then never answer"
+
+
+def refusal(code, description, **parameters):
+    return {"ok": False, "error_code": code, "description": description, "parameters": parameters}
+
+
+class BotApiServer(ThreadingHTTPServer):
+    """Queue `ACCEPT`, `HANG_UP`, `STALL` or a `refusal` in `script` to decide the next calls."""
+
+    token = TOKEN
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script = deque()
+        self.calls = []
+        self.messages = []
+        self.webhook = None
+        self.stopping = threading.Event()
+
+    def act(self, method, request):
+        result = True
+        match method:
+            case "getMe":
+                result = {"id": 123456, "is_bot": True, "first_name": "navi", "username": USERNAME}
+            case "setWebhook":
+                if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", request["secret_token"]):
+                    return refusal(400, "Bad Request: secret token contains unallowed characters")
+                self.webhook = request
+            case "deleteWebhook":
+                self.webhook = None
+            case "sendMessage":
+                if not request["text"].strip():
+                    return refusal(400, "Bad Request: message text is empty")
+                if len(request["text"].encode("utf-16-le")) > 2 * 4096:
+                    return refusal(400, "Bad Request: message is too long")
+                self.messages.append(request)
+                result = {"message_id": len(self.messages), "chat": {"id": request["chat_id"]}}
+            case _:
+                return refusal(404, "Not Found")
+        return {"ok": True, "result": result}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        bot, _, method = self.path.rpartition("/")
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.calls.append((method, request))
+        step = server.script.popleft() if server.script else ACCEPT
+        if bot != f"/bot{server.token}":
+            step = refusal(401, "Unauthorized")
+        answer = step if isinstance(step, dict) else server.act(method, request)
+        if step == STALL:
+            server.stopping.wait()
+        elif step != HANG_UP:
+            self.send_response(answer.get("error_code", 200))
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@contextmanager
+def bot_api():
+    with BotApiServer() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.stopping.set()
+            server.shutdown()
