@@ -6,6 +6,7 @@ from typing import Any
 
 import jsonschema
 from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from agents.text import clip, parse_json, storable
 
@@ -66,6 +67,12 @@ class Tool:
             raise ToolError(f"The arguments are not valid JSON: {error}") from error
         if not isinstance(arguments, dict):
             raise ToolError("The arguments must be a JSON object.")
+        try:
+            return self._validated(arguments)
+        except Unresolvable:
+            return arguments  # a flaw in a foreign schema; its server will judge the call
+
+    def _validated(self, arguments: Arguments) -> Arguments:
         # The empty registry keeps a foreign schema's $ref from being fetched.
         validator = jsonschema.Draft202012Validator(self.parameters, registry=Registry())
         if not validator.is_valid(arguments):

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.core import checks
+from django.utils.module_loading import import_string
+
+
+class SessionsConfig(AppConfig):
+    name = "sessions_app"
+    verbose_name = "Accounts and sessions"
+
+    def ready(self) -> None:
+        checks.register(import_string("sessions_app.catalogue.check_profiles"))

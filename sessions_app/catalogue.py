@@ -1,0 +1,72 @@
+"""The profiles and models that this installation offers."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+
+from agents import policy
+from agents.llm import Model
+from agents.profiles import Catalogue, Profile, load_profiles
+from agents.profiles.profile import DISPATCHER
+from sessions_app.errors import Forbidden, Refusal
+from sessions_app.models import User
+
+
+@cache
+def _load(data_dir: Path) -> Catalogue:
+    return load_profiles(
+        data_dir / "profiles", {*settings.NAVI_TOOLS, "reply", "mcp", "tgclient", "ssh_exec"}
+    )
+
+
+def profiles() -> dict[str, Profile]:
+    return _load(settings.NAVI_DATA_DIR).profiles
+
+
+def reachable(user: User) -> list[Profile]:
+    return policy.reachable(profiles(), user.role)
+
+
+def find(user: User, profile_id: str) -> Profile | None:
+    return policy.find(profiles(), profile_id, user.role)
+
+
+def require(user: User, profile_id: str) -> Profile:
+    if profile := find(user, profile_id):
+        return profile
+    if policy.find(profiles(), profile_id, User.Role.ADMIN):
+        raise Forbidden(f"Only admins can use the profile “{profile_id}”.", code="admin_only")
+    choices = ", ".join(profile.id for profile in reachable(user))
+    raise Refusal(f"There is no such profile. Choose from: {choices}.", field="profile_id")
+
+
+def model_for(profile: Profile) -> Model | None:
+    if not settings.NAVI_MODEL:
+        return None
+    override = settings.NAVI_DISPATCHER_MODEL if profile.id == DISPATCHER else ""
+    name = override or profile.model or settings.NAVI_MODEL
+    # The address and the key are one provider's. Another must use its own variables.
+    shares = _provider(name) == _provider(settings.NAVI_MODEL)
+    return Model(
+        name=name,
+        api_base=settings.NAVI_MODEL_API_BASE if shares else "",
+        api_key=settings.NAVI_MODEL_API_KEY if shares else "",
+        context=settings.NAVI_MODEL_CONTEXT or None,
+        timeout=settings.NAVI_MODEL_TIMEOUT,
+    )
+
+
+def _provider(model: str) -> str:
+    """The "openai" of "openai/gpt-5", or the "gpt" of "gpt-5"."""
+    return re.split("[/-]", model)[0]
+
+
+def check_profiles(**kwargs: Any) -> list[checks.CheckMessage]:
+    return [
+        checks.Warning(problem, hint="navi runs without this file.", id="navi.W001")
+        for problem in _load(settings.NAVI_DATA_DIR).problems
+    ]

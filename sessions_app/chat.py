@@ -1,0 +1,65 @@
+"""What a user does with their sessions."""
+
+from django.utils import timezone
+
+from agents.profiles.profile import ASSISTANT
+from agents.text import clip, storable, unix_newlines
+from sessions_app import catalogue, runs, stream, threads
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Message, Run, Session, User
+
+MAX_MESSAGE_LENGTH = 100_000
+
+
+def create(*, user: User, profile_id: str = "", name: str = "") -> Session:
+    profile = catalogue.require(user, profile_id or ASSISTANT)
+    session = Session.objects.create(user=user, profile_id=profile.id, name=session_name(name))
+    stream.changed(user.pk, "sessions")
+    return session
+
+
+def rename(*, session: Session, name: str) -> None:
+    _update(session, name=session_name(name))
+
+
+def set_profile(*, session: Session, profile_id: str) -> None:
+    _update(session, profile_id=catalogue.require(session.user, profile_id).id)
+
+
+def send(*, session: Session, content: str) -> Message:
+    """Add the user's turn, and start the run that answers it."""
+    content = unix_newlines(storable(content)).strip()
+    if not 0 < len(content) <= MAX_MESSAGE_LENGTH:
+        raise Refusal(f"A message has 1 to {MAX_MESSAGE_LENGTH:,} characters.", field="content")
+    catalogue.require(session.user, session.profile_id)
+    with threads.lock(session):
+        if threads.active_run(session):
+            raise Conflict("The agent is still at work in this session.", code="run_active")
+        name = session.name or session_name(clip(content, 60))
+        if not Session.objects.filter(pk=session.pk).update(name=name, last_active=timezone.now()):
+            raise Conflict("The session has been deleted.", code="deleted")
+        session.name = name
+        message = session.messages.create(role=Message.Role.USER, content=content)
+        # A service session goes on under the instructions that its last event ran with.
+        last = Run.objects.filter(session=session).order_by("id").last()
+        runs.start(session=session, instructions=last.instructions if last else "")
+    return message
+
+
+def delete(*, session: Session) -> None:
+    with threads.lock(session):
+        runs.stop(session=session, reason="session_deleted")
+        stream.sync(session)
+        session.delete()
+
+
+def session_name(text: str) -> str:
+    return clip(" ".join(storable(text).split()), Session.NAME_LENGTH)
+
+
+def _update(session: Session, **fields: str) -> None:
+    # Never save(): that would write back stale metadata over what a worker has added.
+    Session.objects.filter(pk=session.pk).update(**fields)
+    for name, value in fields.items():
+        setattr(session, name, value)
+    stream.sync(session)

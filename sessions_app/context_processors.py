@@ -1,0 +1,17 @@
+from functools import cache, partial
+from typing import Any
+
+from django.http import HttpRequest
+
+from sessions_app import approvals, notifications
+
+
+def counts(request: HttpRequest) -> dict[str, Any]:
+    """The navigation's badges. They cost a query only where a template shows them."""
+    user = getattr(request, "user", None)
+    if user is None or not user.is_authenticated:
+        return {}
+    return {
+        "unread_count": cache(partial(notifications.unread_count, user.pk)),
+        "pending_approvals": cache(partial(approvals.pending_count, user.pk)),
+    }

@@ -1,0 +1,91 @@
+from typing import ClassVar
+
+from django.contrib.auth.models import AbstractUser
+from django.contrib.auth.models import UserManager as DjangoUserManager
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from sessions_app.encryption import EncryptedTextField
+
+
+class UserManager(DjangoUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(username__iexact=username)
+
+
+class User(AbstractUser):
+    class Role(models.TextChoices):
+        ADMIN = "admin"
+        USER = "user"
+
+    role = models.CharField(
+        max_length=10,
+        choices=Role,
+        default=Role.USER,
+        help_text="An admin's sessions and events may use the admin-only profiles and their tools.",
+    )
+    watching_until = models.DateTimeField(null=True, editable=False)
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                Lower("username"),
+                name="one_account_per_name",
+                violation_error_message="An account with that name exists.",
+            )
+        ]
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == self.Role.ADMIN
+
+    @property
+    def is_watching(self) -> bool:
+        """Does the account have a WebSocket open?"""
+        return self.watching_until is not None and self.watching_until > timezone.now()
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
+    name = models.CharField(max_length=100, blank=True)
+    prefix = models.CharField(max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return f"{self.name or 'Token'} ({self.prefix}…)"
+
+
+class DailyUsage(models.Model):
+    """An account's model calls on one day. It outlives the sessions that made them."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="daily_usage", db_index=False)
+    day = models.DateField()
+    calls = models.PositiveBigIntegerField(default=0)
+    tokens = models.PositiveBigIntegerField(default=0)
+    unattended_tokens = models.PositiveBigIntegerField(
+        default=0, help_text="The share of reactions and backtests, which the budget limits."
+    )
+    cost = models.FloatField(default=0, help_text="US dollars, of the models with a known price.")
+
+    class Meta:
+        verbose_name_plural = "daily usage"
+        constraints = [models.UniqueConstraint(fields=["user", "day"], name="one_usage_row_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.tokens} tokens on {self.day}"
+
+
+class SharedKey(models.Model):
+    name = models.CharField(max_length=50, primary_key=True)
+    value = EncryptedTextField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,56 @@
+from django.db import models
+
+from sessions_app.models.accounts import User
+from sessions_app.models.runs import ToolCall
+from sessions_app.models.sessions import Session
+
+
+class Approval(models.Model):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        ALLOWED = "allowed"
+        DENIED = "denied"
+        EXPIRED = "expired"
+        CANCELLED = "cancelled"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="approvals", db_index=False)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="approvals")
+    call = models.OneToOneField(ToolCall, models.CASCADE, related_name="approval")
+    tool = models.TextField()
+    arguments = models.JSONField()
+    summary = models.TextField()
+    scope = models.TextField(blank=True)
+    diff = models.TextField(blank=True)
+    basis = models.TextField(blank=True)
+    is_repeat = models.BooleanField(
+        default=False, help_text="An earlier call like it was interrupted, and may have acted."
+    )
+    note = models.TextField(blank=True, help_text="What navi's own checks say of the call.")
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["user", "status"], name="approval_by_status")]
+
+    def __str__(self) -> str:
+        return f"Approval of {self.tool}"
+
+
+class Grant(models.Model):
+    """A standing "allow". With no scope it switches asking off for the whole tool."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="grants", db_index=False)
+    tool = models.CharField(max_length=64)
+    scope_digest = models.CharField(max_length=64, blank=True, editable=False)
+    summary = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "tool", "scope_digest"], name="one_grant")
+        ]
+
+    def __str__(self) -> str:
+        return self.summary or self.tool

@@ -1,0 +1,54 @@
+from django.db import models
+from django.utils import timezone
+
+from sessions_app.models.accounts import User
+
+
+class Job(models.Model):
+    """A row that is its own queue entry.
+
+    It wants a worker once `due_at` has passed. A claim names a `holder`, raises the `epoch` and
+    moves `due_at` to the end of the lease, so the row of a dead worker simply falls due again.
+    """
+
+    user = models.ForeignKey(User, models.CASCADE)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    due_at = models.DateTimeField(null=True, editable=False)
+    holder = models.CharField(max_length=100, blank=True, editable=False)
+    epoch = models.PositiveIntegerField(default=0, editable=False)
+    crashes = models.PositiveSmallIntegerField(
+        default=0, editable=False, help_text="Leases that ran out since it last made progress."
+    )
+    strikes = models.PositiveSmallIntegerField(
+        default=0, editable=False, help_text="Of those, the tries that had a worker to themselves."
+    )
+    retries = models.PositiveIntegerField(default=0, editable=False)
+    retrying_since = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+        indexes = [
+            models.Index(
+                fields=["user", "due_at", "id"],
+                condition=models.Q(due_at__isnull=False),
+                name="%(class)s_due",
+            )
+        ]
+
+
+class Probe(Job):
+    """A test of the models. A worker makes it, because web processes do not load litellm."""
+
+    results = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"Probe {self.pk}"
+
+
+class WorkerProcess(models.Model):
+    name = models.CharField(max_length=100, primary_key=True)
+    concurrency = models.PositiveIntegerField()
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,65 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from sessions_app.models.accounts import User
+
+
+class Session(models.Model):
+    NAME_LENGTH = 200
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="sessions", db_index=False)
+    name = models.CharField(max_length=NAME_LENGTH, blank=True)
+    profile_id = models.CharField(max_length=100)
+    special = models.BooleanField(
+        "service session", default=False, help_text="It holds events, whose text is untrusted."
+    )
+    session_metadata = models.JSONField(default=dict, blank=True)
+    thread = models.CharField(
+        max_length=64, blank=True, editable=False, help_text="A hash of the conversation key."
+    )
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    last_active = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["user", "special", "-last_active"], name="session_by_kind"),
+            models.Index(fields=["user", "-last_active"], name="session_by_activity"),
+            models.Index(
+                fields=["user", "thread", "-created_at"],
+                condition=models.Q(special=True),
+                name="session_by_thread",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name or "New chat"
+
+    def get_absolute_url(self) -> str:
+        return f"/app/sessions/{self.pk}"
+
+
+class Message(models.Model):
+    """One turn. A system message is a record for people; no model is sent it."""
+
+    class Role(models.TextChoices):
+        SYSTEM = "system"
+        USER = "user"
+        ASSISTANT = "assistant"
+        TOOL = "tool"
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
+    role = models.CharField(max_length=10, choices=Role)
+    content = models.TextField(blank=True)
+    is_display = models.BooleanField(default=True)
+    metadata = models.JSONField(default=dict, blank=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["session", "id"], name="message_in_order")]
+
+    def __str__(self) -> str:
+        return f"{self.role} message {self.pk}"

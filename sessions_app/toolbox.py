@@ -1,0 +1,55 @@
+"""Gathers the tools that a run may use at this moment."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from agents.profiles import Profile
+from agents.tools import Tool
+from sessions_app.models import Connection, Run, Session, User
+
+
+@dataclass
+class Resources:
+    """What tools keep for as long as one worker stays with the run."""
+
+    opened: dict[Any, Any] = field(default_factory=dict)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+
+@dataclass
+class ToolContext:
+    """Read afresh before each step, so that a change of role or connection counts at once."""
+
+    run: Run
+    """Changes to its `memory` are saved with the call's result."""
+    session: Session
+    profile: Profile
+    resources: Resources
+    problems: list[str] = field(default_factory=list)
+    """Why tools are missing. The model is told, and the run counts as having had errors."""
+
+    @property
+    def user(self) -> User:
+        return self.session.user
+
+    @cached_property
+    def connections(self) -> list[Connection]:
+        return [c for c in self.user.connections.order_by("name") if self.profile.id in c.profiles]
+
+
+ToolSource = Callable[[ToolContext], Iterable[Tool]]
+
+
+def gather(context: ToolContext) -> dict[str, Tool]:
+    sources: list[ToolSource] = [
+        import_string(settings.NAVI_TOOLS[name])
+        for name in context.profile.tools
+        if name in settings.NAVI_TOOLS
+    ]
+    return {tool.name: tool for source in sources for tool in source(context)}

@@ -1,0 +1,71 @@
+"""Works on one claimed row, so that nothing in it can harm the worker."""
+
+from functools import cache
+from typing import Any
+
+import structlog
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import Model
+from django.utils.module_loading import import_string
+
+from sessions_app.work.leases import Lease, LeaseLost, Queue, claim, free_connection
+
+log = structlog.get_logger()
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+SUSPECT_AFTER_CRASHES = 2
+MAX_STRIKES = 2
+
+
+@cache
+def queues() -> dict[type[Model], Queue[Any]]:
+    return {queue.model: queue for queue in map(import_string, settings.NAVI_QUEUES)}
+
+
+def is_suspect(lease: Lease[Any]) -> bool:
+    return bool(lease.job.crashes >= SUSPECT_AFTER_CRASHES)
+
+
+def perform(lease: Lease[Any]) -> Lease[Any] | None:
+    """Returns the lease to go on with, if any. A row that could not be released falls due again."""
+    job = {"job": lease.job._meta.model_name, "id": lease.job.pk}
+    try:
+        return _handle(lease)
+    except LeaseLost:
+        log.info("work.lease_lost", **job)
+    except Exception:
+        log.exception("work.abandoned", **job)
+        connection.close()
+    finally:
+        free_connection()
+    return None
+
+
+def _handle(lease: Lease[Any]) -> Lease[Any] | None:
+    queue = queues()[type(lease.job)]
+    if is_suspect(lease):
+        if lease.job.strikes >= MAX_STRIKES:
+            log.error("work.poisonous", job=lease.job._meta.model_name, id=lease.job.pk)
+            detail = "Its worker died each time that it was tried, even when it ran alone."
+            queue.give_up(lease, "worker_crashed", detail)
+            return None
+        lease.write(strikes=lease.job.strikes + 1)
+    try:
+        return queue.handle(lease)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        log.exception("work.failed", job=lease.job._meta.model_name, id=lease.job.pk)
+        # The failed transaction may have left the instance ahead of its row.
+        lease.job = queue.load(lease.job.pk).get()
+        detail = f"An error in navi ({type(error).__name__}). The server's log has the details."
+        queue.give_up(lease, "internal_error", detail)
+        return None
+
+
+def drain(holder: str = "drain") -> None:
+    """Do all the work that is due, in this thread."""
+    while lease := next(filter(None, (claim(q, holder=holder) for q in queues().values())), None):
+        while lease := perform(lease):
+            pass

@@ -1,0 +1,70 @@
+"""Tells workers that a row is due. A wake-up is only a hint, and nobody ever waits for one."""
+
+import threading
+import time
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Protocol
+
+import structlog
+from celery import shared_task
+from django.apps import apps
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Model
+
+log = structlog.get_logger()
+
+COALESCE_SECONDS = 0.05
+
+
+class Listener(Protocol):
+    ready: threading.Event
+
+    def nudge(self, model: type[Model]) -> None: ...
+
+
+local_worker: Listener | None = None
+
+
+def listen(worker: Listener | None) -> None:
+    global local_worker
+    local_worker = worker
+
+
+def wake(model: type[Model]) -> None:
+    transaction.on_commit(partial(_wake_now, model))
+
+
+@shared_task(name="navi.wake")
+def wake_task(labels: list[str]) -> None:
+    if local_worker:
+        for label in labels:
+            local_worker.nudge(apps.get_model(label))
+
+
+def _wake_now(model: type[Model]) -> None:
+    if local_worker:
+        local_worker.nudge(model)
+    elif settings.REDIS_URL:
+        _outgoing().put(model._meta.label)
+
+
+@cache
+def _outgoing() -> SimpleQueue[str]:
+    labels: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_publish_forever, args=[labels], daemon=True).start()
+    return labels
+
+
+def _publish_forever(labels: SimpleQueue[str]) -> None:
+    while True:
+        batch = {labels.get()}
+        while not labels.empty():
+            batch.add(labels.get())
+        try:
+            wake_task.delay(sorted(batch))
+        except Exception as error:
+            log.warning("worker.wake_failed", error=type(error).__name__)
+            time.sleep(5)
+        time.sleep(COALESCE_SECONDS)
