@@ -1,0 +1,12 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class SynapseConfig(AppConfig):
+    name = "synapse_app"
+    verbose_name = "Events and reactions"
+
+    def ready(self) -> None:
+        for module_with_receivers in ("finalise", "user_settings"):
+            import_module(f"synapse_app.{module_with_receivers}")

@@ -1,0 +1,102 @@
+"""The one writer of both instruction documents."""
+
+import difflib
+
+import structlog
+from django.db import transaction
+
+from agents.text import clip, storable, unix_newlines
+from sessions_app import notifications
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import User
+from synapse_app.models import Doc, InstructionVersion, UserSettings
+
+log = structlog.get_logger()
+
+MAX_LENGTH = 50_000
+MAX_REASON_LENGTH = 1000
+VERSIONS_KEPT = 100
+
+
+def clean(doc: Doc, content: str) -> str:
+    content = unix_newlines(storable(content)).removeprefix("\ufeff")
+    if len(content) > MAX_LENGTH:
+        raise Refusal(
+            f"The document has {len(content):,} characters; the limit is {MAX_LENGTH:,}.",
+            field=doc.field,
+        )
+    return content
+
+
+@transaction.atomic
+def write(
+    *,
+    user: User,
+    doc: Doc,
+    content: str,
+    editor: User | None,
+    reason: str = "",
+    based_on: int | None = None,
+) -> InstructionVersion | None:
+    """Replace a document, and return its new version if that changed it.
+
+    No `editor` means the agent. `based_on` is the version that the editor read, if they say.
+    """
+    content = clean(doc, content)
+    current = UserSettings.objects.select_for_update().get(user=user)
+    if content == current.text_of(doc):
+        return None
+    if based_on is not None and based_on != current.version_of(doc):
+        raise Conflict(
+            f"The {doc} instructions have changed since they were read. Read them again.",
+            code="stale",
+            field=doc.field,
+        )
+    version = InstructionVersion.objects.create(
+        user=user,
+        doc=doc,
+        content=content,
+        edited_by=_kind_of(editor, owner=user),
+        editor=editor.username if editor else "navi",
+        reason=clip(storable(reason).strip(), MAX_REASON_LENGTH),
+    )
+    UserSettings.objects.filter(user=user).update(
+        **{doc.field: content, f"{doc.field}_version": version.pk}
+    )
+    history = InstructionVersion.objects.filter(user=user, doc=doc)
+    history.filter(pk__in=history.values("pk")[VERSIONS_KEPT:]).delete()
+    if version.edited_by == InstructionVersion.EditedBy.STAFF:
+        notifications.create(
+            user_id=user.pk,
+            message=f"{version.editor} edited your {doc} instructions. {version.reason}".strip(),
+            link="/app/settings/instructions",
+        )
+    log.info("synapse.instructions_edited", user=user.pk, doc=doc, edited_by=version.edited_by)
+    return version
+
+
+def restore(
+    *, version: InstructionVersion, editor: User, based_on: int | None = None
+) -> InstructionVersion | None:
+    return write(
+        user=version.user,
+        doc=Doc(version.doc),
+        content=version.content,
+        editor=editor,
+        reason=f"Restored version {version.pk}.",
+        based_on=based_on,
+    )
+
+
+def diff(before: str, after: str) -> str:
+    """A unified diff with no file headers."""
+    lines = difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="")
+    return "\n".join(list(lines)[2:])
+
+
+def _kind_of(editor: User | None, *, owner: User) -> str:
+    if editor is None:
+        return InstructionVersion.EditedBy.NAVI
+    if editor.pk == owner.pk:
+        return InstructionVersion.EditedBy.USER
+    return InstructionVersion.EditedBy.STAFF

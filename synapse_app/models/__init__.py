@@ -1,0 +1,21 @@
+from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
+from synapse_app.models.outbox import OutboxEvent
+from synapse_app.models.rules import Rule
+from synapse_app.models.settings import Doc, InstructionVersion, UserSettings
+from synapse_app.models.targets import RefusedRequest, Target
+
+__all__ = [
+    "Attempt",
+    "DedupeKey",
+    "Delivery",
+    "Doc",
+    "InstructionVersion",
+    "OutboxEvent",
+    "Reason",
+    "Receipt",
+    "RefusedRequest",
+    "Rule",
+    "Status",
+    "Target",
+    "UserSettings",
+]

@@ -1,0 +1,156 @@
+import hashlib
+import json
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from agents.text import clip
+from sessions_app.models import Job, Notification, Run, Session
+from synapse_app.models.targets import Target
+
+
+class Status(models.TextChoices):
+    ACCEPTED = "accepted"
+    WAITING = "waiting"
+    HELD = "held"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    DISCARDED = "discarded"
+
+
+class Reason(models.TextChoices):
+    REACTIONS_DISABLED = "reactions_disabled", "Reactions are switched off"
+    ACCOUNT_INACTIVE = "account_inactive", "The account is deactivated"
+    CHAT_NOT_ALLOWED = "chat_not_allowed", "The chat is not one of the bot's allowed chats"
+    ECHO = "echo", "It is navi's own event, echoed back"
+    RULE = "rule", "A rule decided"
+    DISPATCHER_SKIP = "dispatcher_skip", "The dispatcher saw nothing to do"
+    DISPATCHER_UNPARSEABLE = "dispatcher_unparseable", "The dispatcher's answer was unusable"
+    DISPATCHER_FAILED = "dispatcher_failed", "The dispatcher's model failed"
+    NO_MODEL = "no_model", "No model is configured"
+    BUDGET = "budget", "The day's token budget is spent"
+    LOOP = "loop", "Its conversation started too many runs"
+    BUSY = "busy", "Its conversation is busy"
+    ORDER = "order", "Earlier events go first"
+    APPROVAL = "approval", "A tool call needs approval"
+    MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
+    MODEL_FAILED = "model_failed", "The model failed"
+    STEP_LIMIT = "step_limit", "The run made too many model calls"
+    TIME_LIMIT = "time_limit", "The run took too long"
+    PROFILE_FORBIDDEN = "profile_forbidden", "The account can no longer use the profile"
+    STOPPED = "stopped", "The run was stopped"
+    SESSION_DELETED = "session_deleted", "Its session was deleted"
+    USER_DISCARDED = "user_discarded", "Discarded while it was held"
+    WORKER_CRASHED = "worker_crashed", "It kept killing its worker"
+    INTERNAL_ERROR = "internal_error", "An error in navi"
+
+
+class Receipt(models.Model):
+    """What became of one attempt at a delivery, and why."""
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.ACCEPTED)
+    reason = models.CharField(max_length=40, choices=Reason, blank=True)
+    detail = models.TextField(blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    routed_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    rule = models.CharField(max_length=220, blank=True, help_text="The rule that decided, if any.")
+    understood = models.TextField(blank=True)
+    task = models.TextField(blank=True)
+    requested_profile_id = models.CharField(max_length=100, blank=True)
+    profile_id = models.CharField(max_length=100, blank=True)
+    session_key = models.TextField(blank=True)
+    session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="%(class)s_set")
+    continued = models.BooleanField(default=False, help_text="It joined an existing session.")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="%(class)s_set")
+    notification = models.ForeignKey(Notification, models.SET_NULL, null=True, related_name="+")
+    outbox_event = models.ForeignKey("OutboxEvent", models.SET_NULL, null=True, related_name="+")
+    instructions_version = models.PositiveBigIntegerField(default=0)
+    dispatcher_instructions_version = models.PositiveBigIntegerField(default=0)
+    dispatcher_usage = models.JSONField(null=True, help_text="Model, tokens, cost and seconds.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def downgraded(self) -> bool:
+        return bool(self.profile_id) and self.requested_profile_id != self.profile_id
+
+
+class Delivery(Job, Receipt):
+    """An acknowledged event, with the receipt of its latest attempt."""
+
+    UNFINISHED = (Status.ACCEPTED, Status.WAITING, Status.HELD, Status.RUNNING)
+    BULKY = ("envelope_json", "body")
+
+    target = models.ForeignKey(Target, models.CASCADE, related_name="deliveries", db_index=False)
+    event_id = models.TextField()
+    event_id_digest = models.CharField(max_length=64, editable=False)
+    event_type = models.TextField()
+    natural_key = models.TextField(blank=True, help_text="The sender's own conversation key.")
+    thread = models.CharField(max_length=64, blank=True, editable=False)
+    attempt = models.PositiveIntegerField(default=1)
+    waived = models.BooleanField(default=False, help_text="Let past the loop breaker by its owner.")
+    # Text, because jsonb would reorder the keys and respell the numbers.
+    envelope_json = models.TextField()
+    body = models.BinaryField()
+
+    class Meta(Job.Meta):
+        verbose_name_plural = "deliveries"
+        indexes = [
+            *Job.Meta.indexes,
+            models.Index(fields=["user", "-id"], name="delivery_by_age"),
+            models.Index(fields=["user", "status", "id"], name="delivery_by_status"),
+            models.Index(fields=["user", "event_id_digest"], name="delivery_by_event_id"),
+            models.Index(fields=["target", "-id"], name="delivery_by_target"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{clip(self.event_type, 80)} ({clip(self.event_id, 40)})"
+
+    def get_absolute_url(self) -> str:
+        return f"/app/activity/{self.pk}"
+
+    @staticmethod
+    def digest_of(event_id: str) -> str:
+        return hashlib.sha256(event_id.encode()).hexdigest()
+
+    @cached_property
+    def envelope(self) -> dict[str, Any]:
+        return json.loads(self.envelope_json)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in self.UNFINISHED
+
+    @property
+    def can_replay(self) -> bool:
+        return self.has_ended or self.status == Status.HELD
+
+
+class Attempt(Receipt):
+    """The receipt of an attempt that a replay has followed."""
+
+    delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="earlier_attempts")
+    number = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["number"]
+
+    def __str__(self) -> str:
+        return f"Attempt {self.number}"
+
+
+class DedupeKey(models.Model):
+    """Proof that an event was seen. It is kept apart so that it outlives the pruned delivery."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.digest

@@ -1,0 +1,36 @@
+from django.db import models
+
+from sessions_app.models import Level, User
+
+
+class Rule(models.Model):
+    """Decides on an event before the dispatcher is asked. A user's first match wins."""
+
+    class Action(models.TextChoices):
+        IGNORE = "ignore"
+        NOTIFY = "notify"
+        ROUTE = "route"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="rules")
+    position = models.PositiveIntegerField(default=0)
+    name = models.CharField(max_length=100, blank=True)
+    is_active = models.BooleanField(default=True)
+    event_type = models.CharField(max_length=200, default="*", blank=True, help_text="A glob.")
+    condition = models.CharField(
+        max_length=2000, blank=True, help_text="JMESPath over the envelope. Empty always holds."
+    )
+    action = models.CharField(max_length=10, choices=Action)
+    profile_id = models.CharField(max_length=100, blank=True)
+    session_key = models.CharField(
+        max_length=500, blank=True, help_text="A template, such as tg:{payload.chat.id}."
+    )
+    task = models.CharField(
+        max_length=5000, blank=True, help_text="A template: the agent's task, or the notification."
+    )
+    level = models.CharField(max_length=12, choices=Level, default=Level.INFO)
+
+    class Meta:
+        ordering = ["position", "id"]
+
+    def __str__(self) -> str:
+        return self.name or f"{self.action} {self.event_type or '*'}"

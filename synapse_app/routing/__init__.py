@@ -1,0 +1,1 @@
+"""Deciding what an event deserves: by rule, or by asking the dispatcher."""

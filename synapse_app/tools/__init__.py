@@ -1,0 +1,1 @@
+"""Tools that need Synapse. The NAVI_TOOLS setting names each source."""

@@ -1,0 +1,95 @@
+"""`synapse_instructions`: lets the agent read and refine the user's standing instructions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agents.tools import Arguments, Consent, Tool, ToolError, parameters
+from sessions_app.toolbox import ToolContext
+from synapse_app import instructions, user_settings
+from synapse_app.models import Doc
+
+NAME = "synapse_instructions"
+
+DESCRIPTION = """\
+Read or rewrite the user's standing instructions for events that arrive while they are away.
+There are two documents, and each has one reader:
+- reaction: what to do about an event, and what to leave alone. You follow it when you handle an \
+event, ahead of your own judgement, so consult it before you act.
+- dispatcher: which profile gets which events, and which events form one conversation. Only the \
+router sees it. A wish such as "keep this chat in one session" has an effect only here.
+An update replaces the whole document, so read it first and send all of the new text. Change no \
+more than the user asked for. Restate a rule instead of adding exceptions to it. Give the reason: \
+the user sees it in the history, next to your edit."""
+
+PARAMETERS = parameters(
+    {"op": {"type": "string", "description": "read or update"}},
+    {
+        "doc": {"type": "string", "description": "reaction (the default) or dispatcher"},
+        "content": {"type": "string", "description": "For update: the complete new document."},
+        "reason": {"type": "string", "description": "For update: why, in one sentence."},
+    },
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    doc: Doc
+    content: str | None
+    """None for a read."""
+    reason: str
+
+    @classmethod
+    def of(cls, arguments: Arguments) -> "Request":
+        op = arguments["op"].strip().lower()
+        name = arguments.get("doc", "").strip().lower() or Doc.REACTION
+        if name not in Doc.values:
+            raise ToolError("doc must be reaction or dispatcher.")
+        if op not in ("read", "update"):
+            raise ToolError("op must be read or update.")
+        doc = Doc(name)
+        if op == "read":
+            return cls(doc, None, "")
+        if not arguments.get("content", "").strip():
+            raise ToolError("update needs content: the complete new text of the document.")
+        return cls(doc, instructions.clean(doc, arguments["content"]), arguments.get("reason", ""))
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    memory = context.run.memory
+
+    def consent(arguments: Arguments) -> Consent | None:
+        request = Request.of(arguments)
+        if request.content is None:
+            return None
+        current = user_settings.of(context.user)
+        version = current.version_of(request.doc)
+        if memory.get(request.doc.field, version) != version:
+            raise ToolError("The document has changed since this run read it. Read it again.")
+        return Consent(
+            summary=f"Rewrite your {request.doc} instructions",
+            scope=request.doc.value,
+            diff=instructions.diff(current.text_of(request.doc), request.content),
+            basis=str(version),
+        )
+
+    def run(arguments: Arguments) -> str:
+        request = Request.of(arguments)
+        doc = request.doc
+        if request.content is None:
+            current = user_settings.of(context.user)
+            memory[doc.field] = current.version_of(doc)
+            return current.text_of(doc) or f"No {doc} instructions are configured yet."
+        version = instructions.write(
+            user=context.user,
+            doc=doc,
+            content=request.content,
+            editor=None,
+            reason=request.reason,
+            based_on=memory.get(doc.field),
+        )
+        if version is None:
+            return f"The {doc} instructions already say exactly that."
+        memory[doc.field] = version.pk
+        return f"The {doc} instructions are updated (version {version.pk})."
+
+    yield Tool(NAME, DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)

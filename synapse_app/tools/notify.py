@@ -1,0 +1,49 @@
+"""`notify`: the agent's way to reach a user who is not watching."""
+
+from collections.abc import Iterator
+
+from agents.tools import Arguments, Result, Tool, ToolError, parameters
+from sessions_app.models import Level
+from sessions_app.toolbox import ToolContext
+from synapse_app import outbound, signalling, user_settings
+
+DESCRIPTION = """\
+Send the user a notification now. Write it so that it can be understood on a phone, with no other \
+context. The result says where it was delivered, queued or skipped; never send it again."""
+
+LEVELS = """\
+info (the default): good to know. warning: something is wrong. intervention: the user has to act."""
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    def run(arguments: Arguments) -> Result:
+        message = arguments["message"].strip()
+        level = arguments.get("level", "").strip().lower() or Level.INFO
+        if not message:
+            raise ToolError("The message is empty.")
+        if level not in Level.values:
+            raise ToolError(f"The level must be one of: {', '.join(Level.values)}.")
+        legs = signalling.send(
+            settings=user_settings.of(context.user),
+            message=message,
+            level=level,
+            run=context.run,
+            holder=context.run.holder,
+        )
+
+        def try_the_hub() -> str:
+            assert legs.hub_event
+            outbound.send_now(legs.hub_event)
+            return legs.report()
+
+        return Result(legs.report(), follow_up=try_the_hub if legs.hub_event else None)
+
+    yield Tool(
+        name="notify",
+        description=DESCRIPTION,
+        parameters=parameters(
+            {"message": {"type": "string"}}, {"level": {"type": "string", "description": LEVELS}}
+        ),
+        run=run,
+        atomic=True,
+    )
