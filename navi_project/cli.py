@@ -1,0 +1,16 @@
+"""The `navi` command, which `manage.py` also runs."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "navi_project.settings"
+    try:
+        from navi_project import settings  # noqa: F401  (fails here, with one line, if misconfigured)
+    except ImproperlyConfigured as error:
+        sys.exit(f"navi is misconfigured: {error}")
+    execute_from_command_line()

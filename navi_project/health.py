@@ -1,0 +1,26 @@
+from django.db import connection
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.http import require_safe
+
+from sessions_app.work import wakeups
+from sessions_app.work.jobs import DATABASE_DOWN
+
+
+def _unwell(detail: str) -> JsonResponse:
+    response = JsonResponse({"ok": False, "detail": detail}, status=503)
+    # A probe asks every second, and Django would log each answer as an error.
+    response._has_been_logged = True  # type: ignore[attr-defined]
+    return response
+
+
+@require_safe
+def healthz(request: HttpRequest) -> JsonResponse:
+    """Redis is not asked: events are stored and worked on without it."""
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except DATABASE_DOWN:
+        return _unwell("The database is down.")
+    if wakeups.local_worker and not wakeups.local_worker.ready.is_set():
+        return _unwell("The worker is starting.")
+    return JsonResponse({"ok": True})

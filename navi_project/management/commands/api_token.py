@@ -1,0 +1,15 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from navi_project.startup import NaviCommand
+from sessions_app import accounts
+
+
+class Command(NaviCommand):
+    help = "Print a new API token for an account."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        self.stdout.write(accounts.create_token(user=accounts.named(name), name="Command line"))

@@ -1,0 +1,43 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from navi_project.server import Server  # isort: skip
+from navi_project.asgi import application
+from navi_project.startup import NaviCommand
+from sessions_app.work.worker import Worker
+
+
+class Command(NaviCommand):
+    help = "Migrate and serve. Without REDIS_URL, run the worker too."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        worker = None if settings.REDIS_URL else Worker(settings.NAVI_CONCURRENCY)
+        banner = self.banner()
+
+        def on_listening(bound_port: int) -> None:
+            if worker:
+                worker.start()
+            shown_host = f"[{host}]" if ":" in host else host.replace("0.0.0.0", "127.0.0.1")
+            url = settings.NAVI_PUBLIC_URL or f"http://{shown_host}:{bound_port}"
+            self.stdout.write(banner.format(url=url))
+            self.stdout.flush()
+
+        server = Server(application, host=host, port=port, on_listening=on_listening)
+        server.run()
+        if server.error:
+            raise CommandError(server.error)
+        if worker:
+            worker.stop()
+
+    def banner(self) -> str:
+        lines = ["navi is serving at {url}/app/"]
+        if not settings.NAVI_MODEL:
+            lines.append("NAVI_MODEL is not set, so events that need a model will be held.")
+        return "\n".join(lines)

@@ -1,0 +1,66 @@
+"""What a process makes sure of before it does anything else."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from sessions_app import keys
+from sessions_app.errors import Refusal
+from sessions_app.work.leases import free_connection
+
+MIGRATION_LOCK = 0x6E617669
+
+
+def prepare_database() -> None:
+    """Migrate, one process at a time, and check that this process has the right SECRET_KEY."""
+    try:
+        if _needs_migrating():
+            with _one_at_a_time():
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        matches = keys.secret_key_matches()
+    except OperationalError as error:
+        raise CommandError(f"The database cannot be reached: {error}") from error
+    free_connection()
+    if not matches:
+        raise CommandError(
+            "This database was set up with another SECRET_KEY, and its secrets cannot be read "
+            "without it. Set SECRET_KEY to that key; a generated one is in the file secret_key "
+            "in the data folder of the first host."
+        )
+
+
+def _needs_migrating() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with (settings.NAVI_DATA_DIR / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+
+
+class NaviCommand(BaseCommand):
+    """A command that works on a fresh installation too, and prints a refusal as one line."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        prepare_database()
+        try:
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from refusal

@@ -1,0 +1,49 @@
+"""What senders, users and the passing of time do to navi in a test."""
+
+import json
+import uuid
+
+from django.utils import timezone
+
+from sessions_app.work import jobs
+from synapse_app import gateway, user_settings, wire
+from synapse_app.models import Delivery
+
+
+def configure(user, **fields):
+    return user_settings.update(user=user, editor=user, **fields)
+
+
+def post(target, body, *, name=None):
+    """Send signed bytes, or a value as JSON, to the gateway."""
+    if not isinstance(body, bytes):
+        body = json.dumps(body).encode()
+    headers = target.sender.sign(body, target.secret, target.options)
+    return gateway.receive(name or str(target.pk), wire.Request(headers, body))
+
+
+def send(target, payload=None, *, event_type="todo.created", **envelope):
+    """Have a hub event acknowledged, and return its delivery."""
+    defaults = {"event_id": str(uuid.uuid4()), "event_type": event_type, "payload": payload or {}}
+    response = post(target, defaults | envelope)
+    assert response.status == 200, response.body
+    return Delivery.objects.latest("id")
+
+
+def work(*rows):
+    """Do all due work as a worker would, then read these rows afresh."""
+    jobs.drain()
+    for row in rows:
+        row.refresh_from_db()
+
+
+def react(target, payload=None, **envelope):
+    delivery = send(target, payload, **envelope)
+    work(delivery)
+    return delivery
+
+
+def skip_waits():
+    """Make every row that is waiting for a time due now."""
+    for model in jobs.queues():
+        model.objects.filter(due_at__isnull=False).update(due_at=timezone.now())

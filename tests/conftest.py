@@ -1,0 +1,103 @@
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+import structlog
+from django.conf import settings as conf
+from django.db import connection
+from hypothesis import settings as hypothesis_settings
+
+from agents.scripted import ScriptedModel
+from tests import acts
+from tests.factories import TargetFactory, UserFactory
+from tests.servers.hub import hub as hub_server
+from tests.stack import Stack, model_variables, redis_server
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server, settings):
+    """The scripted model, configured as navi's. It is reached through the real litellm."""
+    model_server.reset()
+    settings.NAVI_MODEL = model_server.name
+    settings.NAVI_MODEL_API_BASE = model_server.url
+    settings.NAVI_MODEL_API_KEY = model_server.model.api_key
+    return model_server
+
+
+@pytest.fixture
+def hub(settings):
+    with hub_server() as server:
+        settings.SYNAPSE_SOURCE_URL = server.url
+        settings.SYNAPSE_SOURCE_API_KEY = server.key
+        yield server
+
+
+@pytest.fixture
+def user(db):
+    """A regular user with reactions on."""
+    account = UserFactory()
+    acts.configure(account, reactions_enabled=True)
+    return account
+
+
+@pytest.fixture
+def admin(db):
+    """An admin with reactions on."""
+    account = UserFactory(admin=True)
+    acts.configure(account, reactions_enabled=True)
+    return account
+
+
+@pytest.fixture
+def target(user):
+    return TargetFactory(user=user)
+
+
+@pytest.fixture
+def admin_target(admin):
+    return TargetFactory(user=admin)
+
+
+@pytest.fixture
+def logs():
+    with structlog.testing.capture_logs() as entries:
+        yield entries
+
+
+@pytest.fixture(scope="module")
+def live_variables():
+    """A module overrides this to give its live processes more environment variables."""
+    return {}
+
+
+@pytest.fixture(scope="module")
+def live_processes(django_db_setup, model_server, live_variables):
+    variables = model_variables(model_server) | live_variables
+    variables |= {"SECRET_KEY": conf.SECRET_KEY, "NAVI_DATA_DIR": str(conf.NAVI_DATA_DIR)}
+    with ExitStack() as cleanup:
+        if conf.DATABASE_URL:
+            name = connection.settings_dict["NAME"]
+            variables["DATABASE_URL"] = urlsplit(conf.DATABASE_URL)._replace(path=name).geturl()
+        if conf.REDIS_URL:
+            variables["REDIS_URL"] = cleanup.enter_context(redis_server())
+        yield cleanup.enter_context(Stack(**variables)).start()
+
+
+@pytest.fixture
+def live(live_processes, transactional_db, model):
+    """Real processes on the tests' own database: a cluster if the suite runs on one.
+
+    Every test of a module that uses it shares them, and their worker takes any row that is due.
+    """
+    seen = len(live_processes.log)
+    yield live_processes
+    print(live_processes.log[seen:])

@@ -1,0 +1,48 @@
+import factory
+from django.contrib.auth.hashers import make_password
+
+from sessions_app.models import Session, User
+from synapse_app import targets
+from synapse_app.models import Rule, Target
+
+PASSWORD = "correct horse battery"
+
+
+class UserFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = User
+
+    class Params:
+        admin = factory.Trait(role="admin", is_staff=True, is_superuser=True)
+
+    username = factory.Sequence("user{}".format)
+    password = factory.LazyFunction(lambda: make_password(PASSWORD))
+
+
+class TargetFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Target
+
+    user = factory.SubFactory(UserFactory)
+    token_ref = factory.Sequence("target{}".format)
+
+    @classmethod
+    def _create(cls, model_class, **fields):
+        return targets.create(**fields)
+
+
+class SessionFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Session
+
+    user = factory.SubFactory(UserFactory)
+    profile_id = "assistant"
+
+
+class RuleFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Rule
+
+    user = factory.SubFactory(UserFactory)
+    position = factory.Sequence(int)
+    action = "ignore"

@@ -1,0 +1,31 @@
+"""The real settings, read from an environment that holds nothing of the developer's own."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [*os.environ]:
+    if name.startswith(("NAVI_", "SYNAPSE_")) and not name.startswith("NAVI_TEST_"):
+        del os.environ[name]
+
+data_dir = tempfile.mkdtemp(prefix="navi-tests-")
+atexit.register(shutil.rmtree, data_dir, ignore_errors=True)
+os.environ.update(
+    NAVI_ENV_FILE=os.devnull,
+    NAVI_DATA_DIR=data_dir,
+    SECRET_KEY="a key for tests only",
+    DATABASE_URL=os.environ.get("NAVI_TEST_DATABASE_URL", ""),
+    REDIS_URL=os.environ.get("NAVI_TEST_REDIS_URL", ""),
+)
+
+from navi_project.settings import *  # noqa: E402, F403
+from navi_project.settings import CHANNEL_LAYERS, DATABASE_URL, DATABASES, REDIS_URL  # noqa: E402
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# A file, so that threads share it as they do in production; a name of its own for each process.
+DATABASES["default"]["TEST"] = {
+    "NAME": f"navi_test_{os.getpid()}" if DATABASE_URL else f"{data_dir}/navi.sqlite3"
+}
+if REDIS_URL:
+    CHANNEL_LAYERS["default"]["CONFIG"]["prefix"] = f"navi-test-{os.getpid()}"

@@ -1,0 +1,138 @@
+"""Runs navi as real processes on loopback. It needs no Django, so any script can use it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).resolve().parent.parent
+OWN_VARIABLES = ("NAVI_", "SYNAPSE_", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DJANGO_")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, timeout=60, interval=0.05):
+    """Wait for `check` to return something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (outcome := check()):
+        assert time.monotonic() < deadline, f"still not so after {timeout} s"
+        time.sleep(interval)
+    return outcome
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def redis_server():
+    """Yields the URL of a Redis of its own."""
+    port = free_port()
+    options = ["--port", str(port), "--bind", "127.0.0.1", "--save", ""]
+    with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: is_listening(port))
+            yield f"redis://127.0.0.1:{port}/0"
+        finally:
+            process.kill()
+
+
+def model_variables(model):
+    return {
+        "NAVI_MODEL": model.name,
+        "NAVI_MODEL_API_BASE": model.url,
+        "NAVI_MODEL_API_KEY": model.model.api_key,
+    }
+
+
+class Stack:
+    """`serve`, and with REDIS_URL among the variables, workers."""
+
+    def __init__(self, **variables):
+        self.folder = Path(tempfile.mkdtemp(prefix="navi-stack-"))
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(OWN_VARIABLES)}
+        defaults = {"NAVI_ENV_FILE": os.devnull, "NAVI_DATA_DIR": str(self.folder / "data")}
+        self.env = inherited | defaults | variables
+        self.server = None
+        self.workers = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def is_cluster(self):
+        return bool(self.env.get("REDIS_URL"))
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def start(self, workers=1):
+        self.start_server()
+        for _ in range(workers if self.is_cluster else 0):
+            self.start_worker()
+        return self
+
+    def start_server(self, wait=True):
+        self.server = self._spawn("serve", "--port", str(self.port))
+        if wait:
+            eventually(self._is_healthy, timeout=180, interval=0.2)
+        return self.server
+
+    def start_worker(self, **variables):
+        self.workers.append(self._spawn("worker", **variables))
+        return self.workers[-1]
+
+    def kill(self):
+        for process in filter(None, [self.server, *self.workers]):
+            process.kill()
+            process.wait()
+        self.server, self.workers = None, []
+
+    def manage(self, *arguments, stdin="", check=True, **variables):
+        done = subprocess.run(
+            self._command(*arguments),
+            env=self.env | variables,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert not (check and done.returncode), done.stderr
+        return done
+
+    def client(self, token=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False)
+
+    def _command(self, *arguments):
+        return [sys.executable, str(ROOT / "manage.py"), *arguments]
+
+    def _spawn(self, *arguments, **variables):
+        with (self.folder / "log").open("a") as log:
+            return subprocess.Popen(
+                self._command(*arguments), env=self.env | variables, stdout=log, stderr=log
+            )
+
+    def _is_healthy(self):
+        assert self.server.poll() is None, self.log
+        try:
+            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
