@@ -10,6 +10,7 @@ django_application = get_asgi_application()
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from navi_project.proxies import TrustedProxies  # noqa: E402
+from sessions_app.sockets import consumers  # noqa: E402
 from synapse_app import gateway  # noqa: E402
 
 
@@ -18,4 +19,4 @@ async def http(scope: dict[str, Any], receive: Any, send: Any) -> None:
     await (gateway.application if is_webhook else django_application)(scope, receive, send)
 
 
-application = TrustedProxies(ProtocolTypeRouter({"http": http}))
+application = TrustedProxies(ProtocolTypeRouter({"http": http, "websocket": consumers.application}))

@@ -54,6 +54,8 @@ class _Publisher:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self._pending: defaultdict[int, list[Frame]] = defaultdict(list)
+        self._missed: set[int] = set()
+        """Users whose frames were dropped. Their sockets are told to read the database."""
         self._sender: asyncio.Task[None] | None = None
 
     def add(self, user_id: int, frame: Frame) -> None:
@@ -64,19 +66,26 @@ class _Publisher:
             self._sender = self.loop.create_task(self._send())
 
     async def _send(self) -> None:
-        layer = get_channel_layer()
-        while self._pending:
+        while self._pending or self._missed:
             await asyncio.sleep(BATCH_SECONDS)
             batch, self._pending = self._pending, defaultdict(list)
             try:
-                for user_id, frames in batch.items():
-                    async with asyncio.timeout(SEND_TIMEOUT):
-                        await layer.group_send(
-                            group_of(user_id), {"type": "frames", "frames": frames}
-                        )
+                for user_id in [*self._missed]:
+                    await _group_send(user_id, {"type": "resync"})
+                    self._missed.remove(user_id)
+                for user_id in [*batch]:
+                    await _group_send(user_id, {"type": "frames", "frames": batch[user_id]})
+                    del batch[user_id]
             except Exception as error:
-                log.warning("stream.frames_dropped", error=type(error).__name__)
+                if batch:
+                    log.warning("stream.frames_dropped", error=type(error).__name__)
+                self._missed.update(batch)
                 await asyncio.sleep(SEND_TIMEOUT)
+
+
+async def _group_send(user_id: int, message: dict[str, Any]) -> None:
+    async with asyncio.timeout(SEND_TIMEOUT):
+        await get_channel_layer().group_send(group_of(user_id), message)
 
 
 _local: _Publisher | None = None

@@ -34,7 +34,9 @@ function setCount(name, value, topic) {
 }
 
 const handlers = {
-  session_sync({ unread, approvals }) {
+  session_sync({ session_id, unread, approvals }) {
+    // With no session named, anything may have changed: the socket is new, or it lost frames.
+    if (!session_id) TOPICS.forEach((topic) => announce[topic]());
     setCount("unread", unread, "notifications");
     setCount("approvals", approvals, "approvals");
   },
@@ -46,8 +48,4 @@ const handlers = {
   changed: ({ topic }) => announce[topic]?.(),
 };
 
-connect("/ws/user", {
-  onFrame: (frame) => handlers[frame.type]?.(frame),
-  // On the first connect too: something may have changed since the page was rendered.
-  onOpen: () => TOPICS.forEach((topic) => announce[topic]()),
-});
+connect("/ws/user", { onFrame: (frame) => handlers[frame.type]?.(frame) });

@@ -1,0 +1,1 @@
+"""The WebSockets, which pass on what `sessions_app.stream` sends."""
