@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.core import signing
+from django.db.models import Q, QuerySet
+from rest_framework import serializers
+from rest_framework.pagination import BasePagination
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from sessions_app.api.parsers import read_query
+
+DEFAULT_LIMIT = 50
+MAX_LIMIT = 500
+
+
+class PageQuery(serializers.Serializer[Any]):
+    limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=DEFAULT_LIMIT)
+    cursor = serializers.CharField(required=False, help_text="Set by the `next` of a page.")
+
+
+class NewestFirst(BasePagination):
+    """A page starts after the last row of the one before, so new rows never shift it.
+
+    A view whose rows are not in the order of their ids names one field as its `ordering`.
+    """
+
+    def paginate_queryset(
+        self, queryset: QuerySet[Any], request: Request, view: Any = None
+    ) -> list[Any]:
+        query = read_query(request, PageQuery)
+        ordering = getattr(view, "ordering", "-pk")
+        field = ordering.removeprefix("-")
+        tie_break, beyond = ("pk", "gt") if field == ordering else ("-pk", "lt")
+        if "cursor" in query:
+            value, pk = _read_cursor(query["cursor"], request)
+            queryset = queryset.filter(
+                Q(**{f"{field}__{beyond}": value}) | Q(**{f"pk__{beyond}": pk}),
+                **{f"{field}__{beyond}e": value},
+            )
+        rows = list(queryset.order_by(ordering, tie_break)[: query["limit"] + 1])
+        page = rows[: query["limit"]]
+        self.next = None
+        if len(rows) > len(page):
+            place = [str(getattr(page[-1], field)), str(page[-1].pk)]
+            cursor = signing.Signer(salt=request.path).sign_object(place)
+            self.next = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return page
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"results": data, "next": self.next})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "required": ["results", "next"],
+            "properties": {
+                "results": schema,
+                "next": {"type": "string", "nullable": True, "description": "The next page's URL."},
+            },
+        }
+
+
+def _read_cursor(cursor: str, request: Request) -> list[str]:
+    try:
+        return signing.Signer(salt=request.path).unsign_object(cursor)
+    except signing.BadSignature:
+        raise serializers.ValidationError({"cursor": ["It is not one of this list's."]}) from None

@@ -1,0 +1,39 @@
+"""Describes in OpenAPI what every route has in common."""
+
+from typing import Any
+
+from drf_spectacular import openapi
+from drf_spectacular.utils import OpenApiResponse
+
+from sessions_app.api.errors import ErrorSerializer
+from sessions_app.api.pagination import PageQuery
+
+ERRORS = {
+    "400": "The input is not valid.",
+    "401": "No login, or a token that is not valid.",
+    "403": "The account's role does not allow it, or a browser sent no CSRF token.",
+    "404": "You have no such object.",
+    "409": "It cannot be done in the state that things are in.",
+    "413": "The body is too large.",
+    "415": "The body is not sent as `application/json`.",
+    "503": "The database is down.",
+}
+
+
+class AutoSchema(openapi.AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        return [PageQuery] if self._is_list_view() and self._get_paginator() else []
+
+    def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
+        statuses = ["400", "401", "403", "503"]
+        if "{" in self.path:
+            statuses.append("404")
+        if self.method != "GET":
+            statuses += ["409", "413", "415"]
+        errors = {
+            status: self._get_response_for_code(
+                OpenApiResponse(ErrorSerializer, ERRORS[status]), status, direction=direction
+            )
+            for status in statuses
+        }
+        return dict(sorted((errors | super()._get_response_bodies(direction)).items()))

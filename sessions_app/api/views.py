@@ -1,0 +1,44 @@
+"""What every view of the API builds on."""
+
+from typing import Any, cast
+
+from django.urls import URLPattern, URLResolver
+from rest_framework.request import Request
+from rest_framework.routers import SimpleRouter
+from rest_framework.serializers import Serializer
+from rest_framework.views import APIView
+from rest_framework.viewsets import ViewSetMixin
+
+from sessions_app.api.parsers import read_query
+from sessions_app.models import User
+
+
+class OwnerMixin(APIView):
+    """A view of the caller's own objects."""
+
+    @property
+    def user(self) -> User:
+        # The schema is written with no caller, and only looks at the model of a queryset.
+        if getattr(self, "swagger_fake_view", False):
+            return User(pk=0)
+        return cast(User, self.request.user)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # DRF takes a chunked body, which has no Content-Length, for an empty one.
+        request.META["CONTENT_LENGTH"] = str(len(request.body))
+        super().initial(request, *args, **kwargs)
+
+    def read_body(self, shape: type[Serializer[Any]], *, partial: bool = False) -> dict[str, Any]:
+        body = shape(data=self.request.data, partial=partial, context={"request": self.request})
+        body.is_valid(raise_exception=True)
+        return body.validated_data
+
+    def read_query(self, shape: type[Serializer[Any]]) -> dict[str, Any]:
+        return read_query(self.request, shape)
+
+
+def routes(prefix: str, viewset: type[ViewSetMixin], name: str) -> list[URLPattern | URLResolver]:
+    """A viewset's URLs, with no trailing slash, named `{name}-list`, `{name}-detail` and so on."""
+    router = SimpleRouter(trailing_slash=False)
+    router.register(prefix, viewset, basename=name)
+    return router.urls
