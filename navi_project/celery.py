@@ -1,15 +1,22 @@
 """Celery carries one task, the wake-up, to every worker of a cluster."""
 
+import time
+
 from celery import Celery
 from django.conf import settings
 from kombu.common import Broadcast
+
+EVERY_WORKER = Broadcast("navi.wake")
 
 app = Celery("navi", broker=settings.REDIS_URL or "memory://", fixups=[])
 app.set_default()
 app.conf.update(
     imports=["sessions_app.work.wakeups"],
-    task_queues=[Broadcast("navi.wake")],
+    task_queues=[EVERY_WORKER],
     task_default_queue="navi.wake",
+    # Celery leaves a broadcast undeclared when it publishes. kombu would then take the exchange
+    # for a direct one, and push the message onto a Redis list that nobody reads.
+    task_routes={"navi.wake": {"queue": "navi.wake", "declare": [EVERY_WORKER.exchange]}},
     task_ignore_result=True,
     # A publisher gives up at once, since workers look for due rows anyway. A worker never does.
     task_publish_retry=False,
@@ -20,3 +27,16 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
 )
+
+
+def consume_forever(name: str) -> None:
+    """Celery reconnects by itself, but gives up on an error such as Redis running out of memory."""
+    while True:
+        app.WorkController(
+            hostname=name,
+            pool_cls="solo",
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        ).start()
+        time.sleep(5)

@@ -1,11 +1,11 @@
-"""Works on one claimed row, so that nothing in it can harm the worker."""
+"""Works on one claimed row, and decides what a failure in it means for the row."""
 
 from functools import cache
 from typing import Any
 
 import structlog
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.db.models import Model
 from django.utils.module_loading import import_string
 
@@ -13,7 +13,8 @@ from sessions_app.work.leases import Lease, LeaseLost, Queue, claim, free_connec
 
 log = structlog.get_logger()
 
-DATABASE_DOWN = (OperationalError, InterfaceError)
+# PostgreSQL raises InternalError on a standby, and in a transaction that it ended for idling.
+DATABASE_DOWN = (OperationalError, InterfaceError, InternalError)
 SUSPECT_AFTER_CRASHES = 2
 MAX_STRIKES = 2
 
@@ -34,8 +35,8 @@ def perform(lease: Lease[Any]) -> Lease[Any] | None:
         return _handle(lease)
     except LeaseLost:
         log.info("work.lease_lost", **job)
-    except Exception:
-        log.exception("work.abandoned", **job)
+    except DATABASE_DOWN as error:
+        log.warning("work.abandoned", error=str(error), **job)
         connection.close()
     finally:
         free_connection()

@@ -1,7 +1,8 @@
 """A worker's claim on a row, which fences every write that it makes."""
 
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -34,6 +35,8 @@ class Lease(Generic[J]):
         """It has the worker to itself, until it makes progress."""
         self.should_yield = False
         """The worker would like it back at the next safe point."""
+        self.recalled = False
+        """The worker is stopping, and hands the row back itself."""
         self.acting = False
         """A side effect is under way, so a stopping worker waits for it."""
         self._row = type(job)._default_manager.filter(pk=job.pk, epoch=job.epoch, holder=job.holder)
@@ -44,6 +47,18 @@ class Lease(Generic[J]):
             raise LeaseLost
         for name, value in fields.items():
             setattr(self.job, name, value)
+
+    @contextmanager
+    def act(self) -> Iterator[None]:
+        """Around a side effect and its record: a stopping worker waits for it or prevents it."""
+        # Set before `recalled` is read; the worker does the reverse. So one sees the other.
+        self.acting = True
+        try:
+            if self.recalled:
+                raise LeaseLost
+            yield
+        finally:
+            self.acting = False
 
     def progress(self, **fields: Any) -> None:
         """Write a step forward, which clears the row of any suspicion."""
@@ -131,8 +146,15 @@ def claim(
 def extend(model: type[Job], pks: Collection[int], *, holder: str) -> None:
     rows = model._default_manager
     with transaction.atomic():
-        unlocked = rows.filter(pk__in=pks, holder=holder).select_for_update(skip_locked=True)
+        ours = rows.filter(pk__in=pks, holder=holder)
+        unlocked = ours.select_for_update(skip_locked=True, no_key=True)
         rows.filter(pk__in=unlocked.values("pk")).update(due_at=lease_end())
+
+
+def hand_back(model: type[Job], *, holder: str, keep: Collection[int] = ()) -> None:
+    """Make a holder's rows due at once, with no crash counted against them."""
+    ours = model._default_manager.filter(due_at__isnull=False, holder=holder)
+    ours.exclude(pk__in=keep).update(**revoked(due_at=timezone.now()))
 
 
 def free_connection() -> None:

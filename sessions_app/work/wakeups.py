@@ -16,6 +16,7 @@ from django.db.models import Model
 log = structlog.get_logger()
 
 COALESCE_SECONDS = 0.05
+PAUSE_AFTER_FAILURE = 2
 
 
 class Listener(Protocol):
@@ -38,6 +39,7 @@ def wake(model: type[Model]) -> None:
 
 @shared_task(name="navi.wake")
 def wake_task(labels: list[str]) -> None:
+    log.debug("worker.woken", queues=labels)
     if local_worker:
         for label in labels:
             local_worker.nudge(apps.get_model(label))
@@ -66,5 +68,5 @@ def _publish_forever(labels: SimpleQueue[str]) -> None:
             wake_task.delay(sorted(batch))
         except Exception as error:
             log.warning("worker.wake_failed", error=type(error).__name__)
-            time.sleep(5)
+            time.sleep(PAUSE_AFTER_FAILURE)
         time.sleep(COALESCE_SECONDS)

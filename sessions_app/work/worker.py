@@ -7,7 +7,6 @@ import socket
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from datetime import timedelta
 from queue import SimpleQueue
 from typing import Any
@@ -28,6 +27,8 @@ log = structlog.get_logger()
 ERRAND_SLOTS = 4
 SWEEP_SECONDS = 0.5
 GRACE_SECONDS = 10
+HAND_BACK_SECONDS = 3
+FORGET_AFTER = timedelta(days=1)
 
 
 def alive() -> QuerySet[WorkerProcess]:
@@ -49,17 +50,17 @@ class Worker:
         self._to_slots: SimpleQueue[Lease[Any]] = SimpleQueue()
         self._maybe_due = dict.fromkeys(self._queues)
         self._last_user = dict.fromkeys(self._queues, 0)
+        self._next_sweep = 0.0
         self._nudged = threading.Event()
         self._stopping = threading.Event()
         self._stopped = threading.Event()
-        self._claimer = threading.Thread(target=self._claim_forever, daemon=True)
+        self._claiming = threading.Lock()
 
     def start(self) -> None:
         wakeups.listen(self)
         slots = itertools.repeat(self._work_forever, self.concurrency + ERRAND_SLOTS)
-        for target in (self._warm_up, self._beat_forever, *slots):
+        for target in (self._claim_forever, self._beat_forever, *slots):
             threading.Thread(target=target, daemon=True).start()
-        self._claimer.start()
         log.info("worker.started", worker=self.name, concurrency=self.concurrency)
 
     def nudge(self, model: type[Model]) -> None:
@@ -71,23 +72,33 @@ class Worker:
         """Wait briefly for tool calls under way, and hand everything else back at once."""
         self._stopping.set()
         self._nudged.set()
-        self._claimer.join(2)
-        self._ask_to_yield()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while any(lease.acting for lease in self._held()) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        # In a thread, since a frozen database never answers. The leases then run out by themselves.
+        leaving = threading.Thread(target=self._leave, daemon=True)
+        leaving.start()
+        leaving.join(GRACE_SECONDS + HAND_BACK_SECONDS)
         self._stopped.set()
-        with suppress(*jobs.DATABASE_DOWN):  # then the leases run out by themselves
-            for model in self._queues:
-                ours = model._default_manager.filter(due_at__isnull=False, holder=self.name)
-                ours.update(**leases.revoked(due_at=timezone.now()))
-            WorkerProcess.objects.filter(name=self.name).delete()
         log.info("worker.stopped", worker=self.name)
 
-    def _warm_up(self) -> None:
-        if settings.NAVI_MODEL:
-            llm.load()
-        self.ready.set()
+    def _leave(self) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        with self._claiming, self._lock:
+            for lease in self._working:
+                lease.recalled = lease.should_yield = True
+        try:
+            for model in self._queues:
+                acting = [x.job.pk for x in self._held() if x.acting and type(x.job) is model]
+                leases.hand_back(model, holder=self.name, keep=acting)
+            while any(lease.acting for lease in self._held()) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            self._stopped.set()
+            # This also finds a run that a delivery started during the first pass.
+            for model in self._queues:
+                leases.hand_back(model, holder=self.name)
+            WorkerProcess.objects.filter(name=self.name).delete()
+        except jobs.DATABASE_DOWN as error:
+            log.warning("worker.cannot_hand_back", error=str(error))
+        finally:
+            connection.close()
 
     def _held(self) -> list[Lease[Any]]:
         with self._lock:
@@ -96,36 +107,47 @@ class Worker:
     def _held_of(self, model: type[Model]) -> list[int]:
         return [lease.job.pk for lease in self._held() if type(lease.job) is model]
 
-    def _ask_to_yield(self) -> None:
-        with self._lock:
-            for lease in self._working:
-                lease.should_yield = self._stopping.is_set() or not lease.alone
+    def _warm_up(self) -> None:
+        try:
+            if settings.NAVI_MODEL:
+                llm.load()
+        except Exception:
+            log.exception("worker.cannot_load_litellm")
+        self.ready.set()
+        log.info("worker.ready", worker=self.name)
 
     def _claim_forever(self) -> None:
-        next_sweep = 0.0
+        # First, or a warm worker's rows would wait here, and be blamed if the import killed us.
+        self._warm_up()
         while not self._stopping.is_set():
             self._nudged.clear()
-            if time.monotonic() >= next_sweep:
-                # This is why a lost wake-up, or a dead broker, only delays.
-                next_sweep = time.monotonic() + SWEEP_SECONDS
-                with self._lock:
-                    self._maybe_due |= dict.fromkeys(self._queues)
+            self._sweep_if_due()
             try:
-                if self._try_suspect() or self._claim_one():
-                    continue
+                with self._claiming:
+                    if self._stopping.is_set() or self._try_suspect() or self._claim_one():
+                        continue
                 leases.free_connection()
             except Exception as error:
                 log.warning("worker.cannot_claim", error=str(error))
                 connection.close()
                 self._stopping.wait(1)
-            self._nudged.wait(max(0, next_sweep - time.monotonic()))
+            self._nudged.wait(max(0, self._next_sweep - time.monotonic()))
+        connection.close()
+
+    def _sweep_if_due(self) -> None:
+        """This is why a lost wake-up, or a dead broker, only delays."""
+        with self._lock:
+            if time.monotonic() >= self._next_sweep:
+                self._next_sweep = time.monotonic() + SWEEP_SECONDS
+                self._maybe_due |= dict.fromkeys(self._queues)
 
     def _try_suspect(self) -> bool:
         """Run a row that was there at several crashes alone, so that it harms no other."""
         if not self._suspects:
             return False
-        self._ask_to_yield()
         with self._lock:
+            for other in self._working:
+                other.should_yield = not other.alone
             if self._working:
                 return False
             lease = self._suspects.popleft()
@@ -169,24 +191,38 @@ class Worker:
     def _work_forever(self) -> None:
         while True:
             lease = self._to_slots.get()
-            successor = jobs.perform(lease)
+            successor = None
+            try:
+                successor = jobs.perform(lease)
+            except BaseException:
+                # If this thread died, its lease would be kept alive for ever.
+                log.exception("work.abandoned", job=lease.job._meta.model_name, id=lease.job.pk)
             with self._lock:
                 self._working.remove(lease)
                 if successor:
-                    successor.should_yield = lease.should_yield
+                    successor.should_yield, successor.recalled = lease.should_yield, lease.recalled
                     self._hand_to_slot(successor)
+                if lease.job.due_at:
+                    wait = (lease.job.due_at - timezone.now()).total_seconds()
+                    self._next_sweep = min(self._next_sweep, time.monotonic() + wait)
             self._nudged.set()
 
     def _beat_forever(self) -> None:
         # This thread keeps its connection, so a busy pool cannot make a live worker look dead.
         while not self._stopped.is_set():
             try:
-                for model, queue in self._queues.items():
-                    if pks := self._held_of(model):
-                        leases.extend(queue.model, pks, holder=self.name)
-                WorkerProcess(self.name, self.concurrency, timezone.now()).save()
+                self._beat()
             except Exception as error:
                 log.warning("worker.heartbeat_failed", error=str(error))
                 connection.close()
             self._stopped.wait(settings.NAVI_LEASE_SECONDS / 4)
         connection.close()
+
+    def _beat(self) -> None:
+        for model, queue in self._queues.items():
+            if pks := self._held_of(model):
+                leases.extend(queue.model, pks, holder=self.name)
+        now = timezone.now()
+        if not WorkerProcess.objects.filter(name=self.name).update(seen_at=now):
+            WorkerProcess.objects.filter(seen_at__lt=now - FORGET_AFTER).delete()
+            WorkerProcess.objects.create(name=self.name, concurrency=self.concurrency, seen_at=now)

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from navi_project.celery import app
+from navi_project.celery import consume_forever
 from navi_project.startup import NaviCommand
 from sessions_app.work.worker import Worker
 
@@ -25,13 +25,6 @@ class Command(NaviCommand):
         worker = Worker(settings.NAVI_CONCURRENCY)
         worker.start()
         # In a thread of its own, so that a frozen broker holds up neither the work nor the exit.
-        consumer = app.WorkController(
-            hostname=worker.name,
-            pool_cls="solo",
-            without_gossip=True,
-            without_heartbeat=True,
-            without_mingle=True,
-        )
-        threading.Thread(target=consumer.start, daemon=True).start()
+        threading.Thread(target=consume_forever, args=[worker.name], daemon=True).start()
         stopping.wait()
         worker.stop()
