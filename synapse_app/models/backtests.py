@@ -1,0 +1,124 @@
+from typing import Any
+
+from django.db import models
+
+from agents.text import clip
+from sessions_app.models import Approval, Job, User
+from synapse_app.models.deliveries import Delivery
+
+
+class Pin(models.Model):
+    """The right routing of one event. It holds a copy of the event, and so survives pruning."""
+
+    class Action(models.TextChoices):
+        REACT = "react"
+        NOTIFY = "notify"
+        SKIP = "skip"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="pins")
+    delivery = models.OneToOneField(Delivery, models.SET_NULL, null=True, related_name="pin")
+    created_at = models.DateTimeField(auto_now_add=True)
+    action = models.CharField(max_length=10, choices=Action)
+    profile_id = models.CharField(max_length=100, blank=True, help_text="Empty accepts any.")
+    session_key = models.TextField(
+        blank=True,
+        help_text="Names its conversation. Pins of one name must share one, and others must not.",
+    )
+    stands_alone = models.BooleanField(
+        default=False, help_text="It must share a conversation with no other event."
+    )
+    event_id = models.TextField()
+    event_type = models.TextField()
+    received_at = models.DateTimeField()
+    natural_key = models.TextField(blank=True)
+    envelope_json = models.TextField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{clip(self.event_type, 80)} ({clip(self.event_id, 40)})"
+
+    @property
+    def event(self) -> Delivery:
+        """The copy, as an unsaved delivery that rules and the dispatcher can read."""
+        return Delivery(
+            user=self.user,
+            event_id=self.event_id,
+            event_type=self.event_type,
+            natural_key=self.natural_key,
+            envelope_json=self.envelope_json,
+        )
+
+
+class Backtest(Job):
+    """A trial of draft instructions or rules on stored events."""
+
+    class Status(models.TextChoices):
+        ESTIMATING = "estimating"
+        ESTIMATED = "estimated"
+        RUNNING = "running"
+        HELD = "held"
+        FINISHED = "finished"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    ACTIVE = (Status.ESTIMATING, Status.RUNNING, Status.HELD)
+    ENDED = (Status.FINISHED, Status.FAILED, Status.CANCELLED)
+    BULKY = ("draft", "baseline")
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.ESTIMATING)
+    detail = models.TextField(blank=True, help_text="Why it waits, or why it failed.")
+    confirmed = models.BooleanField(default=False, help_text="It may call the model.")
+    ended_at = models.DateTimeField(null=True)
+    saved_at = models.DateTimeField(null=True, help_text="When its draft was saved.")
+    approval = models.ForeignKey(Approval, models.SET_NULL, null=True, related_name="+")
+    limit = models.PositiveIntegerField()
+    reason = models.TextField(blank=True, help_text="For the history, if the draft is saved.")
+    total = models.PositiveIntegerField(default=0, help_text="Recent events and pins.")
+    done = models.PositiveIntegerField(default=0)
+    estimated_calls = models.PositiveIntegerField(default=0)
+    estimated_tokens = models.PositiveBigIntegerField(default=0)
+    estimated_cost = models.FloatField(null=True, default=0, help_text="Null with no known price.")
+    calls = models.PositiveIntegerField(default=0)
+    tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField(null=True, default=0, help_text="Null with no known price.")
+    based_on = models.JSONField(default=dict, help_text="The versions that the draft was made on.")
+    draft = models.JSONField(help_text="Any of instructions, dispatcher_instructions and rules.")
+    baseline = models.JSONField(help_text="All three as they were saved, and their versions.")
+
+    def __str__(self) -> str:
+        return f"Backtest {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"/app/settings/backtests/{self.pk}"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in self.ENDED
+
+    @property
+    def proposal(self) -> dict[str, Any]:
+        """What would be in force if the draft were saved."""
+        return self.baseline | self.draft
+
+
+class BacktestCase(models.Model):
+    """One event of a backtest. An outcome is null until it is known."""
+
+    backtest = models.ForeignKey(Backtest, models.CASCADE, related_name="cases")
+    delivery = models.ForeignKey(Delivery, models.SET_NULL, null=True, related_name="+")
+    pin = models.ForeignKey(Pin, models.SET_NULL, null=True, related_name="+")
+    event_id = models.TextField()
+    event_type = models.TextField()
+    is_recent = models.BooleanField(help_text="One of the recent events, and not only a pin.")
+    is_planned = models.BooleanField(default=False, help_text="All that is free has been decided.")
+    expected = models.JSONField(null=True, help_text="What its pin said when the backtest began.")
+    before = models.JSONField(null=True)
+    after = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{clip(self.event_type, 80)} ({clip(self.event_id, 40)})"
