@@ -91,8 +91,12 @@ if DATABASE_URL:
     _database["OPTIONS"] = {
         "connect_timeout": 3,
         "tcp_user_timeout": 10_000,
-        # A frozen process must let go of its locks before its leases run out.
-        "options": f"-c idle_in_transaction_session_timeout={NAVI_LEASE_SECONDS * 800}",
+        # A frozen process must let go of its locks before its leases run out. Its sessions that
+        # wait for a lock give up first, or each in turn would get it and sit on it.
+        "options": (
+            f"-c idle_in_transaction_session_timeout={NAVI_LEASE_SECONDS * 800} "
+            f"-c lock_timeout={NAVI_LEASE_SECONDS * 700}"
+        ),
         "pool": {
             "min_size": 2,
             "max_size": env.count("NAVI_DATABASE_POOL", 12),

@@ -134,8 +134,7 @@ class CallMaker:
                 self.call.result.save(update_fields=["content"])
 
     def _make_external(self, tool: Tool, arguments: Arguments) -> None:
-        self.lease.acting = True
-        try:
+        with self.lease.act():
             # Committed first: whoever finds it started and unanswered will not make it again.
             with threads.lock(self.context.session):
                 self._start()
@@ -147,8 +146,6 @@ class CallMaker:
                 result = self._failure(error)
                 unknown = isinstance(error, OutcomeUnknown) or not isinstance(error, ToolError)
             self._finish(result, interrupted=unknown)
-        finally:
-            self.lease.acting = False
 
     def _start(self) -> None:
         self.lease.write(calls_made=self.lease.job.calls_made + 1)

@@ -50,10 +50,7 @@ class Runner:
         limits = loop.Limits(settings.NAVI_RUN_MAX_MODEL_CALLS, settings.NAVI_RUN_MAX_SECONDS)
         try:
             with self._resources.cleanup:
-                answer = loop.run(self, limits)
-                with threads.lock(self.session):
-                    self._record(answer)
-                    runs.end(self.lease, status=Run.Status.FINISHED)
+                self._record(loop.run(self, limits), is_last=True)
         except AwaitingApproval:
             pass
         except Yield:
@@ -112,8 +109,7 @@ class Runner:
         return reply
 
     def plan(self, reply: Reply) -> None:
-        with threads.lock(self.session):
-            self._record(reply)
+        self._record(reply, is_last=False)
 
     def _pick_up(self) -> None:
         if self.run.status == Run.Status.PARKED:
@@ -142,7 +138,17 @@ class Runner:
         if new := [problem for problem in problems if problem not in known]:
             self.lease.write(had_errors=True, memory=self.run.memory | {"problems": known + new})
 
-    def _record(self, reply: Reply) -> None:
+    def _record(self, reply: Reply, *, is_last: bool) -> None:
+        with threads.lock(self.session):
+            self._add(reply)
+            if is_last:
+                runs.end(self.lease, status=Run.Status.FINISHED)
+            # Last, because all of a user's runs wait for this one row.
+            usage.record(
+                user_id=self.run.user_id, usage=reply.usage, unattended=self.run.unattended
+            )
+
+    def _add(self, reply: Reply) -> None:
         run, spent = self.run, reply.usage
         self.lease.progress(
             model_calls=run.model_calls + 1,
@@ -152,7 +158,6 @@ class Runner:
             draft="",
         )
         self._open_calls += transcript.add_reply(run=run, session=self.session, reply=reply)
-        usage.record(user_id=run.user_id, usage=spent, unattended=run.unattended)
 
     def _retry_or_fail(self, error: llm.ModelError) -> None:
         log.warning("run.model_failed", run=self.run.pk, error=str(error))

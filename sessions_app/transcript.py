@@ -39,7 +39,12 @@ def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[Tool
     )
     for call in reply.tool_calls:
         stream.to_session(
-            run, "tool_call", call_id=call.id, name=call.name, arguments=call.arguments
+            run,
+            "tool_call",
+            message_id=message.pk,
+            call_id=call.id,
+            name=call.name,
+            arguments=call.arguments,
         )
     return ToolCall.objects.bulk_create(
         ToolCall(run=run, message=message, call_id=c.id, name=c.name, arguments=c.arguments)
@@ -66,6 +71,7 @@ def announce_result(*, run: Run, call: ToolCall) -> None:
     stream.to_session(
         run,
         "tool_result",
+        message_id=call.result.pk,
         call_id=call.call_id,
         name=call.name,
         content=call.result.content,

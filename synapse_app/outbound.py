@@ -84,20 +84,20 @@ def send(lease: Lease[OutboxEvent]) -> None:
         settings.SYNAPSE_INGEST_PATH,
     )
     leases.free_connection()
-    lease.acting = True
-    try:
-        client.emit(
-            subject=event.subject,
-            action=event.action,
-            payload=event.payload,
-            priority=event.priority,
-            dedup_key=event.dedup_key,
-        )
-    except wire.HubError as error:
-        return _retry_or_give_up(lease, error)
-    with transaction.atomic():
-        lease.release(status=OutboxEvent.Status.DELIVERED, detail="")
-        notifications.settle(user_id=event.user_id, topic="hub")
+    with lease.act():
+        try:
+            client.emit(
+                subject=event.subject,
+                action=event.action,
+                payload=event.payload,
+                priority=event.priority,
+                dedup_key=event.dedup_key,
+            )
+        except wire.HubError as error:
+            return _retry_or_give_up(lease, error)
+        with transaction.atomic():
+            lease.release(status=OutboxEvent.Status.DELIVERED, detail="")
+            notifications.settle(user_id=event.user_id, topic="hub")
     if event.retries:
         _hurry_the_rest()
     return None

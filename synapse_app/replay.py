@@ -16,7 +16,7 @@ from synapse_app.models import Attempt, Delivery, Reason, Receipt, Status
 
 log = structlog.get_logger()
 
-RECEIPT_FIELDS = Receipt._meta.fields
+RECEIPT_FIELDS = [f for f in Delivery._meta.fields if hasattr(Receipt, f.name)]
 OUTCOME_FIELDS = ("status", "reason", "detail", "started_at", "ended_at", "dispatcher_usage")
 MODEL_FAILURES = Q(status=Status.FAILED, reason=Reason.MODEL_FAILED) | Q(
     status=Status.SKIPPED, reason=Reason.DISPATCHER_FAILED

@@ -5,6 +5,7 @@ import uuid
 
 from django.utils import timezone
 
+from sessions_app import chat
 from sessions_app.work import jobs
 from synapse_app import gateway, user_settings, wire
 from synapse_app.models import Delivery
@@ -47,3 +48,12 @@ def skip_waits():
     """Make every row that is waiting for a time due now."""
     for model in jobs.queues():
         model.objects.filter(due_at__isnull=False).update(due_at=timezone.now())
+
+
+def results_of(model, user, *calls, profile_id="assistant"):
+    """Have the agent make these tool calls in a chat, one a turn, and return their results."""
+    session = chat.create(user=user, profile_id=profile_id)
+    model.queue(*calls, "Done.")
+    chat.send(session=session, content="Go ahead.")
+    work()
+    return [result.content for result in session.messages.filter(role="tool")]

@@ -1,0 +1,25 @@
+import pytest
+
+from agents.scripted import call
+from tests import acts
+
+
+def test_list_profiles_shows_what_the_role_may_use(user, admin, model):
+    (for_user,) = acts.results_of(model, user, call("list_profiles"))
+    (for_admin,) = acts.results_of(model, admin, call("list_profiles"))
+    assert "sysadmin (" not in for_user
+    assert "sysadmin (" in for_admin
+    assert "dispatcher (" not in for_admin
+
+
+def test_switch_profile_changes_the_prompt_from_the_next_call_on(admin, model):
+    acts.results_of(model, admin, call("switch_profile", profile_id=" Sysadmin"))
+    assert admin.sessions.get().profile_id == "sysadmin"
+    assert model.requests[0].system != model.requests[1].system
+
+
+@pytest.mark.parametrize("profile_id", ["sysadmin", "dispatcher", "unheard-of"])
+def test_switch_profile_refuses_what_the_role_may_not_use(user, model, profile_id):
+    (result,) = acts.results_of(model, user, call("switch_profile", profile_id=profile_id))
+    assert result.startswith("Error")
+    assert user.sessions.get().profile_id == "assistant"

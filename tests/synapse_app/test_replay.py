@@ -1,0 +1,75 @@
+import pytest
+
+from agents.scripted import Answer, call, route, skip
+from sessions_app import chat
+from sessions_app.errors import Conflict
+from synapse_app.replay import replay
+from tests import acts
+
+
+@pytest.fixture
+def failed(target, model):
+    """A delivery whose run called a tool and then failed."""
+    model.queue(route(task="Tell me."), call("notify", message="Once"), Answer(status=401))
+    return acts.react(target)
+
+
+def told(delivery):
+    return delivery.user.notifications.filter(message="Once").count()
+
+
+def test_a_replay_is_a_new_attempt_and_the_old_one_keeps_its_receipt(target, model):
+    model.queue(skip("Noise."), route(), "Done.")
+    delivery = acts.react(target)
+    replay(delivery=delivery)
+    acts.work(delivery)
+    first = delivery.earlier_attempts.get()
+    assert (first.number, first.reason, first.understood) == (1, "dispatcher_skip", "Noise.")
+    assert (delivery.attempt, delivery.status, delivery.reason) == (2, "finished", "")
+
+
+def test_an_unfinished_delivery_cannot_be_replayed(target):
+    with pytest.raises(Conflict, match="still accepted"):
+        replay(delivery=acts.send(target))
+
+
+def test_a_failed_run_goes_on_from_its_transcript(failed, model):
+    session = failed.session
+    model.queue("Done.")
+    replay(delivery=failed)
+    acts.work(failed)
+    assert (failed.status, failed.session, told(failed)) == ("finished", session, 1)
+    assert model.requests[-1].last.startswith("Delivered: app")
+
+
+def test_a_run_that_goes_on_after_later_turns_is_reminded_of_its_task(failed, model):
+    model.queue("Hello.", "Done.")
+    chat.send(session=failed.session, content="Hello?")
+    acts.work()
+    replay(delivery=failed)
+    acts.work(failed)
+    assert model.requests[-1].last.endswith("Task: Tell me.")
+
+
+def test_starting_over_where_tools_ran_needs_confirmation(failed, model):
+    with pytest.raises(Conflict, match="Tools have already run"):
+        replay(delivery=failed, from_start=True)
+    model.queue(route(), call("notify", message="Once"), "Done.")
+    replay(delivery=failed, from_start=True, confirm=True)
+    acts.work(failed)
+    assert (failed.status, told(failed)) == ("finished", 2)
+
+
+def test_deleting_the_session_does_not_hide_that_tools_ran(failed):
+    chat.delete(session=failed.session)
+    failed.refresh_from_db()
+    with pytest.raises(Conflict, match="Tools have already run"):
+        replay(delivery=failed)
+
+
+def test_a_replay_that_the_gate_discards_does_not_hide_that_tools_ran(failed):
+    acts.configure(failed.user, reactions_enabled=False)
+    replay(delivery=failed)
+    acts.work(failed)
+    with pytest.raises(Conflict, match="Tools have already run"):
+        replay(delivery=failed)
