@@ -6,8 +6,12 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from navi_project.demo import sandbox
+
 
 def main() -> None:
+    if sys.argv[1:2] == ["demo"]:
+        sandbox.enter()
     os.environ["DJANGO_SETTINGS_MODULE"] = "navi_project.settings"
     try:
         from navi_project import settings  # noqa: F401  (fails here, with one line, if misconfigured)

@@ -18,9 +18,7 @@ from sessions_app.models import User
 
 @cache
 def _load(data_dir: Path) -> Catalogue:
-    return load_profiles(
-        data_dir / "profiles", {*settings.NAVI_TOOLS, "reply", "mcp", "tgclient", "ssh_exec"}
-    )
+    return load_profiles(data_dir / "profiles", settings.NAVI_TOOLS)
 
 
 def profiles() -> dict[str, Profile]:

@@ -14,6 +14,7 @@ atexit.register(shutil.rmtree, data_dir, ignore_errors=True)
 os.environ.update(
     NAVI_ENV_FILE=os.devnull,
     NAVI_DATA_DIR=data_dir,
+    NAVI_TELEGRAM_API_BASE="http://telegram.invalid",  # a test that wants a Bot API runs one
     SECRET_KEY="a key for tests only",
     DATABASE_URL=os.environ.get("NAVI_TEST_DATABASE_URL", ""),
     REDIS_URL=os.environ.get("NAVI_TEST_REDIS_URL", ""),

@@ -789,4 +789,14 @@ class Migration(migrations.Migration):
             model_name="delivery",
             index=models.Index(fields=["target", "-id"], name="delivery_by_target"),
         ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                fields=["user", "status", "reason", "id"], name="delivery_by_reason"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["user", "created_at", "status"], name="delivery_by_day"),
+        ),
     ]
