@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular import openapi
 from drf_spectacular.utils import OpenApiResponse
+from rest_framework.serializers import ModelSerializer
 
 from sessions_app.api.errors import ErrorSerializer
 from sessions_app.api.pagination import PageQuery
@@ -23,6 +24,14 @@ ERRORS = {
 class AutoSchema(openapi.AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         return [PageQuery] if self._is_list_view() and self._get_paginator() else []
+
+    def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:
+        schema = super()._map_basic_serializer(serializer, direction)
+        if direction == "response" and isinstance(serializer, ModelSerializer):
+            # A model's field is always in an answer, even if a request may leave it out.
+            always = schema["properties"].keys() - serializer._declared_fields.keys()
+            schema["required"] = sorted(always.union(schema.get("required", ())))
+        return schema
 
     def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
         statuses = ["400", "401", "403", "503"]

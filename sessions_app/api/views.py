@@ -2,8 +2,11 @@
 
 from typing import Any, cast
 
+from django.db.models import QuerySet
 from django.urls import URLPattern, URLResolver
+from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
@@ -29,12 +32,19 @@ class OwnerMixin(APIView):
         super().initial(request, *args, **kwargs)
 
     def read_body(self, shape: type[Serializer[Any]], *, partial: bool = False) -> dict[str, Any]:
-        body = shape(data=self.request.data, partial=partial, context={"request": self.request})
+        # No body at all would count as an HTML form, in which a missing boolean is false.
+        data = self.request.data or {}
+        body = shape(data=data, partial=partial, context={"request": self.request})
         body.is_valid(raise_exception=True)
         return body.validated_data
 
     def read_query(self, shape: type[Serializer[Any]]) -> dict[str, Any]:
         return read_query(self.request, shape)
+
+
+def page_of(view: GenericAPIView[Any], rows: QuerySet[Any]) -> Response:
+    page = view.paginate_queryset(rows)
+    return view.get_paginated_response(view.get_serializer(page, many=True).data)
 
 
 def routes(prefix: str, viewset: type[ViewSetMixin], name: str) -> list[URLPattern | URLResolver]:

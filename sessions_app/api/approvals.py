@@ -1,0 +1,86 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from sessions_app import approvals
+from sessions_app.api.fields import ChoiceField, ModelSerializer
+from sessions_app.api.views import OwnerMixin, page_of
+from sessions_app.models import Approval
+
+
+class ApprovalSerializer(ModelSerializer):
+    session_id = serializers.UUIDField()
+    arguments = serializers.DictField(help_text="Exactly what runs if it is allowed.")
+    newer_events = serializers.IntegerField(
+        help_text="Events that have come to its conversation since it was asked."
+    )
+
+    class Meta:
+        model = Approval
+        fields = [
+            "id",
+            "session_id",
+            "tool",
+            "arguments",
+            "summary",
+            "scope",
+            "diff",
+            "note",
+            "is_repeat",
+            "newer_events",
+            "status",
+            "created_at",
+            "expires_at",
+            "decided_at",
+        ]
+        extra_kwargs = {
+            "scope": {"help_text": "What `always` covers. Empty is every call of the tool."},
+            "diff": {"help_text": "For an edit of instructions, a unified diff."},
+        }
+
+
+class ApprovalQuery(serializers.Serializer[Any]):
+    status = ChoiceField(Approval.Status.values, required=False)
+    session_id = serializers.UUIDField(required=False)
+
+
+class Answer(serializers.Serializer[Any]):
+    decision = ChoiceField(approvals.Decision.values)
+
+
+class Approvals(OwnerMixin, GenericViewSet[Approval]):
+    serializer_class = ApprovalSerializer
+
+    def get_queryset(self) -> QuerySet[Approval]:
+        return approvals.with_newer_events(self.user.approvals.all())
+
+    @extend_schema(summary="List approvals", parameters=[ApprovalQuery])
+    def list(self, request: Request) -> Response:
+        return page_of(self, self.get_queryset().filter(**self.read_query(ApprovalQuery)))
+
+    @extend_schema(summary="Read an approval")
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(ApprovalSerializer(self.get_object()).data)
+
+    @extend_schema(operation_id="approvals_decide", summary="Answer an approval", request=Answer)
+    def decide(self, request: Request, pk: str) -> Response:
+        """`always` also makes a grant. 409 if the approval is no longer pending."""
+        approval = self.get_object()
+        approvals.decide(approval=approval, **self.read_body(Answer))
+        return Response(ApprovalSerializer(approval).data)
+
+
+urlpatterns = [
+    path("approvals", Approvals.as_view({"get": "list"}), name="api-approvals-list"),
+    path(
+        "approvals/<pk>",
+        Approvals.as_view({"get": "retrieve", "post": "decide"}),
+        name="api-approvals-detail",
+    ),
+]

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from sessions_app import notifications
+from sessions_app.api.fields import ChoiceField, IdField, ModelSerializer
+from sessions_app.api.pagination import MAX_LIMIT
+from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.models import Level, Notification
+
+
+class NotificationSerializer(ModelSerializer):
+    session_id = serializers.UUIDField(allow_null=True)
+    url = serializers.CharField(help_text="The path of the page that it opens.")
+
+    class Meta:
+        model = Notification
+        fields = ["id", "message", "level", "session_id", "url", "read", "created_at"]
+
+
+class NotificationQuery(serializers.Serializer[Any]):
+    read = serializers.BooleanField(required=False)
+    level = ChoiceField(Level.values, required=False)
+
+
+class MarkRead(serializers.Serializer[Any]):
+    ids = serializers.ListField(
+        child=IdField(), max_length=MAX_LIMIT, required=False, help_text="Omit it for all."
+    )
+    read = serializers.BooleanField(default=True)
+
+
+class UnreadSerializer(serializers.Serializer[Any]):
+    unread = serializers.IntegerField(help_text="How many are unread now.")
+
+
+class Notifications(OwnerMixin, GenericViewSet[Notification]):
+    serializer_class = NotificationSerializer
+
+    def get_queryset(self) -> QuerySet[Notification]:
+        return self.user.notifications.all()
+
+    @extend_schema(summary="List notifications", parameters=[NotificationQuery])
+    def list(self, request: Request) -> Response:
+        return page_of(self, self.get_queryset().filter(**self.read_query(NotificationQuery)))
+
+    @extend_schema(summary="Mark notifications read", request=MarkRead, responses=UnreadSerializer)
+    @action(detail=False, methods=["post"])
+    def read(self, request: Request) -> Response:
+        notifications.mark_read(user_id=self.user.pk, **self.read_body(MarkRead))
+        return Response({"unread": notifications.unread_count(self.user.pk)})
+
+
+urlpatterns = routes("notifications", Notifications, "api-notifications")

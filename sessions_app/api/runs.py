@@ -1,0 +1,37 @@
+"""How a run is shown, in a session and on a receipt."""
+
+from rest_framework import serializers
+
+from sessions_app.api.fields import ModelSerializer
+from sessions_app.models import Run, ToolCall
+
+
+class ToolCallSerializer(ModelSerializer):
+    arguments = serializers.CharField(help_text="As the model wrote them, which may not be JSON.")
+
+    class Meta:
+        model = ToolCall
+        fields = ["call_id", "name", "arguments", "status", "is_error", "started_at", "ended_at"]
+
+
+class RunSerializer(ModelSerializer):
+    tool_calls = ToolCallSerializer(many=True)
+
+    class Meta:
+        model = Run
+        fields = [
+            "id",
+            "status",
+            "reason",
+            "detail",
+            "draft",
+            "unattended",
+            "had_errors",
+            "model_calls",
+            "tokens",
+            "cost",
+            "seconds_worked",
+            "created_at",
+            "ended_at",
+            "tool_calls",
+        ]

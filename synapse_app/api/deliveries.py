@@ -1,0 +1,106 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from sessions_app.api.fields import ChoiceField, IdField
+from sessions_app.api.pagination import MAX_LIMIT
+from sessions_app.api.views import OwnerMixin, page_of, routes
+from synapse_app import replay
+from synapse_app.api.receipts import DeliveryDetailSerializer, DeliverySerializer
+from synapse_app.models import Delivery, Reason, Status
+
+
+class DeliveryQuery(serializers.Serializer[Any]):
+    status = ChoiceField(Status.values, required=False)
+    reason = ChoiceField(Reason.values, required=False)
+    event_id = serializers.CharField(required=False, help_text="Exactly as the sender wrote it.")
+    event_type = serializers.CharField(required=False, source="event_type__iexact")
+    target_id = serializers.UUIDField(required=False)
+    session_id = serializers.UUIDField(required=False)
+
+
+class Replay(serializers.Serializer[Any]):
+    from_start = serializers.BooleanField(
+        default=False, help_text="Route and run anew, even where a failed run could go on."
+    )
+    confirm = serializers.BooleanField(
+        default=False, help_text="Start over although tools have already run for the event."
+    )
+
+
+class BulkReplay(Replay):
+    ids = serializers.ListField(child=IdField(), max_length=MAX_LIMIT, required=False)
+    model_failures = serializers.BooleanField(
+        default=False, help_text="Every delivery that ended because a model call failed."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.pop("model_failures") == ("ids" in attrs):
+            raise serializers.ValidationError("Send either ids, or model_failures as true.")
+        return attrs
+
+
+class NotReplayedSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    detail = serializers.CharField()
+
+
+class TallySerializer(serializers.Serializer[Any]):
+    replayed = serializers.IntegerField()
+    refused = NotReplayedSerializer(many=True)
+
+
+class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
+    serializer_class = DeliverySerializer
+
+    def get_queryset(self) -> QuerySet[Delivery]:
+        return Delivery.objects.filter(user=self.user).defer(*Delivery.BULKY)
+
+    @extend_schema(summary="List deliveries", parameters=[DeliveryQuery])
+    def list(self, request: Request) -> Response:
+        query = self.read_query(DeliveryQuery)
+        if event_id := query.pop("event_id", None):
+            # An id may itself begin or end with a space.
+            spellings = {event_id, request.GET.get("event_id", event_id)}
+            query["event_id_digest__in"] = [Delivery.digest_of(text) for text in spellings]
+        return page_of(self, self.get_queryset().filter(**query))
+
+    @extend_schema(summary="Read a delivery and its receipt", responses=DeliveryDetailSerializer)
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(DeliveryDetailSerializer(self.get_object()).data)
+
+    @extend_schema(summary="Replay a delivery", request=Replay, responses={202: DeliverySerializer})
+    @action(detail=True, methods=["post"])
+    def replay(self, request: Request, pk: str) -> Response:
+        """409 unless it has ended or is held, and where starting over needs `confirm`."""
+        delivery = self.get_object()
+        replay.replay(delivery=delivery, **self.read_body(Replay))
+        return Response(DeliverySerializer(delivery).data, 202)
+
+    @extend_schema(
+        operation_id="synapse_deliveries_replay_many",
+        summary="Replay many deliveries",
+        request=BulkReplay,
+        responses={202: TallySerializer},
+    )
+    @action(detail=False, methods=["post"], url_path="replay")
+    def replay_many(self, request: Request) -> Response:
+        """One that cannot be replayed is named in `refused`, and does not stop the others."""
+        options = self.read_body(BulkReplay)
+        ids = options.pop("ids", None)
+        own = self.get_queryset()
+        chosen = own.filter(replay.MODEL_FAILURES) if ids is None else own.filter(pk__in=ids)
+        unknown = set(ids).difference(chosen.values_list("pk", flat=True)) if ids else set()
+        tally = replay.replay_all(deliveries=chosen, **options)
+        refused = [*tally.refused, *((pk, "You have no such delivery.") for pk in unknown)]
+        reasons = [{"id": pk, "detail": detail} for pk, detail in sorted(refused)]
+        return Response({"replayed": tally.replayed, "refused": reasons}, 202)
+
+
+urlpatterns = routes("synapse-deliveries", Deliveries, "api-deliveries")

@@ -1,0 +1,85 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from sessions_app import usage
+from sessions_app.api.fields import IdField, ModelSerializer
+from sessions_app.api.views import OwnerMixin
+from synapse_app import budget, instructions, outbound, user_settings
+from synapse_app.models import UserSettings
+
+VERSION = "The document's latest version, or 0. Send it back with an edit: a stale one is a 409."
+DOCUMENT = {"trim_whitespace": False, "help_text": f"Up to {instructions.MAX_LENGTH:,} characters."}
+
+
+class SettingsSerializer(ModelSerializer):
+    instructions_version = IdField(required=False, help_text=VERSION)
+    dispatcher_instructions_version = IdField(required=False, help_text=VERSION)
+    reason = serializers.CharField(
+        write_only=True,
+        required=False,
+        allow_blank=True,
+        max_length=instructions.MAX_REASON_LENGTH,
+        help_text="Why a document changed. It is kept with the new version.",
+    )
+    source_ready = serializers.SerializerMethodField(help_text="navi can send events to the hub.")
+    tokens_spent_today = serializers.SerializerMethodField(help_text="What the budget counts.")
+    tokens_allowed_today = serializers.SerializerMethodField(
+        help_text="The budget, after the ceiling and after any top-up by resuming held events."
+    )
+
+    class Meta:
+        model = UserSettings
+        fields = [
+            "reactions_enabled",
+            "push_target",
+            "completion_notify",
+            "reaction_session_ttl_minutes",
+            "when_busy",
+            "instructions",
+            "instructions_version",
+            "dispatcher_instructions",
+            "dispatcher_instructions_version",
+            "reason",
+            "daily_token_budget",
+            "token_ceiling",
+            "tokens_spent_today",
+            "tokens_allowed_today",
+            "loop_limit_runs",
+            "loop_window_minutes",
+            "source_ready",
+        ]
+        extra_kwargs = {
+            "instructions": DOCUMENT,
+            "dispatcher_instructions": DOCUMENT,
+            "token_ceiling": {"read_only": True, "allow_null": True},
+        }
+
+    def get_source_ready(self, settings: UserSettings) -> bool:
+        return outbound.source_ready()
+
+    def get_tokens_spent_today(self, settings: UserSettings) -> int:
+        return usage.unattended_tokens_today(settings.user_id)
+
+    def get_tokens_allowed_today(self, settings: UserSettings) -> int:
+        return budget.allowance(settings)
+
+
+class Settings(OwnerMixin):
+    serializer_class = SettingsSerializer
+
+    @extend_schema(summary="Read the settings and both instruction documents")
+    def get(self, request: Request) -> Response:
+        return Response(SettingsSerializer(user_settings.of(self.user)).data)
+
+    @extend_schema(summary="Change settings")
+    def put(self, request: Request) -> Response:
+        """An omitted field stays as it is. A document that changes gets a new version."""
+        fields = self.read_body(SettingsSerializer, partial=True)
+        changed = user_settings.update(user=self.user, editor=self.user, **fields)
+        return Response(SettingsSerializer(changed).data)
+
+
+urlpatterns = [path("synapse-settings", Settings.as_view(), name="api-settings")]
