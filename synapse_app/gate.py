@@ -1,19 +1,41 @@
 """Which acknowledged events may cause a reaction at all."""
 
-from synapse_app import outbound
+from typing import NamedTuple
+
+from synapse_app import bot_webhooks, outbound, wire
 from synapse_app.models import Delivery, Reason, Status
 
 
-def objection(delivery: Delivery) -> tuple[Status, Reason] | None:
+class Objection(NamedTuple):
+    status: Status
+    reason: Reason
+    detail: str = ""
+
+
+def objection(delivery: Delivery) -> Objection | None:
     """How the event ends here, if it does."""
     if not delivery.user.is_active:
-        return Status.DISCARDED, Reason.ACCOUNT_INACTIVE
+        return Objection(Status.DISCARDED, Reason.ACCOUNT_INACTIVE)
     if not delivery.user.synapse.reactions_enabled:
-        return Status.DISCARDED, Reason.REACTIONS_DISABLED
+        return Objection(Status.DISCARDED, Reason.REACTIONS_DISABLED)
     return objection_to_event(delivery)
 
 
-def objection_to_event(delivery: Delivery) -> tuple[Status, Reason] | None:
+def objection_to_event(delivery: Delivery) -> Objection | None:
     if outbound.is_echo(delivery.envelope, from_hub=delivery.target.is_hub):
-        return Status.SKIPPED, Reason.ECHO
+        return Objection(Status.SKIPPED, Reason.ECHO)
+    if delivery.target.is_bot and (detail := _why_unheard(delivery)):
+        return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)
     return None
+
+
+def _why_unheard(delivery: Delivery) -> str:
+    bot = bot_webhooks.bot_of(delivery.target)
+    chat = wire.chat_of(delivery.envelope["payload"])
+    if bot is None:
+        return "The bot's connection has been deleted."
+    if chat is None:
+        return "The update came from no chat."
+    if chat.id not in bot.allowed_chats:
+        return f"To hear chat {chat.id}, allow it in the connection “{delivery.target.connection}”."
+    return ""

@@ -1,6 +1,7 @@
 """Making, changing and deleting targets."""
 
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -10,7 +11,7 @@ from django.utils import timezone
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
 from sessions_app.models import User
-from synapse_app import wire
+from synapse_app import bot_webhooks, wire
 from synapse_app.models import Target
 from synapse_app.models.targets import HUB_SCHEME
 
@@ -35,30 +36,35 @@ def create(
         user=user, token_ref=token_ref, scheme=scheme, options=options or {}, is_active=is_active
     )
     target.secret = secret.strip() or target.sender.new_secret()
-    _save(target)
+    save(target=target)
     return target
 
 
-@transaction.atomic
 def update(*, target: Target, secret: str = "", **fields: Any) -> None:
     """Change token_ref, scheme, options or is_active. A new secret ends the old one at once."""
-    _lock(target)
-    for name, value in fields.items():
-        setattr(target, name, value)
-    if secret.strip():
-        _replace_secret(target, secret.strip(), grace=timedelta(0))
-    _save(target)
+    if target.is_bot and fields.get("scheme", target.scheme) != target.scheme:
+        raise Refusal("A connected bot's target keeps its scheme.", field="scheme")
+    secret = secret.strip()
+    with bot_webhooks.moving_to(secret, target), transaction.atomic():
+        _lock(target)
+        for name, value in fields.items():
+            setattr(target, name, value)
+        if secret:
+            _replace_secret(target, secret, grace=timedelta(0))
+        save(target=target)
 
 
-@transaction.atomic
 def rotate(*, target: Target, secret: str = "", grace: timedelta = ROTATION_GRACE) -> None:
     """Set a new or generated secret, and go on accepting the old one for a while."""
-    _lock(target)
-    _replace_secret(target, secret.strip() or target.sender.new_secret(), grace=grace)
-    _save(target)
+    secret = secret.strip() or target.sender.new_secret()
+    with bot_webhooks.moving_to(secret, target), transaction.atomic():
+        _lock(target)
+        _replace_secret(target, secret, grace=grace)
+        save(target=target)
 
 
 def delete(*, target: Target) -> None:
+    """A bot's connection outlives its target, and can still send."""
     Target.objects.filter(pk=target.pk).update(
         is_active=False,
         deleted_at=timezone.now(),
@@ -69,22 +75,11 @@ def delete(*, target: Target) -> None:
         previous_valid_until=None,
     )
     target.refusals.all().delete()
+    if bot := bot_webhooks.bot_of(target):
+        transaction.on_commit(partial(bot_webhooks.unregister, bot, target))
 
 
-def _lock(target: Target) -> None:
-    target.refresh_from_db(from_queryset=Target.objects.select_for_update(no_key=True))
-    if target.deleted_at:
-        raise Refusal("The target has been deleted.")
-
-
-def _replace_secret(target: Target, secret: str, *, grace: timedelta) -> None:
-    target.previous_secret = target.secret if grace else ""
-    target.previous_digest = target.secret_digest if grace else ""
-    target.previous_valid_until = timezone.now() + grace if grace else None
-    target.secret = secret
-
-
-def _save(target: Target) -> None:
+def save(*, target: Target) -> None:
     target.token_ref = target.token_ref.strip()
     if not 0 < len(target.token_ref) <= 200:
         raise Refusal("A target's name has 1 to 200 characters.", field="token_ref")
@@ -106,6 +101,19 @@ def _save(target: Target) -> None:
             target.save()
     except IntegrityError as error:
         raise shared from error
+
+
+def _lock(target: Target) -> None:
+    target.refresh_from_db(from_queryset=Target.objects.select_for_update(no_key=True))
+    if target.deleted_at:
+        raise Refusal("The target has been deleted.")
+
+
+def _replace_secret(target: Target, secret: str, *, grace: timedelta) -> None:
+    target.previous_secret = target.secret if grace else ""
+    target.previous_digest = target.secret_digest if grace else ""
+    target.previous_valid_until = timezone.now() + grace if grace else None
+    target.secret = secret
 
 
 def _clashes_with_a_rotation(target: Target) -> bool:

@@ -1,5 +1,21 @@
 """Synchronous clients for the services that tools act on.
 
 They raise `ToolError`, or `OutcomeUnknown` when an action was sent and no answer came.
-`ssh` and `mcp` load large libraries, so import them where they are used; `configs` is light.
+`ssh` and `mcp` load large libraries. Reach them as `drivers.ssh` and `drivers.mcp`, and a
+process loads each only when it first uses it.
 """
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agents.drivers import mcp, ssh
+
+__all__ = ["mcp", "ssh"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module(f"{__name__}.{name}")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -78,6 +78,25 @@ Lines = Annotated[list[Text], BeforeValidator(_lines)]
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
+    CREDENTIALS: ClassVar[tuple[str, ...]] = ()
+    """The fields that are never shown again."""
+    DESTINATION: ClassVar[tuple[str, ...]] = ()
+    """The fields that say who is handed the credentials."""
+    EXEMPTIONS: ClassVar[tuple[str, ...]] = ()
+    """The fields that list what needs no approval there."""
+
+    @property
+    def destination(self) -> list[Any]:
+        return [getattr(self, name) for name in self.DESTINATION]
+
+    @property
+    def stored_credentials(self) -> list[str]:
+        return [name for name in self.CREDENTIALS if getattr(self, name)]
+
+    def shown(self) -> dict[str, Any]:
+        """JSON data without the credentials."""
+        return self.model_dump(exclude={*self.CREDENTIALS})
+
     def revealed(self) -> dict[str, Any]:
         """JSON data with the credentials in the clear, to encrypt and store."""
         return json.loads(json.dumps(self.model_dump(), default=SecretStr.get_secret_value))
@@ -97,6 +116,10 @@ class Config(BaseModel):
 
 
 class SshHost(Config):
+    CREDENTIALS = ("private_key", "password")
+    DESTINATION = ("address", "port", "host_key")
+    EXEMPTIONS = ("safe_commands",)
+
     address: Annotated[str, AfterValidator(clean_address)] = Field(
         description="A host name or IP address."
     )
@@ -121,6 +144,10 @@ class SshHost(Config):
             raise ValueError("Give a private key or a password.")
         return self
 
+    @property
+    def account(self) -> str:
+        return f"{self.username}@{self.address}" + ("" if self.port == 22 else f" port {self.port}")
+
 
 def _chat_id(value: Any) -> Any:
     if isinstance(value, str) and not re.fullmatch(r"-?[0-9]+", value.strip()):
@@ -129,9 +156,13 @@ def _chat_id(value: Any) -> Any:
 
 
 class TelegramBot(Config):
+    CREDENTIALS = ("token",)
+
     token: Secret = Field(description="The token that @BotFather gave you.")
     allowed_chats: Annotated[
-        list[Annotated[int, BeforeValidator(_chat_id)]], BeforeValidator(_words)
+        list[Annotated[int, BeforeValidator(_chat_id)]],
+        BeforeValidator(_words),
+        AfterValidator(lambda chats: [*dict.fromkeys(chats)]),
     ] = Field([], description="The ids of the only chats that the bot hears and writes to.")
 
     @field_validator("token")
@@ -142,8 +173,15 @@ class TelegramBot(Config):
             raise ValueError("A bot token is a number, a colon and a code, like 123456:ABC-def.")
         return SecretStr(token)
 
+    @property
+    def id(self) -> str:
+        """The bot's own number, which a new token for it keeps."""
+        return self.token.get_secret_value().partition(":")[0]
+
 
 class _McpConfig(Config):
+    EXEMPTIONS = ("safe_tools",)
+
     time_limit: int = Field(60, ge=1, le=3600, description="Seconds that one call may take.")
     safe_tools: Annotated[list[Text], BeforeValidator(_words)] = Field(
         [], description="The server's own names of the tools that need no approval."
@@ -151,6 +189,9 @@ class _McpConfig(Config):
 
 
 class McpStdioServer(_McpConfig):
+    CREDENTIALS = ("env",)
+    DESTINATION = ("command", "args")
+
     command: Text = Field(min_length=1, description="The program alone, without arguments.")
     args: Lines = Field([], description="Its arguments. No shell reads them.")
     env: Annotated[dict[Text, Secret], BeforeValidator(_pairs("="))] = Field(
@@ -166,6 +207,9 @@ class McpStdioServer(_McpConfig):
 
 
 class McpHttpServer(_McpConfig):
+    CREDENTIALS = ("headers",)
+    DESTINATION = ("url",)
+
     url: Text = Field(description="The server's streamable HTTP endpoint.")
     headers: Annotated[dict[Text, Secret], BeforeValidator(_pairs(":"))] = Field(
         {}, description="HTTP headers, as Name: value. Credentials belong here."

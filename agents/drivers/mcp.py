@@ -85,8 +85,7 @@ class McpClient:
     async def _call(self, name: str, arguments: Arguments) -> Result:
         with anyio.fail_after(self._server.time_limit):
             result = await self._client.call_tool(name, arguments)
-        text = render(result)
-        return Result(self._server.redact(text), is_error=True) if result.is_error else Result(text)
+        return Result(self._server.redact(render(result)), is_error=bool(result.is_error))
 
     @asynccontextmanager
     async def _session(self, allow_private: bool, timeout: float) -> AsyncIterator[None]:

@@ -1,8 +1,6 @@
 """Puts an MCP server's tools and results in the form that a model takes."""
 
-import hashlib
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,16 +18,6 @@ class RemoteTool:
     """The server's own name for it. `tool_name` makes the one to show a model."""
     description: str
     input_schema: dict[str, Any]
-
-
-def tool_name(connection: str, tool: str) -> str:
-    """A name that every provider accepts, the same in each run and different for each pair."""
-    name = f"mcp__{connection}__{tool}"
-    legal = re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
-    if legal == name and "__" not in f"{connection}_":
-        return name
-    digest = hashlib.sha256(json.dumps([connection, tool]).encode()).hexdigest()
-    return f"{legal[:53]}_{digest[:10]}"
 
 
 def describe(tool: mcp_types.Tool) -> RemoteTool:

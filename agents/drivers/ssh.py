@@ -122,9 +122,10 @@ async def _run(host: SshHost, command: str) -> Completed:
         except (OSError, asyncssh.Error):
             pass
     status = channel.get_returncode() if channel else None
+    stdout, stderr = host.redact(str(output.stdout)), host.redact(str(output.stderr))
     if status is None:
-        raise OutcomeUnknown(_report(problem, str(output.stdout), str(output.stderr)))
-    return Completed(status, str(output.stdout), str(output.stderr))
+        raise OutcomeUnknown(_report(problem, stdout, stderr))
+    return Completed(status, stdout, stderr)
 
 
 @asynccontextmanager

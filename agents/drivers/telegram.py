@@ -49,6 +49,12 @@ class _Answer(BaseModel):
     parameters: _Advice = _Advice()
 
 
+class Webhook(BaseModel):
+    url: str = ""
+    pending_update_count: int = 0
+    last_error_message: str = ""
+
+
 @dataclass(frozen=True)
 class BotApi:
     bot: TelegramBot
@@ -63,6 +69,9 @@ class BotApi:
         # Left out, allowed_updates would stay as the bot's previous program set it.
         request = {"url": url, "secret_token": secret_token, "allowed_updates": []}
         self._call("setWebhook", request, _deadline())
+
+    def get_webhook(self) -> Webhook:
+        return Webhook.model_validate(self._call("getWebhookInfo", {}, _deadline()))
 
     def delete_webhook(self) -> None:
         self._call("deleteWebhook", {}, _deadline())

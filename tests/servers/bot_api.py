@@ -31,6 +31,7 @@ class BotApiServer(ThreadingHTTPServer):
         self.calls = []
         self.messages = []
         self.webhook = None
+        self.trouble = {}
         self.stopping = threading.Event()
 
     def act(self, method, request):
@@ -42,6 +43,8 @@ class BotApiServer(ThreadingHTTPServer):
                 if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", request["secret_token"]):
                     return refusal(400, "Bad Request: secret token contains unallowed characters")
                 self.webhook = request
+            case "getWebhookInfo":
+                result = {"url": self.webhook["url"] if self.webhook else ""} | self.trouble
             case "deleteWebhook":
                 self.webhook = None
             case "sendMessage":

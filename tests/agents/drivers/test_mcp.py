@@ -73,7 +73,7 @@ def test_a_program_gets_only_its_own_variables_and_ends_with_the_block(monkeypat
         pytest.raises(KeyError),
         mcp.connect(McpStdioServer(**stdio_config()), **PATIENT) as client,
     ):
-        assert client.call("getenv", {"variable": "TOKEN"}).text == TOKEN
+        assert client.call("getenv", {"variable": "TOKEN"}).text == "[hidden]"
         assert client.call("getenv", {"variable": "SECRET_KEY"}).text == "unset"
         pid = int(client.call("pid", {}).text)
         raise KeyError

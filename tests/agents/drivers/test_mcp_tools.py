@@ -2,7 +2,8 @@ import re
 
 import mcp_types
 
-from agents.drivers.mcp_tools import describe, tool_name
+from agents.drivers.mcp_names import tool_name
+from agents.drivers.mcp_tools import describe
 
 
 def test_plain_names_stay_readable():

@@ -1,0 +1,154 @@
+"""/connections. Credentials go in and never come out."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents.drivers.configs import Config
+from sessions_app import connection_checks, connections
+from sessions_app.api.fields import ChoiceField, ModelSerializer
+from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.models import Connection
+
+
+def _config_schema(*, credentials: bool, whole: bool = False) -> dict[str, Any]:
+    def shape(config: type[Config]) -> dict[str, Any]:
+        schema = config.model_json_schema()
+        if not credentials:
+            for name in config.CREDENTIALS:
+                del schema["properties"][name]
+        if not whole:
+            del schema["required"]
+        return schema
+
+    return {"anyOf": [shape(config) for config in connections.CONFIGS.values()]}
+
+
+@extend_schema_field(_config_schema(credentials=True, whole=True))
+class NewConfigField(serializers.DictField):
+    pass
+
+
+@extend_schema_field(_config_schema(credentials=True))
+class ChangedConfigField(serializers.DictField):
+    pass
+
+
+def profiles_field() -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.CharField(max_length=100),
+        max_length=100,
+        required=False,
+        help_text="Ids of the profiles that may use it. At first, all that have a tool for it.",
+    )
+
+
+class ConnectionSerializer(ModelSerializer):
+    config = serializers.SerializerMethodField()
+    credentials = serializers.SerializerMethodField(help_text="Which credentials are stored.")
+    profiles = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Connection
+        fields = ["id", "kind", "name", "config", "credentials", "profiles", "created_at"]
+
+    @extend_schema_field(_config_schema(credentials=False))
+    def get_config(self, connection: Connection) -> dict[str, Any]:
+        return connections.config_of(connection).shown()
+
+    def get_credentials(self, connection: Connection) -> list[str]:
+        return connections.config_of(connection).stored_credentials
+
+
+class NewConnectionSerializer(serializers.Serializer[Any]):
+    kind = ChoiceField(Connection.Kind.choices)
+    name = serializers.CharField(max_length=40)
+    config = NewConfigField(help_text="The settings and credentials of its kind.")
+    profiles = profiles_field()
+
+
+class ConnectionChangeSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=40)
+    config = ChangedConfigField(
+        help_text="What is omitted stays. A new destination needs its credentials given again."
+    )
+    profiles = profiles_field()
+
+
+class OfferedToolSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    description = serializers.CharField(allow_blank=True)
+    safe = serializers.BooleanField(help_text="It is among the connection's `safe_tools`.")
+
+
+class ConnectionTestSerializer(serializers.Serializer[Any]):
+    ok = serializers.BooleanField()
+    detail = serializers.CharField()
+    tools = OfferedToolSerializer(many=True, help_text="Those of an MCP server.")
+
+
+class HostKeySerializer(serializers.Serializer[Any]):
+    address = serializers.CharField(max_length=255, write_only=True)
+    port = serializers.IntegerField(min_value=1, max_value=65535, default=22, write_only=True)
+    key = serializers.CharField(read_only=True)
+    fingerprint = serializers.CharField(read_only=True)
+
+
+@extend_schema(tags=["connections"])
+class ConnectionViewSet(
+    OwnerMixin,
+    mixins.ListModelMixin,
+    mixins.RetrieveModelMixin,
+    mixins.DestroyModelMixin,
+    viewsets.GenericViewSet[Connection],
+):
+    """What tools act through: Telegram bots, SSH hosts and MCP servers."""
+
+    serializer_class = ConnectionSerializer
+
+    def get_queryset(self) -> QuerySet[Connection]:
+        return Connection.objects.filter(user=self.user)
+
+    @extend_schema(request=NewConnectionSerializer, responses={201: ConnectionSerializer})
+    def create(self, request: Request) -> Response:
+        """A bot added here can only send. To hear it too, use `/telegram-bots`."""
+        connection = connections.create(user=self.user, **self.read_body(NewConnectionSerializer))
+        return Response(ConnectionSerializer(connection).data, 201)
+
+    @extend_schema(request=ConnectionChangeSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        connection = self.get_object()
+        changes = self.read_body(ConnectionChangeSerializer, partial=True)
+        connections.update(connection=connection, **changes)
+        return Response(ConnectionSerializer(connection).data)
+
+    def perform_destroy(self, instance: Connection) -> None:
+        connections.delete(connection=instance)
+
+    @extend_schema(request=None, responses=ConnectionTestSerializer)
+    @action(["POST"], detail=True)
+    def test(self, request: Request, pk: str) -> Response:
+        """Reach the service and change nothing there. A failure is a 200 with `ok` false."""
+        outcome = connection_checks.check(connection=self.get_object())
+        return Response(ConnectionTestSerializer(outcome).data)
+
+
+class HostKeyView(OwnerMixin):
+    @extend_schema(tags=["connections"], request=HostKeySerializer, responses=HostKeySerializer)
+    def post(self, request: Request) -> Response:
+        """Fetch the key that an SSH host shows. Compare its fingerprint before you pin it."""
+        where = self.read_body(HostKeySerializer)
+        shown = connection_checks.fetch_host_key(user=self.user, **where)
+        return Response(HostKeySerializer(shown).data)
+
+
+urlpatterns = [
+    *routes("connections", ConnectionViewSet, "api-connection"),
+    path("ssh-host-keys", HostKeyView.as_view(), name="api-ssh-host-key"),
+]

@@ -1,0 +1,151 @@
+"""A form for each kind of connection. The drivers' configs do the checking and give the help."""
+
+from typing import Any, ClassVar
+
+from django import forms
+
+from agents.drivers.ssh_keys import fingerprint
+from sessions_app import connections
+from sessions_app.models import Connection, User
+
+Kind = Connection.Kind
+
+_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+
+
+def line(label: str, *, required: bool = True, **attrs: str) -> forms.CharField:
+    widget = forms.TextInput(_VERBATIM | attrs)
+    return forms.CharField(label=label, required=required, widget=widget)
+
+
+def lines(label: str, *, required: bool = False, **attrs: str) -> forms.CharField:
+    widget = forms.Textarea(_VERBATIM | {"rows": "3"} | attrs)
+    return forms.CharField(label=label, required=required, widget=widget)
+
+
+def secret_line(label: str) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(label=label, required=False, strip=False, widget=widget)
+
+
+def secret_lines(label: str, **attrs: str) -> forms.CharField:
+    widget = _SecretTextarea(_VERBATIM | {"rows": "3"} | attrs)
+    return forms.CharField(label=label, required=False, widget=widget)
+
+
+class _SecretTextarea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class ConnectionForm(forms.Form):
+    kind: ClassVar[str]
+
+    name = line("Name", maxlength="40")
+    forget = forms.BooleanField(
+        label="Remove the stored credentials",
+        required=False,
+        help_text="Those that you enter above are kept.",
+    )
+    profiles = forms.MultipleChoiceField(
+        label="Profiles that may use it", required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+    def __init__(
+        self, data: Any = None, *, user: User, connection: Connection | None = None
+    ) -> None:
+        super().__init__(data)
+        self._model = connections.CONFIGS[self.kind]
+        self._settings = [name for name in self.fields if name in self._model.model_fields]
+        self._offer_profiles(user)
+        self.fields["name"].help_text = "What you and the agent call it: a-z, 0-9, - and _."
+        for name in self._settings:
+            described = self._model.model_fields[name]
+            self.fields[name].help_text = described.description or ""
+            if isinstance(described.default, int):
+                self.initial[name] = described.default
+        for name in self._model.CREDENTIALS:
+            # A credential is never sent back, so after an error the browser keeps what was typed.
+            self.fields[name].widget.attrs["hx-preserve"] = "true"
+        stored = self._show(connection) if connection else []
+        if not stored or self.kind == Kind.TELEGRAM:
+            del self.fields["forget"]
+        credentials_end = self._settings.index(self._model.CREDENTIALS[-1]) + 1
+        before, after = self._settings[:credentials_end], self._settings[credentials_end:]
+        self.order_fields(["name", *before, "forget", *after, "profiles"])
+
+    def as_arguments(self) -> dict[str, Any]:
+        """For `connections.create` and `update`. A blank credential is an omitted one."""
+        typed = self.cleaned_data
+        config = {
+            name: typed[name]
+            for name in self._settings
+            if typed[name] or typed.get("forget") or name not in self._model.CREDENTIALS
+        }
+        return {"name": typed["name"], "config": config, "profiles": typed["profiles"]}
+
+    def _offer_profiles(self, user: User) -> None:
+        suited = connections.suited_profiles(user, self.kind)
+        field = self.fields["profiles"]
+        assert isinstance(field, forms.MultipleChoiceField)
+        field.choices = [(p.id, f"{p.name}\n{p.description}") for p in suited]
+        self.initial["profiles"] = [profile.id for profile in suited]
+
+    def _show(self, connection: Connection) -> list[str]:
+        config = connections.config_of(connection)
+        self.initial |= {"name": connection.name, "profiles": connection.profiles}
+        for name, value in config.shown().items():
+            self.initial[name] = "\n".join(map(str, value)) if isinstance(value, list) else value
+        for name in config.stored_credentials:
+            self.fields[name].widget.attrs["placeholder"] = "Stored. Leave empty to keep it."
+        return config.stored_credentials
+
+
+class TelegramForm(ConnectionForm):
+    kind = Kind.TELEGRAM
+
+    token = secret_line("Bot token")
+    allowed_chats = lines("Allowed chats")
+
+
+class HostKeyForm(forms.Form):
+    address = line("Address", placeholder="web1.example.com")
+    port = forms.IntegerField(min_value=1, max_value=65535)
+    host_key = lines("Host key", placeholder="ssh-ed25519 AAAA…")
+
+
+class SshForm(ConnectionForm, HostKeyForm):
+    kind = Kind.SSH
+
+    username = line("Username")
+    private_key = secret_lines("Private key")
+    password = secret_line("Password")
+    time_limit = forms.IntegerField()
+    safe_commands = lines("Safe commands, one a line", placeholder="uptime\ndf -h")
+
+    @property
+    def pinned_fingerprint(self) -> str:
+        key = None if self.is_bound else self.initial.get("host_key")
+        return fingerprint(key) if key else ""
+
+
+class McpHttpForm(ConnectionForm):
+    kind = Kind.MCP_HTTP
+
+    url = line("URL", placeholder="https://mcp.example.com/mcp", inputmode="url")
+    headers = secret_lines("Headers, one a line", placeholder="Authorization: Bearer …")
+    time_limit = forms.IntegerField()
+
+
+class McpStdioForm(ConnectionForm):
+    kind = Kind.MCP_STDIO
+
+    command = line("Command", placeholder="uvx")
+    args = lines("Arguments, one a line", placeholder="mcp-server-time")
+    env = secret_lines("Variables, one a line", placeholder="API_TOKEN=…")
+    time_limit = forms.IntegerField()
+
+
+FORMS: dict[str, type[ConnectionForm]] = {
+    form.kind: form for form in (TelegramForm, SshForm, McpHttpForm, McpStdioForm)
+}

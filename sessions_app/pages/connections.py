@@ -1,0 +1,155 @@
+"""settings/connections: the list, a form for each kind, and the test button."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from agents.drivers.configs import McpServer
+from sessions_app import connection_checks, connections
+from sessions_app.connection_checks import OfferedTool
+from sessions_app.errors import Forbidden, Refusal
+from sessions_app.models import Connection
+from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyForm
+
+
+@login_required
+def listing(request: UserRequest) -> HttpResponse:
+    rows = [
+        (each, connections.config_of(each).shown(), connections.may_use(request.user, each.kind))
+        for each in request.user.connections.order_by("name")
+    ]
+    return render(request, "connections/list.html", {"rows": rows})
+
+
+@login_required
+def new(request: UserRequest, kind: str) -> HttpResponse:
+    if kind not in FORMS:
+        raise Http404
+    _require_kind(request, kind)
+    form = FORMS[kind](request.POST or None, user=request.user)
+    if form.is_valid():
+        try:
+            return saved(
+                request, connections.create(user=request.user, kind=kind, **form.as_arguments())
+            )
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    return form_page(request, "connections/new.html", form, kind=Connection.Kind(kind))
+
+
+@login_required
+def detail(request: UserRequest, pk: int) -> HttpResponse:
+    connection = owned(request, pk)
+    form = FORMS[connection.kind](request.POST or None, user=request.user, connection=connection)
+    if form.is_valid():
+        try:
+            connections.update(connection=connection, **form.as_arguments())
+            return saved(request, connection)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    config = connections.config_of(connection)
+    safe_tools = config.safe_tools if isinstance(config, McpServer) else []
+    return form_page(
+        request,
+        "connections/detail.html",
+        form,
+        connection=connection,
+        usable=connections.may_use(request.user, connection.kind),
+        tools=[OfferedTool(name, "", safe=True) for name in safe_tools],
+    )
+
+
+@login_required
+@require_POST
+def test(request: UserRequest, pk: int) -> HttpResponse:
+    connection = owned(request, pk)
+    _require_kind(request, connection.kind)
+    outcome = connection_checks.check(connection=connection)
+    context = {"connection": connection, "outcome": outcome, "tools": outcome.tools}
+    return render(request, "connections/outcome.html", context)
+
+
+@login_required
+@require_POST
+def mark_safe_tools(request: UserRequest, pk: int) -> HttpResponse:
+    connection = owned(request, pk)
+    try:
+        connections.update(
+            connection=connection, config={"safe_tools": request.POST.getlist("safe_tools")}
+        )
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("connection", pk)
+    return saved(request, connection)
+
+
+@login_required
+@require_POST
+def fetch_host_key(request: UserRequest) -> HttpResponse:
+    _require_kind(request, Connection.Kind.SSH)
+    form = HostKeyForm(request.POST)
+    context: dict[str, Any] = {"field": form["host_key"]}
+    if not form.is_valid():
+        context["problem"] = "Fill in the address and the port first."
+    else:
+        where = {name: form.cleaned_data[name] for name in ("address", "port")}
+        try:
+            shown = connection_checks.fetch_host_key(user=request.user, **where)
+            filled = HostKeyForm(initial={"host_key": shown.key})
+            context = {"field": filled["host_key"], "fetched": shown.fingerprint}
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+    return render(request, "connections/host_key.html", context)
+
+
+@login_required
+@require_POST
+def delete(request: UserRequest, pk: int) -> HttpResponse:
+    connection = owned(request, pk)
+    connections.delete(connection=connection)
+    messages.success(request, f"Deleted {connection}.")
+    return redirect("connections")
+
+
+def owned(request: UserRequest, pk: int) -> Connection:
+    return get_object_or_404(request.user.connections, pk=pk)
+
+
+def saved(request: UserRequest, connection: Connection) -> HttpResponse:
+    messages.success(request, f"Saved {connection}.")
+    url = reverse("connection", args=[connection.pk])
+    return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+
+
+def form_page(
+    request: UserRequest, template: str, form: ConnectionForm, **context: Any
+) -> HttpResponse:
+    if request.htmx and form.is_bound:
+        template = "connections/form.html"
+    return render(request, template, {"form": form, **context}, status=400 if form.errors else 200)
+
+
+def _require_kind(request: UserRequest, kind: str) -> None:
+    try:
+        connections.require_kind(request.user, kind)
+    except Forbidden as refusal:
+        raise PermissionDenied(str(refusal)) from None
+
+
+urlpatterns = [
+    path("settings/connections", listing, name="connections"),
+    path("settings/connections/new/<slug:kind>", new, name="connection-new"),
+    path("settings/connections/host-key", fetch_host_key, name="connection-host-key"),
+    path("settings/connections/<int:pk>", detail, name="connection"),
+    path("settings/connections/<int:pk>/test", test, name="connection-test"),
+    path("settings/connections/<int:pk>/safe-tools", mark_safe_tools, name="connection-safe-tools"),
+    path("settings/connections/<int:pk>/delete", delete, name="connection-delete"),
+]

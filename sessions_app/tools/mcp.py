@@ -1,0 +1,87 @@
+"""The tools of the user's MCP servers. A worker connects to each once, and stays for the run."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import structlog
+
+from agents import drivers
+from agents.drivers.configs import McpHttpServer, McpServer, McpStdioServer
+from agents.drivers.mcp_names import tool_name
+from agents.text import clip, storable
+from agents.tools import Consent, Tool, ToolError
+from sessions_app import connections
+from sessions_app.models import Connection
+from sessions_app.toolbox import ToolContext
+from sessions_app.work.leases import free_connection
+
+if TYPE_CHECKING:
+    from agents.drivers.mcp import McpClient
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Link:
+    """One attempt to connect. A failure is kept too, or a dead server would delay every step."""
+
+    terms: tuple[str, bool]
+    """The settings and the role that it was made under."""
+    stack: ExitStack
+    client: "McpClient | None" = None
+    problem: str = ""
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    servers: dict[Connection, McpServer] = {
+        **connections.of_type(McpHttpServer, context.connections),
+        **connections.of_type(McpStdioServer, context.connections),
+    }
+    links: dict[Connection, Link] = context.resources.opened.setdefault(__name__, {})
+    terms = {connection: (connection.config, context.user.is_admin) for connection in servers}
+    for outdated in [c for c, link in links.items() if link.terms != terms.get(c)]:
+        links.pop(outdated).stack.close()
+    for connection, server in servers.items():
+        if connection not in links:
+            links[connection] = _connect(context, connection, server, terms[connection])
+        link = links[connection]
+        if link.client:
+            yield from _offered(connection, server, link.client)
+        else:
+            context.problems.append(f"The tools of “{connection}” are missing. {link.problem}")
+
+
+def _connect(
+    context: ToolContext, connection: Connection, server: McpServer, terms: tuple[str, bool]
+) -> Link:
+    link = Link(terms, context.resources.cleanup.enter_context(ExitStack()))
+    free_connection()
+    try:
+        link.client = link.stack.enter_context(
+            drivers.mcp.connect(server, allow_private=context.user.is_admin)
+        )
+    except ToolError as error:
+        link.problem = str(error)
+        log.warning("mcp.unavailable", connection=connection.pk, run=context.run.pk)
+    return link
+
+
+def _offered(connection: Connection, server: McpServer, client: "McpClient") -> Iterator[Tool]:
+    identity = connections.identity(connection, server)
+
+    def offer(name: str, description: str, schema: dict[str, object]) -> Tool:
+        summary = f"Call {clip(storable(name), 200)} on {connection.name}"
+        question = Consent(summary, scope=identity, basis=identity)
+        return Tool(
+            name=tool_name(connection.name, name),
+            description=description,
+            parameters=schema,
+            run=partial(client.call, name),
+            consent=lambda arguments: None if name in server.safe_tools else question,
+        )
+
+    for remote in client.tools:
+        yield offer(remote.name, remote.description, remote.input_schema)

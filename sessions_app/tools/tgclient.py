@@ -1,0 +1,47 @@
+"""`tgclient`: writes to any allowed chat of an admin's Telegram bots."""
+
+from collections.abc import Iterator
+
+from agents.drivers.configs import TelegramBot
+from agents.tools import Arguments, Tool, parameters
+from sessions_app import connections
+from sessions_app.toolbox import ToolContext
+from sessions_app.tools.reach import admin_connections, named
+
+DESCRIPTION = """\
+Send a Telegram message, which cannot be taken back. The bots, and the only chats that each can \
+write to:"""
+
+TEXT = {"type": "string", "description": "Plain text, not Markdown. Long text is split for you."}
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    usable = connections.of_type(TelegramBot, admin_connections(context))
+    bots = {connection: bot for connection, bot in usable.items() if bot.allowed_chats}
+    if not bots:
+        return
+    only_name = next(iter(bots)).name if len(bots) == 1 else ""
+
+    def run(arguments: Arguments) -> str:
+        _, bot = named(arguments.get("bot") or only_name, bots, what="bot")
+        topic_id = int(arguments.get("topic_id", 0)) or None
+        return send(bot, int(arguments["chat_id"]), arguments["text"], topic_id=topic_id)
+
+    listed = [f"- {c.name}: {', '.join(map(str, bot.allowed_chats))}" for c, bot in bots.items()]
+    yield Tool(
+        name="tgclient",
+        description="\n".join([DESCRIPTION, *listed]),
+        parameters=parameters(
+            {"chat_id": {"type": "integer"}, "text": TEXT},
+            {
+                "bot": {"type": "string", "description": "Its name, if there are several."},
+                "topic_id": {"type": "integer", "description": "A forum's message_thread_id."},
+            },
+        ),
+        run=run,
+    )
+
+
+def send(bot: TelegramBot, chat_id: int, text: str, *, topic_id: int | None) -> str:
+    parts = connections.bot_api(bot).send_text(chat_id, text, topic_id=topic_id)
+    return f"Sent to chat {chat_id}" + (f" as {parts} messages." if parts > 1 else ".")

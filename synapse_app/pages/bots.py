@@ -1,0 +1,90 @@
+"""Connecting a Telegram bot, and letting in the chats that it has turned away."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from sessions_app.errors import Refusal
+from sessions_app.models import Connection, User
+from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.connection_forms import TelegramForm
+from sessions_app.pages.connections import form_page, saved
+from synapse_app import bot_webhooks, bots, user_settings
+from synapse_app.models import UserSettings
+
+
+class BotForm(TelegramForm):
+    queue = forms.BooleanField(
+        label="Queue events while their conversation is busy",
+        required=False,
+        initial=True,
+        help_text="Quick messages then stay in one session. This applies to all of your events.",
+    )
+
+    def __init__(self, data: Any = None, *, user: User) -> None:
+        super().__init__(data, user=user)
+        self.fields["token"].required = True
+        self.fields["name"].required = False
+        self.fields["name"].help_text = "Optional. By default, the bot's username."
+        self.fields["allowed_chats"].help_text = (
+            "The ids of the only chats that it hears and writes to. If you do not know them, "
+            "connect first and write to the bot: the next page offers to allow that chat."
+        )
+        self.order_fields(["token", "allowed_chats", "name"])
+        if user_settings.of(user).when_busy == UserSettings.WhenBusy.QUEUE:
+            del self.fields["queue"]
+
+
+@login_required
+def connect(request: UserRequest) -> HttpResponse:
+    form = BotForm(request.POST or None, user=request.user)
+    if form.is_valid():
+        try:
+            target = bots.connect(user=request.user, **form.cleaned_data)
+            assert target.connection
+            return saved(request, target.connection)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    obstacle = "" if settings.NAVI_PUBLIC_URL else bot_webhooks.NO_PUBLIC_URL
+    return form_page(request, "connections/bot.html", form, obstacle=obstacle, submit="Connect")
+
+
+@login_required
+def hearing(request: UserRequest, pk: int) -> HttpResponse:
+    target = bots.target_of(_owned_bot(request, pk))
+    context = {
+        "target": target,
+        "strangers": bots.strangers(target) if target else [],
+        "reactions_enabled": user_settings.of(request.user).reactions_enabled,
+    }
+    return render(request, "connections/bot_hearing.html", context)
+
+
+@login_required
+@require_POST
+def allow(request: UserRequest, pk: int) -> HttpResponse:
+    connection = _owned_bot(request, pk)
+    try:
+        bots.allow_chat(connection=connection, chat_id=request.POST.get("chat_id", ""))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("connection", pk)
+    return saved(request, connection)
+
+
+def _owned_bot(request: UserRequest, pk: int) -> Connection:
+    return get_object_or_404(request.user.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
+
+
+urlpatterns = [
+    path("settings/connections/bot", connect, name="bot-new"),
+    path("settings/connections/<int:pk>/hearing", hearing, name="bot-hearing"),
+    path("settings/connections/<int:pk>/allow", allow, name="bot-allow"),
+]

@@ -1,0 +1,68 @@
+"""settings/permissions: everything that runs without asking, and the way to take it back."""
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from sessions_app import approvals, connections
+from sessions_app.models import Connection, User
+from sessions_app.pages.access import UserRequest
+from sessions_app.tools import ssh_exec
+from synapse_app.tools import instructions
+
+
+def _switches(user: User) -> dict[str, str]:
+    """The built-in tools that ask. An MCP tool's switch is its connection's list of safe tools."""
+    switches = {instructions.NAME: "Rewrites your standing instructions."}
+    if user.is_admin:
+        switches[ssh_exec.NAME] = "Runs any command on any of your SSH hosts."
+    return switches
+
+
+def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:
+    rows = []
+    for connection in user.connections.exclude(kind=Connection.Kind.TELEGRAM).order_by("name"):
+        config = connections.config_of(connection)
+        rows.append((connection, [x for name in config.EXEMPTIONS for x in getattr(config, name)]))
+    return rows
+
+
+@login_required
+def permissions(request: UserRequest) -> HttpResponse:
+    switches = _switches(request.user)
+    grants = list(request.user.grants.order_by("-id"))
+    off = {g.tool: g for g in grants if g.tool in switches and not g.scope_digest}
+    context = {
+        "switches": [(tool, risk, off.get(tool)) for tool, risk in switches.items()],
+        "grants": [grant for grant in grants if grant not in off.values()],
+        "exemptions": _exemptions(request.user),
+    }
+    return render(request, "settings/permissions.html", context)
+
+
+@login_required
+@require_POST
+def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
+    if tool not in _switches(request.user):
+        raise Http404
+    approvals.grant(user=request.user, tool=tool)
+    messages.success(request, f"{tool} no longer asks.")
+    return redirect("permissions")
+
+
+@login_required
+@require_POST
+def revoke(request: UserRequest, pk: int) -> HttpResponse:
+    get_object_or_404(request.user.grants, pk=pk).delete()
+    messages.success(request, "Revoked. navi will ask again.")
+    return redirect("permissions")
+
+
+urlpatterns = [
+    path("settings/permissions", permissions, name="permissions"),
+    path("settings/permissions/tools/<slug:tool>", stop_asking, name="permission-stop-asking"),
+    path("settings/permissions/<int:pk>/revoke", revoke, name="permission-revoke"),
+]
