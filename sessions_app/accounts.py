@@ -25,7 +25,7 @@ def create_user(*, username: str, role: str, password: str | None) -> User:
 
 def named(username: str) -> User:
     try:
-        return User.objects.get_by_natural_key(username.strip())
+        return User.objects.get_by_natural_key(username)
     except User.DoesNotExist:
         raise Refusal(f"There is no account named “{username}”. `add_user` makes one.") from None
 

@@ -2,7 +2,6 @@
 
 import django.contrib.auth.validators
 import django.db.models.deletion
-import django.db.models.functions.text
 import django.utils.timezone
 import sessions_app.encryption
 import sessions_app.models.accounts
@@ -110,6 +109,7 @@ class Migration(migrations.Migration):
                         max_length=10,
                     ),
                 ),
+                ("folded_name", models.TextField(editable=False, unique=True)),
                 ("watching_until", models.DateTimeField(editable=False, null=True)),
                 (
                     "groups",
@@ -134,6 +134,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"verbose_name": "user", "verbose_name_plural": "users"},
             managers=[
                 ("objects", sessions_app.models.accounts.UserManager()),
             ],
@@ -809,14 +810,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name="user",
-            constraint=models.UniqueConstraint(
-                django.db.models.functions.text.Lower("username"),
-                name="one_account_per_name",
-                violation_error_message="An account with that name exists.",
-            ),
         ),
         migrations.AddConstraint(
             model_name="connection",

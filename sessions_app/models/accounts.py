@@ -1,17 +1,18 @@
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.contrib.auth.models import AbstractUser
 from django.contrib.auth.models import UserManager as DjangoUserManager
+from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models.functions import Lower
 from django.utils import timezone
 
+from agents.text import storable
 from sessions_app.encryption import EncryptedTextField
 
 
 class UserManager(DjangoUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
-        return self.get(username__iexact=username)
+        return self.get(folded_name=User.fold(username or ""))
 
 
 class User(AbstractUser):
@@ -25,18 +26,25 @@ class User(AbstractUser):
         default=Role.USER,
         help_text="An admin's sessions and events may use the admin-only profiles and their tools.",
     )
+    # SQLite ignores case in ASCII letters only.
+    folded_name = models.TextField(unique=True, editable=False)
     watching_until = models.DateTimeField(null=True, editable=False)
 
     objects: ClassVar[UserManager] = UserManager()
 
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(
-                Lower("username"),
-                name="one_account_per_name",
-                violation_error_message="An account with that name exists.",
-            )
-        ]
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        self.folded_name = self.fold(self.username)
+        super().save(**options)
+
+    def clean(self) -> None:
+        super().clean()
+        if User.objects.filter(folded_name=self.fold(self.username)).exclude(pk=self.pk).exists():
+            raise ValidationError("An account with that name exists.")
+
+    @classmethod
+    def fold(cls, name: str) -> str:
+        """One spelling for a name, whatever its case."""
+        return cls.normalize_username(storable(name)).strip().upper().casefold()
 
     @property
     def is_admin(self) -> bool:

@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from agents.text import storable
 from sessions_app.models import User
 
 
@@ -31,9 +30,7 @@ class Login(LoginView):
 
 def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
     """One spelling for all the ways of typing a name, so that they share one count of failures."""
-    typed = (credentials or request.POST).get("username") or ""
-    # Upper case first, as PostgreSQL compares names: it takes a dotless i for an i.
-    return User.normalize_username(storable(typed)).strip().upper().casefold()
+    return User.fold((credentials or request.POST).get("username") or "")
 
 
 def locked_out(

@@ -107,6 +107,11 @@ class Delivery(Job, Receipt):
             models.Index(fields=["user", "status", "id"], name="delivery_by_status"),
             models.Index(fields=["user", "event_id_digest"], name="delivery_by_event_id"),
             models.Index(fields=["target", "-id"], name="delivery_by_target"),
+            models.Index(
+                fields=["ended_at"],
+                condition=models.Q(ended_at__isnull=False),
+                name="delivery_by_end",
+            ),
             models.Index(fields=["user", "status", "reason", "id"], name="delivery_by_reason"),
             models.Index(fields=["user", "created_at", "status"], name="delivery_by_day"),
         ]
