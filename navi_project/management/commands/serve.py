@@ -3,10 +3,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.urls import reverse
 
 from navi_project.server import Server  # isort: skip
 from navi_project.asgi import application
 from navi_project.startup import NaviCommand
+from sessions_app import first_run
+from sessions_app.work.leases import free_connection
 from sessions_app.work.worker import Worker
 
 
@@ -20,6 +23,7 @@ class Command(NaviCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         worker = None if settings.REDIS_URL else Worker(settings.NAVI_CONCURRENCY)
         banner = self.banner()
+        free_connection()
 
         def on_listening(bound_port: int) -> None:
             if worker:
@@ -40,4 +44,7 @@ class Command(NaviCommand):
         lines = ["navi is serving at {url}/app/"]
         if not settings.NAVI_MODEL:
             lines.append("NAVI_MODEL is not set, so events that need a model will be held.")
+        if token := first_run.issue_token():
+            lines.append("There is no account yet. This link works once, and creates the admin:")
+            lines.append(f"  {{url}}{reverse('first-run')}?token={token}")
         return "\n".join(lines)

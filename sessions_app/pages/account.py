@@ -1,0 +1,80 @@
+"""The signed-in user's password and API tokens."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import PasswordChangeForm
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from sessions_app import accounts
+from sessions_app.models import ApiToken
+from sessions_app.pages.access import UserRequest
+
+
+class PasswordForm(PasswordChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["old_password"].widget.attrs["autofocus"] = False
+
+
+class TokenForm(forms.ModelForm[ApiToken]):
+    class Meta:
+        model = ApiToken
+        fields = ["name"]
+        labels = {"name": "Token name"}
+        widgets = {"name": forms.TextInput({"placeholder": "What will use it"})}
+
+
+@login_required
+@sensitive_post_parameters()
+def account(request: UserRequest) -> HttpResponse:
+    form = PasswordForm(request.user, request.POST or None)
+    if not form.is_valid():
+        return _page(request, password_form=form)
+    update_session_auth_hash(request, form.save())
+    messages.success(request, "The password is changed, and your other devices are signed out.")
+    return redirect("account")
+
+
+@login_required
+@require_POST
+@never_cache
+def create_token(request: UserRequest) -> HttpResponse:
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _page(request, token_form=form)
+    # No redirect: the token would have to wait in a cookie or the session.
+    token = accounts.create_token(user=request.user, name=form.cleaned_data["name"])
+    return _page(request, new_token=token)
+
+
+@login_required
+@require_POST
+def revoke_token(request: UserRequest, pk: int) -> HttpResponse:
+    get_object_or_404(request.user.api_tokens, pk=pk).delete()
+    messages.success(request, "The token is revoked.")
+    return redirect("account")
+
+
+def _page(request: UserRequest, **context: Any) -> HttpResponse:
+    defaults = {
+        "password_form": PasswordForm(request.user),
+        "token_form": TokenForm(),
+        "tokens": request.user.api_tokens.order_by("-id"),
+    }
+    return render(request, "account/account.html", defaults | context)
+
+
+urlpatterns = [
+    path("settings/account", account, name="account"),
+    path("settings/account/tokens", create_token, name="token-new"),
+    path("settings/account/tokens/<int:pk>/revoke", revoke_token, name="token-revoke"),
+]

@@ -1,0 +1,109 @@
+"""The steps from a new account to its first reaction."""
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from sessions_app import probes
+from sessions_app.errors import Refusal
+from sessions_app.models import Probe
+from sessions_app.pages.access import UserRequest, show_refusal
+from synapse_app import starters, targets, user_settings
+from synapse_app.models import Delivery
+
+HOSTED_MODEL = "NAVI_MODEL=anthropic/claude-haiku-4-5\nNAVI_MODEL_API_KEY=your-key"
+OLLAMA_MODEL = (
+    "NAVI_MODEL=ollama_chat/qwen3:8b\n"
+    "NAVI_MODEL_API_BASE=http://localhost:11434\n"
+    "NAVI_MODEL_CONTEXT=16384"
+)
+
+
+class StarterForm(forms.Form):
+    starters = forms.MultipleChoiceField(
+        label="What will you send to navi?",
+        choices=[(key, f"{s.name}\n{s.summary}") for key, s in starters.STARTERS.items()],
+        initial=["everyday"],
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one, or write your own."},
+    )
+
+
+@login_required
+def home(request: UserRequest) -> HttpResponse:
+    # The checklist's last step is an event, so having one covers having finished it.
+    has_events = Delivery.objects.filter(user=request.user).exists()
+    return redirect("activity" if has_events else "checklist")
+
+
+@login_required
+def checklist(request: UserRequest) -> HttpResponse:
+    form = StarterForm(request.POST or None)
+    if form.is_valid():
+        chosen = [starters.STARTERS[key] for key in form.cleaned_data["starters"]]
+        try:
+            starters.adopt(user=request.user, starters=chosen)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            return redirect("checklist")
+    return _page(request, form)
+
+
+@login_required
+def model_test(request: UserRequest) -> HttpResponse:
+    """POST starts a test. GET has no content until the test has ended."""
+    if request.method == "POST":
+        probes.request(user=request.user)
+    elif Probe.objects.filter(user=request.user, due_at__isnull=False).exists():
+        return HttpResponse(status=204)
+    return redirect("checklist")
+
+
+@login_required
+@require_POST
+def switch_on(request: UserRequest) -> HttpResponse:
+    user_settings.update(user=request.user, editor=request.user, reactions_enabled=True)
+    return redirect("checklist")
+
+
+def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
+    current = user_settings.of(request.user)
+    probe = Probe.objects.filter(user=request.user).last()
+    findings = probe.results if probe and probe.results else []
+    target = targets.owned_by(request.user).filter(is_active=True).order_by("is_bot", "-created_at")
+    deliveries = Delivery.objects.filter(user=request.user)
+    latest = deliveries.values_list("pk", flat=True).last()
+    done = {
+        "model": bool(settings.NAVI_MODEL and findings) and all(f["ok"] for f in findings),
+        "target": target.exists(),
+        "instructions": bool(current.instructions.strip()),
+        "reactions": current.reactions_enabled,
+        "event": latest is not None,
+    }
+    context = {
+        "done": done,
+        "done_count": sum(done.values()),
+        "next_step": next((step for step in done if not done[step]), None),
+        "model": settings.NAVI_MODEL,
+        "hosted_model": HOSTED_MODEL,
+        "ollama_model": OLLAMA_MODEL,
+        "is_cluster": bool(settings.REDIS_URL),
+        "probe": probe,
+        "target": target.first(),
+        "form": form,
+        "latest_delivery_id": latest,
+    }
+    return render(request, "checklist/page.html", context)
+
+
+urlpatterns = [
+    path("", home, name="home"),
+    path("start", checklist, name="checklist"),
+    path("start/model", model_test, name="model-test"),
+    path("start/reactions", switch_on, name="reactions-on"),
+]

@@ -1,0 +1,123 @@
+"""The page of a user's settings, apart from the two documents."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+
+from sessions_app.errors import Refusal
+from sessions_app.models import DailyUsage
+from sessions_app.pages.access import UserRequest, show_refusal
+from synapse_app import budget, outbound, user_settings
+from synapse_app.models import UserSettings
+
+NO_SOURCE = (
+    "The Synapse options need SYNAPSE_SOURCE_URL and SYNAPSE_SOURCE_API_KEY on the server. "
+    "Until they are set, every notification goes to the app."
+)
+
+
+def _is_available(push_target: str) -> bool:
+    return push_target == UserSettings.PushTarget.APP or outbound.source_ready()
+
+
+class PushTargetSelect(forms.RadioSelect):
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["disabled"] = not _is_available(value)
+        return option
+
+
+class SettingsForm(forms.ModelForm[UserSettings]):
+    push_target = forms.ChoiceField(
+        label="Send notifications to",
+        # A browser does not send a disabled choice, even the chosen one.
+        required=False,
+        widget=PushTargetSelect,
+        choices={
+            "app": "The app\nThe inbox, and devices with push enabled.",
+            "app_synapse": "The app and Synapse\nBoth get each one.",
+            "synapse": "Synapse\nThe app gets only what the hub cannot take.",
+        },
+    )
+    completion_notify = forms.ChoiceField(
+        label="Tell me that a reaction has ended",
+        widget=forms.RadioSelect,
+        choices={
+            "always": "Always\nAfter every reaction.",
+            "important": "When it matters\nOnly if the run had errors.",
+            "never": "Never\nThe agent can still notify you itself.",
+        },
+    )
+    when_busy = forms.ChoiceField(
+        label="When an event's conversation is busy",
+        widget=forms.RadioSelect,
+        choices={
+            "new_session": "Start a new session\nAt once, without the conversation's memory.",
+            "queue": "Queue the event\nIt waits its turn in the same session. Best for chats.",
+        },
+    )
+
+    class Meta:
+        model = UserSettings
+        fields = [
+            "reactions_enabled",
+            "reaction_session_ttl_minutes",
+            "when_busy",
+            "push_target",
+            "completion_notify",
+            "daily_token_budget",
+            "loop_limit_runs",
+            "loop_window_minutes",
+        ]
+        labels = {
+            "reactions_enabled": "React to events",
+            "reaction_session_ttl_minutes": "Continuation window, in minutes",
+            "loop_limit_runs": "Loop limit, in runs",
+            "loop_window_minutes": "Loop window, in minutes",
+        }
+        help_texts = {
+            "reactions_enabled": "While this is off, events are recorded and discarded. "
+            "You can replay them later.",
+            "loop_window_minutes": "Past the limit, that conversation's events are held.",
+        }
+
+    def clean_push_target(self) -> str:
+        stored = self.instance.push_target
+        chosen = self.cleaned_data["push_target"] or stored
+        if chosen != stored and not _is_available(chosen):
+            raise forms.ValidationError("Synapse is not set up on this server.")
+        return chosen
+
+
+@login_required
+def preferences(request: UserRequest) -> HttpResponse:
+    user = request.user
+    form = SettingsForm(request.POST or None, instance=user_settings.of(user))
+    if form.is_valid():
+        try:
+            user_settings.update(user=user, editor=user, **form.cleaned_data)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            messages.success(request, "The settings are saved.")
+            return redirect("settings")
+    stored = user_settings.of(user)
+    today = user.daily_usage.filter(day=timezone.localdate()).first() or DailyUsage()
+    context = {
+        "form": form,
+        "no_source": "" if outbound.source_ready() else NO_SOURCE,
+        "today": today,
+        "allowance": budget.allowance(stored),
+        "ceiling": stored.token_ceiling,
+        "renews_at": budget.tomorrow(),
+    }
+    return render(request, "settings/preferences.html", context)
+
+
+urlpatterns = [path("settings", preferences, name="settings")]

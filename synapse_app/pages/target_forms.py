@@ -1,0 +1,98 @@
+"""The forms of the target pages."""
+
+from datetime import timedelta
+from typing import Any, get_args
+
+from django import forms
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from synapse_app import targets, wire
+from synapse_app.models.targets import HUB_SCHEME
+
+GRACE_HOURS = targets.ROTATION_GRACE // timedelta(hours=1)
+
+
+def _name() -> forms.CharField:
+    return forms.CharField(
+        label="Name",
+        max_length=200,
+        help_text="How Activity shows this sender. For the Synapse hub, its token_ref.",
+    )
+
+
+class SecretForm(forms.Form):
+    secret = forms.CharField(
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Leave it empty to have one generated. Paste it if the sender makes its own, "
+        "as Slack does.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # A refused form never carries the secret back, so the browser keeps the input it has.
+        self.fields["secret"].widget.attrs["hx-preserve"] = self.is_bound
+
+
+class SchemeSelect(forms.RadioSelect):
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["data-chat"] = wire.SCHEMES[value].is_chat
+        return option
+
+
+class NewTargetForm(SecretForm):
+    token_ref = _name()
+    scheme = forms.ChoiceField(
+        label="Sender",
+        choices=[(name, f"{s.label}\n{s.hint}") for name, s in wire.SCHEMES.items()],
+        initial=HUB_SCHEME,
+        widget=SchemeSelect,
+    )
+    queue = forms.BooleanField(
+        label="Queue events while their conversation is busy",
+        required=False,
+        help_text="Recommended for chats: otherwise a quick second message starts a session "
+        "that knows nothing of the first. It applies to all your targets.",
+    )
+
+
+class RenameForm(forms.Form):
+    token_ref = _name()
+
+
+class RotateForm(SecretForm):
+    keep_old = forms.BooleanField(
+        label=f"Accept the old secret for {GRACE_HOURS} more hours",
+        required=False,
+        initial=True,
+        help_text="That leaves time to update the sender. Switch it off if the secret has leaked.",
+    )
+
+
+class HmacOptionsForm(forms.Form):
+    """wire.HmacOptions as a form. Its cleaned data are a target's options."""
+
+    prefix = "options"
+    use_required_attribute = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, option in wire.HmacOptions.model_fields.items():
+            self.fields[name] = _option_field(option)
+
+    def clean(self) -> None:
+        try:
+            wire.HmacOptions.model_validate(self.cleaned_data)
+        except ValidationError as error:
+            for problem in error.errors():
+                field = str(problem["loc"][0]) if problem["loc"] else None
+                self.add_error(field, problem["msg"].removeprefix("Value error, "))
+
+
+def _option_field(option: FieldInfo) -> forms.Field:
+    common: dict[str, Any] = {"initial": option.default, "help_text": option.description}
+    if choices := get_args(option.annotation):
+        return forms.ChoiceField(choices=[(choice, choice) for choice in choices], **common)
+    return forms.CharField(required=False, **common)

@@ -1,0 +1,172 @@
+"""The pages that list, add and look after targets."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import OuterRef, Subquery
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+from django_htmx.http import push_url
+
+from sessions_app.errors import Refusal
+from sessions_app.pages.access import UserRequest, show_refusal
+from synapse_app import samples, targets, user_settings, wire
+from synapse_app.models import Delivery, RefusedRequest, Target, UserSettings
+from synapse_app.pages.target_forms import HmacOptionsForm, NewTargetForm, RenameForm, RotateForm
+
+
+@login_required
+def target_list(request: UserRequest) -> HttpResponse:
+    deliveries = Delivery.objects.filter(target=OuterRef("pk")).order_by("-id")
+    refusals = RefusedRequest.objects.filter(target=OuterRef("pk"))
+    listed = targets.owned_by(request.user).annotate(
+        delivered_at=Subquery(deliveries.values("created_at")[:1]),
+        refused_at=Subquery(refusals.values("created_at")[:1]),
+    )
+    rows = [(target, _url(request, target)) for target in listed.order_by("-created_at")]
+    return render(request, "settings/targets/list.html", {"rows": rows})
+
+
+@login_required
+@never_cache
+@sensitive_post_parameters("secret")
+def new(request: UserRequest) -> HttpResponse:
+    form = NewTargetForm(request.POST or None)
+    has_options = request.POST.get("scheme") == wire.CustomHmac.name
+    options = HmacOptionsForm(request.POST if has_options else None)
+    if form.is_valid() and (not has_options or options.is_valid()):
+        fields = form.cleaned_data
+        try:
+            target = targets.create(
+                user=request.user,
+                token_ref=fields["token_ref"],
+                scheme=fields["scheme"],
+                secret=fields["secret"],
+                options=options.cleaned_data if has_options else None,
+            )
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            if fields["queue"] and target.sender.is_chat:
+                queue = UserSettings.WhenBusy.QUEUE
+                user_settings.update(user=request.user, editor=request.user, when_busy=queue)
+            # No redirect: the secret would have to wait in a cookie or the session.
+            page = _page(request, target, new_secret="" if fields["secret"] else target.secret)
+            return push_url(page, reverse("target", args=[target.pk]))
+    context = {"form": form, "options_form": options, "queues": _queues(request)}
+    return render(request, "settings/targets/new.html", context)
+
+
+@login_required
+def detail(request: UserRequest, pk: UUID) -> HttpResponse:
+    target = _own(request, pk)
+    if request.method != "POST":
+        return _page(request, target)
+    form = RenameForm(request.POST)
+    options = HmacOptionsForm(request.POST) if target.scheme == wire.CustomHmac.name else None
+    if form.is_valid() and (options is None or options.is_valid()):
+        fields = form.cleaned_data | ({"options": options.cleaned_data} if options else {})
+        try:
+            targets.update(target=target, **fields)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            messages.success(request, "The target is saved.")
+            return redirect("target", pk)
+    return _page(request, _own(request, pk), form=form, options_form=options)
+
+
+@login_required
+@require_POST
+@never_cache
+@sensitive_post_parameters("secret")
+def rotate(request: UserRequest, pk: UUID) -> HttpResponse:
+    target, form = _own(request, pk), RotateForm(request.POST)
+    if form.is_valid():
+        secret = form.cleaned_data["secret"]
+        grace = targets.ROTATION_GRACE if form.cleaned_data["keep_old"] else timedelta(0)
+        try:
+            targets.rotate(target=target, secret=secret, grace=grace)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            return _page(request, target, rotated=True, new_secret="" if secret else target.secret)
+    return _page(request, _own(request, pk), rotate_form=form)
+
+
+@login_required
+@require_POST
+def send_test_event(request: UserRequest, pk: UUID) -> HttpResponse:
+    try:
+        return redirect(samples.send(target=_own(request, pk)))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("target", pk)
+
+
+@login_required
+@require_POST
+def switch(request: UserRequest, pk: UUID, is_active: bool) -> HttpResponse:
+    try:
+        targets.update(target=_own(request, pk), is_active=is_active)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("target", pk)
+
+
+@login_required
+@require_POST
+def delete(request: UserRequest, pk: UUID) -> HttpResponse:
+    targets.delete(target=_own(request, pk))
+    messages.success(request, "The target is deleted. Its events stay in Activity.")
+    return redirect("targets")
+
+
+def _own(request: UserRequest, pk: UUID) -> Target:
+    return get_object_or_404(targets.owned_by(request.user), pk=pk)
+
+
+def _url(request: UserRequest, target: Target) -> str:
+    return request.build_absolute_uri(settings.NAVI_PUBLIC_URL + target.path)
+
+
+def _queues(request: UserRequest) -> bool:
+    return user_settings.of(request.user).when_busy == UserSettings.WhenBusy.QUEUE
+
+
+def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
+    has_options = target.scheme == wire.CustomHmac.name
+    defaults = {
+        "target": target,
+        "url": _url(request, target),
+        "is_public": bool(settings.NAVI_PUBLIC_URL),
+        "in_grace": len(target.valid_secrets) > 1,
+        "last_delivery": target.deliveries.defer(*Delivery.BULKY).last(),
+        "refusals": target.refusals.all(),
+        "queues": _queues(request),
+        "is_setting_up": not Delivery.objects.filter(user=request.user).exists(),
+        "form": RenameForm(initial={"token_ref": target.token_ref}),
+        "options_form": HmacOptionsForm(initial=target.options) if has_options else None,
+        "rotate_form": RotateForm(),
+    }
+    return render(request, "settings/targets/detail.html", defaults | context)
+
+
+urlpatterns = [
+    path("settings/targets", target_list, name="targets"),
+    path("settings/targets/new", new, name="target-new"),
+    path("settings/targets/<uuid:pk>", detail, name="target"),
+    path("settings/targets/<uuid:pk>/test", send_test_event, name="target-test"),
+    path("settings/targets/<uuid:pk>/rotate", rotate, name="target-rotate"),
+    path("settings/targets/<uuid:pk>/enable", switch, {"is_active": True}, name="target-enable"),
+    path("settings/targets/<uuid:pk>/disable", switch, {"is_active": False}, name="target-disable"),
+    path("settings/targets/<uuid:pk>/delete", delete, name="target-delete"),
+]
