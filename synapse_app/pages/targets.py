@@ -98,7 +98,8 @@ def rotate(request: UserRequest, pk: UUID) -> HttpResponse:
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
-            return _page(request, target, rotated=True, new_secret="" if secret else target.secret)
+            shown = "" if secret or target.is_bot else target.secret
+            return _page(request, target, rotated=True, new_secret=shown)
     return _page(request, _own(request, pk), rotate_form=form)
 
 
