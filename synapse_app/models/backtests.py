@@ -98,6 +98,11 @@ class Backtest(Job):
         return self.status in self.ENDED
 
     @property
+    def edits(self) -> dict[str, Any]:
+        """The parts of the draft that differ from what was saved when it was made."""
+        return {name: part for name, part in self.draft.items() if part != self.baseline[name]}
+
+    @property
     def proposal(self) -> dict[str, Any]:
         """What would be in force if the draft were saved."""
         return self.baseline | self.draft

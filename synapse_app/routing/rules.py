@@ -9,18 +9,28 @@ from synapse_app.models import Delivery, Reason, Rule
 from synapse_app.routing import expressions
 from synapse_app.routing.decision import MAX_TASK_LENGTH, Decision
 
+LONGEST_MATCHED_TYPE = 1000
+LONGEST_KEY = 500
+
 
 def matches(rule: Rule, delivery: Delivery) -> bool:
-    return fnmatchcase(
-        delivery.event_type.strip().casefold(), rule.event_type.casefold() or "*"
-    ) and expressions.holds(rule.condition, delivery.envelope)
+    event_type = delivery.event_type[:LONGEST_MATCHED_TYPE].strip().casefold()
+    if not fnmatchcase(event_type, rule.event_type.casefold() or "*"):
+        return False
+    return not rule.condition or expressions.holds(rule.condition, delivery.envelope)
+
+
+def first_match(rules: Iterable[Rule], delivery: Delivery) -> Rule | None:
+    return next((rule for rule in rules if rule.is_active and matches(rule, delivery)), None)
 
 
 def decide(rules: Iterable[Rule], delivery: Delivery) -> Decision | None:
     """By the first rule that matches. The rules need not be saved."""
-    rule = next((rule for rule in rules if rule.is_active and matches(rule, delivery)), None)
-    if rule is None:
-        return None
+    rule = first_match(rules, delivery)
+    return apply(rule, delivery) if rule else None
+
+
+def apply(rule: Rule, delivery: Delivery) -> Decision:
     if rule.action == Rule.Action.IGNORE:
         return Decision("skip", Reason.RULE, rule=str(rule))
     text = clip(expressions.render(rule.task, delivery.envelope).strip(), MAX_TASK_LENGTH)
@@ -32,6 +42,15 @@ def decide(rules: Iterable[Rule], delivery: Delivery) -> Decision | None:
         "react",
         task=text or f"Handle this {event_type} event.",
         profile_id=rule.profile_id,
-        session_key=threads.fold(expressions.render_whole(rule.session_key, delivery.envelope)),
+        session_key=_key(rule, delivery),
         rule=str(rule),
     )
+
+
+def _key(rule: Rule, delivery: Delivery) -> str:
+    key = threads.fold(expressions.render_whole(rule.session_key, delivery.envelope))
+    if len(key) <= LONGEST_KEY:
+        return key
+    # Merely cutting it could put two conversations under one key.
+    digest = threads.thread_of(key)
+    return clip(key, LONGEST_KEY - len(digest)) + digest

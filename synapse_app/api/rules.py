@@ -1,0 +1,54 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers, viewsets
+from rest_framework.serializers import BaseSerializer
+
+from sessions_app.api.fields import ModelSerializer
+from sessions_app.api.views import OwnerMixin, routes
+from synapse_app.models import Rule
+from synapse_app.routing import rulebook
+
+
+class RuleSerializer(ModelSerializer):
+    position = serializers.IntegerField(
+        min_value=0,
+        required=False,
+        help_text="From 0. The other rules move to make room. A new rule goes last without it.",
+    )
+
+    class Meta:
+        model = Rule
+        fields = ["id", "position", *rulebook.FIELDS]
+
+
+@extend_schema(tags=["rules"])
+@extend_schema_view(
+    list=extend_schema(summary="List the rules, in the order in which they are tried"),
+    create=extend_schema(summary="Add a rule"),
+    retrieve=extend_schema(summary="Read a rule"),
+    partial_update=extend_schema(summary="Change or move a rule"),
+    destroy=extend_schema(summary="Delete a rule"),
+)
+class RuleViewSet(OwnerMixin, viewsets.ModelViewSet[Rule]):
+    """Rules decide on an event before the dispatcher is asked. The first match wins."""
+
+    serializer_class = RuleSerializer
+    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
+    ordering = "position"
+
+    def get_queryset(self) -> QuerySet[Rule]:
+        return Rule.objects.filter(user=self.user)
+
+    def perform_create(self, serializer: BaseSerializer[Any]) -> None:
+        serializer.instance = rulebook.create(user=self.user, **serializer.validated_data)
+
+    def perform_update(self, serializer: BaseSerializer[Any]) -> None:
+        serializer.instance = rulebook.update(rule=self.get_object(), **serializer.validated_data)
+
+    def perform_destroy(self, instance: Rule) -> None:
+        rulebook.delete(rule=instance)
+
+
+urlpatterns = routes("synapse-rules", RuleViewSet, "api-rule")

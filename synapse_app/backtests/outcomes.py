@@ -1,0 +1,54 @@
+"""What routing would make of an event, reduced to what a backtest compares."""
+
+from dataclasses import dataclass
+
+from django.db import models
+
+from agents import policy
+from agents.text import clip
+from sessions_app import catalogue
+from sessions_app.models import User
+from synapse_app.models import Reason
+from synapse_app.routing.decision import Decision
+
+LONGEST_NOTE = 300
+
+
+class Action(models.TextChoices):
+    REACT = "react"
+    NOTIFY = "notify"
+    SKIP = "skip"
+    DISPATCHER = "dispatcher", "Goes to the dispatcher, which was not asked"
+    UNKNOWN = "unknown", "Could not be routed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    action: str
+    profile_id: str = ""
+    """The profile that would host the reaction, once the account's role is considered."""
+    session_key: str = ""
+    rule: str = ""
+    note: str = ""
+    """The dispatcher's understanding, or what went wrong."""
+
+    @classmethod
+    def of(cls, decision: Decision, user: User) -> "Outcome":
+        if decision.reason == Reason.DISPATCHER_UNPARSEABLE:
+            return cls.unknown(f"{Reason.DISPATCHER_UNPARSEABLE.label}. {decision.detail}")
+        profile_id = ""
+        if decision.action == Action.REACT:
+            fallback = policy.fallback(catalogue.profiles(), user.role)
+            profile_id = (catalogue.find(user, decision.profile_id) or fallback).id
+        note = clip(decision.understood, LONGEST_NOTE)
+        return cls(decision.action, profile_id, decision.session_key, decision.rule, note)
+
+    @classmethod
+    def unknown(cls, why: str) -> "Outcome":
+        return cls(Action.UNKNOWN, note=clip(why, LONGEST_NOTE))
+
+    def __str__(self) -> str:
+        if self.action != Action.REACT:
+            return str(Action(self.action).label).lower()
+        where = f"in “{clip(self.session_key, 80)}”" if self.session_key else "alone"
+        return f"react as {self.profile_id}, {where}"

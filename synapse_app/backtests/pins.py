@@ -1,0 +1,53 @@
+"""Pinning the right routing of an event."""
+
+from agents.text import storable
+from sessions_app import catalogue, stream, threads
+from sessions_app.errors import Refusal
+from synapse_app import gate
+from synapse_app.models import Delivery, Pin
+from synapse_app.routing.rules import LONGEST_KEY
+
+MAX_PINS = 200
+EXPECTATION = ("action", "profile_id", "session_key", "stands_alone")
+
+
+def pin(
+    *,
+    delivery: Delivery,
+    action: str,
+    profile_id: str = "",
+    session_key: str = "",
+    stands_alone: bool = False,
+) -> Pin:
+    """An event has one pin, so pinning it again corrects that pin."""
+    user = delivery.user
+    if objection := gate.objection_to_event(delivery):
+        raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
+    if action != Pin.Action.REACT:
+        profile_id, session_key, stands_alone = "", "", False
+    session_key = threads.fold(storable(session_key))
+    if len(session_key) > LONGEST_KEY:
+        raise Refusal(f"The limit is {LONGEST_KEY} characters.", field="session_key")
+    if session_key and stands_alone:
+        raise Refusal("An event that stands alone has no conversation.", field="session_key")
+    fields = {
+        "action": action,
+        "profile_id": catalogue.require(user, profile_id).id if profile_id.strip() else "",
+        "session_key": session_key,
+        "stands_alone": stands_alone,
+        "event_id": delivery.event_id,
+        "event_type": delivery.event_type,
+        "received_at": delivery.created_at,
+        "natural_key": delivery.natural_key,
+        "envelope_json": delivery.envelope_json,
+    }
+    with threads.locked(user.pk, "pins"):
+        if user.pins.exclude(delivery=delivery).count() >= MAX_PINS:
+            raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
+        stream.changed(user.pk, "backtests")
+        return user.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+
+
+def unpin(*, pin: Pin) -> None:
+    pin.delete()
+    stream.changed(pin.user_id, "backtests")

@@ -1,0 +1,102 @@
+"""Decides all of a case that costs nothing, and says what the dispatcher must still be asked."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, Literal
+
+from agents.messages import Message
+from synapse_app import gate
+from synapse_app.backtests.outcomes import Action, Outcome
+from synapse_app.models import Backtest, BacktestCase, Delivery, Doc, Reason, Rule, UserSettings
+from synapse_app.routing import dispatcher, rules
+from synapse_app.routing.decision import Decision
+
+Side = Literal["before", "after"]
+SIDES: tuple[Side, Side] = ("before", "after")
+
+GONE = Outcome.unknown("The event was deleted during the backtest.")
+NO_MODEL = Outcome(Action.DISPATCHER, note="No rule matches, and no model is configured.")
+
+
+class Planner:
+    """`before` is what the saved configuration makes of an event, and `after` the draft."""
+
+    def __init__(self, backtest: Backtest) -> None:
+        self.backtest = backtest
+        self.user = backtest.user
+        self.configurations: dict[Side, dict[str, Any]] = {
+            "before": backtest.baseline,
+            "after": backtest.proposal,
+        }
+        self.same_documents = self._documents("before") == self._documents("after")
+
+    def event_of(self, case: BacktestCase) -> Delivery | None:
+        deliveries = Delivery.objects.select_related("target", "user").defer("body")
+        if delivery := deliveries.filter(pk=case.delivery_id or 0).first():
+            return delivery
+        pin = self.user.pins.filter(pk=case.pin_id or 0).first()
+        return pin.event if pin else None
+
+    def plan(self, case: BacktestCase, event: Delivery | None) -> None:
+        before, after = self._free_outcomes(case, event) if event else (GONE, GONE)
+        if dispatcher.model() is None:
+            before, after = before or NO_MODEL, after or NO_MODEL
+        case.before, case.after = (asdict(o) if o else None for o in (before, after))
+        case.is_planned = True
+
+    def questions(self, case: BacktestCase) -> list[tuple[Side, ...]]:
+        """One entry for each model call that is left: the sides that its answer settles."""
+        unknown = tuple(side for side in SIDES if getattr(case, side) is None)
+        return [unknown] if unknown and self.same_documents else [(side,) for side in unknown]
+
+    def prompt(self, event: Delivery, side: Side, keys: Sequence[str]) -> list[Message]:
+        return dispatcher.prompt(event, UserSettings(**self._documents(side)), keys)
+
+    def keys_before(self, case: BacktestCase, side: Side) -> list[str]:
+        """The keys that this side gave to earlier events, as the dispatcher would see them."""
+        earlier = self.backtest.cases.filter(pk__lt=case.pk).reverse()
+        keys = (o["session_key"] for o in earlier.values_list(side, flat=True) if o)
+        shown = dict.fromkeys(k for k in keys if k and len(k) <= dispatcher.LONGEST_SHOWN_KEY)
+        return list(shown)[: dispatcher.RECENT_KEYS]
+
+    def _documents(self, side: Side) -> dict[str, str]:
+        return {doc.field: self.configurations[side][doc.field] for doc in Doc}
+
+    def _free_outcomes(
+        self, case: BacktestCase, event: Delivery
+    ) -> tuple[Outcome | None, Outcome | None]:
+        if event.pk and (objection := gate.objection_to_event(event)):
+            stopped = Outcome(Action.SKIP, note=str(objection.reason.label))
+            return stopped, stopped
+        before, after = (self._by_rule(event, side) for side in SIDES)
+        if not case.is_recent:
+            return before or Outcome(Action.DISPATCHER), after
+        receipt = self._by_receipt(event)
+        if not self.same_documents or after:
+            return before or receipt, after
+        if case.expected:
+            # A pin is always tried afresh. With no rule on either side, one answer serves both.
+            return before, None
+        if before is None:
+            unchanged = receipt or Outcome(Action.DISPATCHER)
+            return unchanged, unchanged
+        return before, receipt
+
+    def _by_rule(self, event: Delivery, side: Side) -> Outcome | None:
+        decision = rules.decide((Rule(**r) for r in self.configurations[side]["rules"]), event)
+        return Outcome.of(decision, self.user) if decision else None
+
+    def _by_receipt(self, event: Delivery) -> Outcome | None:
+        """The dispatcher's answer at the time, if it read the documents that are saved now."""
+        versions = (f"{doc.field}_version" for doc in Doc)
+        is_current = all(getattr(event, v) == self.backtest.baseline[v] for v in versions)
+        skipped = event.reason == Reason.DISPATCHER_SKIP
+        if not (is_current and event.routed_at and not event.rule and (skipped or event.task)):
+            return None
+        decision = Decision(
+            "skip" if skipped else "react",
+            understood=event.understood,
+            profile_id=event.requested_profile_id,
+            session_key=event.session_key,
+        )
+        return Outcome.of(decision, self.user)

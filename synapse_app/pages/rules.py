@@ -1,0 +1,208 @@
+"""The list of rules, and the form that shows what a rule would do while it is written."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from sessions_app import catalogue
+from sessions_app.errors import Refusal
+from sessions_app.models import Level, User
+from sessions_app.pages.access import UserRequest, show_refusal
+from synapse_app.backtests import lifecycle
+from synapse_app.models import Backtest, Delivery, Rule
+from synapse_app.routing import preview, rulebook, suggestion
+
+ACTIONS = [
+    (Rule.Action.IGNORE, "Ignore\nKeep the event, and do nothing."),
+    (Rule.Action.NOTIFY, "Notify\nSend me a message. No model is called."),
+    (Rule.Action.ROUTE, "Route\nStart a reaction without asking the dispatcher."),
+]
+CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
+
+
+class RuleForm(forms.Form):
+    """`rulebook` does the checking."""
+
+    name = forms.CharField(required=False, help_text="Optional. Receipts show it.")
+    event_type = forms.CharField(
+        required=False,
+        initial="*",
+        widget=forms.TextInput(CODE),
+        help_text="A pattern such as issues.*, in any letter case.",
+    )
+    condition = forms.CharField(
+        required=False,
+        widget=forms.Textarea(CODE | {"rows": 2}),
+        help_text="Optional JMESPath. Text goes in single quotes and numbers in backticks: "
+        "payload.state == 'open' && payload.count > `5`",
+    )
+    action = forms.ChoiceField(choices=ACTIONS, widget=forms.RadioSelect, initial="ignore")
+    profile_id = forms.ChoiceField(label="Profile", required=False)
+    session_key = forms.CharField(
+        label="Conversation key",
+        required=False,
+        widget=forms.TextInput(CODE),
+        help_text="Events with one key share a session, as with tg:{payload.chat.id}. "
+        "An event that lacks one of the fields stands alone.",
+    )
+    task = forms.CharField(
+        label="Task or message",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Braces take a field of the event: New issue: {payload.issue.title}",
+    )
+    level = forms.ChoiceField(choices=Level.choices, initial=Level.INFO)
+    position = forms.TypedChoiceField(label="Tried", coerce=int, empty_value=None, required=False)
+    is_active = forms.BooleanField(label="Switched on", required=False, initial=True)
+
+    def __init__(self, *args: Any, user: User, saved: Rule | None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.user, self.saved = user, saved
+        self.rules = list(user.rules.all())
+        profiles = {profile.id: profile.name for profile in catalogue.reachable(user)}
+        if saved and saved.profile_id:
+            profiles.setdefault(saved.profile_id, f"{saved.profile_id} (not available)")
+        others = [rule for rule in self.rules if rule != saved]
+        places = [(str(i), f"Before {rule.position + 1}. {rule}") for i, rule in enumerate(others)]
+        self._offer("profile_id", [*profiles.items()])
+        self._offer("position", [*places, (str(len(others)), "Last")])
+        self.initial.setdefault("position", len(others))
+
+    def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = choices
+
+    def drafted(self) -> tuple[Rule, list[Rule]]:
+        """The unsaved rule, and the whole list with it in its place."""
+        fields = dict(self.cleaned_data)
+        position = fields.pop("position")
+        rule = rulebook.draft(user=self.user, saved=self.saved, **fields)
+        return rule, rulebook.placed(self.rules, rule, position)
+
+
+@login_required
+def rule_list(request: UserRequest) -> HttpResponse:
+    return render(request, "routing/rules.html", {"rules": request.user.rules.all()})
+
+
+@login_required
+def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
+    saved = _saved(request, pk)
+    delivery = _named_in_query(request, "delivery", Delivery)
+    data = request.POST if request.method == "POST" else None
+    form = RuleForm(
+        data, user=request.user, saved=saved, initial=_initial(request, saved, delivery)
+    )
+    if form.is_valid():
+        try:
+            return _backtest(form) if "backtest" in request.POST else _save(request, form)
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    sample = delivery or preview.recent_events(request.user).defer("body").first()
+    fields = suggestion.fields_of(sample) if sample else {}
+    context = {"form": form, "rule": saved, "delivery": delivery, "fields": fields}
+    return render(request, "routing/rule.html", context, status=400 if form.errors else 200)
+
+
+@login_required
+@require_POST
+def show_matches(request: UserRequest, pk: int | None = None) -> HttpResponse:
+    form = RuleForm(request.POST, user=request.user, saved=_saved(request, pk))
+    found = None
+    if form.is_valid():
+        try:
+            rule, order = form.drafted()
+            found = preview.of(rule, earlier=order[: order.index(rule)])
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    return render(request, "routing/rule_preview.html", {"form": form, "preview": found})
+
+
+class ArrangeForm(forms.Form):
+    position = forms.IntegerField(min_value=0, required=False)
+    is_active = forms.NullBooleanField()
+
+
+@login_required
+@require_POST
+def arrange(request: UserRequest, pk: int) -> HttpResponse:
+    """Move a rule, or switch it on or off."""
+    rule = get_object_or_404(request.user.rules, pk=pk)
+    form = ArrangeForm(request.POST)
+    if form.is_valid():
+        try:
+            rulebook.update(
+                rule=rule, **{k: v for k, v in form.cleaned_data.items() if v is not None}
+            )
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+    return redirect("rules")
+
+
+@login_required
+@require_POST
+def delete(request: UserRequest, pk: int) -> HttpResponse:
+    rulebook.delete(rule=get_object_or_404(request.user.rules, pk=pk))
+    messages.success(request, "The rule is deleted.")
+    return redirect("rules")
+
+
+def _saved(request: UserRequest, pk: int | None) -> Rule | None:
+    return None if pk is None else get_object_or_404(request.user.rules, pk=pk)
+
+
+def _named_in_query(request: UserRequest, name: str, model: type[Delivery | Backtest]) -> Any:
+    if name not in request.GET:
+        return None
+    return get_object_or_404(model, user=request.user, pk=_number(request, name))
+
+
+def _number(request: UserRequest, name: str) -> int:
+    try:
+        return int(request.GET.get(name, ""))
+    except ValueError:
+        raise Http404 from None
+
+
+def _initial(request: UserRequest, saved: Rule | None, delivery: Delivery | None) -> dict[str, Any]:
+    if backtest := _named_in_query(request, "backtest", Backtest):
+        position = _number(request, "position")
+        drafted = dict(enumerate(backtest.draft.get("rules", [])))
+        if position not in drafted:
+            raise Http404
+        return drafted[position] | {"position": position}
+    if saved:
+        return rulebook.as_data(saved) | {"position": saved.position}
+    return suggestion.rule_for(delivery) if delivery else {}
+
+
+def _save(request: UserRequest, form: RuleForm) -> HttpResponse:
+    if form.saved:
+        rulebook.update(rule=form.saved, **form.cleaned_data)
+    else:
+        rulebook.create(user=request.user, **form.cleaned_data)
+    messages.success(request, "The rule is saved.")
+    return redirect("rules")
+
+
+def _backtest(form: RuleForm) -> HttpResponse:
+    rules = [rulebook.as_data(rule) for rule in form.drafted()[1]]
+    return redirect(lifecycle.create(user=form.user, rules=rules, estimate_only=True))
+
+
+urlpatterns = [
+    path("settings/rules", rule_list, name="rules"),
+    path("settings/rules/new", edit, name="rule-new"),
+    path("settings/rules/new/preview", show_matches, name="rule-preview"),
+    path("settings/rules/<int:pk>", edit, name="rule"),
+    path("settings/rules/<int:pk>/preview", show_matches, name="rule-preview"),
+    path("settings/rules/<int:pk>/arrange", arrange, name="rule-arrange"),
+    path("settings/rules/<int:pk>/delete", delete, name="rule-delete"),
+]

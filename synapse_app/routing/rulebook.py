@@ -1,0 +1,143 @@
+"""The one writer of a user's rules. Their positions always run from 0, with no gaps."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agents import policy
+from agents.text import storable, unix_newlines
+from sessions_app import catalogue, threads
+from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.models import User
+from synapse_app.models import Rule
+from synapse_app.routing import syntax
+
+MAX_RULES = 200
+FIELDS = (
+    "name",
+    "is_active",
+    "event_type",
+    "condition",
+    "action",
+    "profile_id",
+    "session_key",
+    "task",
+    "level",
+)
+
+RuleData = dict[str, Any]
+"""A rule's FIELDS, and its `id` or None."""
+
+
+def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
+    """A checked, unsaved rule: a new one, or a copy of `saved` with these changes."""
+    rule = Rule(user=user, **(as_data(saved) if saved else {}))
+    for name, value in fields.items():
+        setattr(rule, name, _tidy(value) if isinstance(value, str) else value)
+    rule.event_type = rule.event_type or "*"
+    rule.action, rule.level = rule.action.lower(), rule.level.lower()
+    try:
+        rule.clean_fields(exclude=["user"])
+    except ValidationError as error:
+        field, problems = next(iter(error.message_dict.items()))
+        raise Refusal(problems[0], field=field) from error
+    syntax.check_condition(rule.condition, field="condition")
+    syntax.check_template(rule.session_key, field="session_key")
+    syntax.check_template(rule.task, field="task")
+    # An account that lost its role can still edit its old rules. Their events get the fallback.
+    kept = saved and (saved.action, saved.profile_id) == (rule.action, rule.profile_id)
+    if rule.action == Rule.Action.ROUTE and not kept:
+        rule.profile_id = _profile_id(user, rule.profile_id)
+    return rule
+
+
+def draft_all(*, user: User, rules: Sequence[Mapping[str, Any]]) -> list[Rule]:
+    """A whole list, checked. An entry with a saved rule's `id` is a change to that rule."""
+    _check_count(len(rules))
+    saved = user.rules.in_bulk()
+    drafts: list[Rule] = []
+    for index, data in enumerate(rules):
+        fields = {name: data[name] for name in FIELDS if name in data}
+        try:
+            rule = draft(user=user, saved=saved.pop(data.get("id"), None), **fields)
+        except Refusal as refusal:
+            kind = Forbidden if isinstance(refusal, Forbidden) else Refusal
+            message = f"Rule {index + 1}, {refusal.field or 'profile_id'}: {refusal}"
+            raise kind(message, code=refusal.code, field="rules") from refusal
+        rule.position = data.get("position", index)
+        drafts.append(rule)
+    return sorted(drafts, key=lambda rule: rule.position)
+
+
+def placed(rules: Iterable[Rule], rule: Rule, position: int | None) -> list[Rule]:
+    """The list with `rule` at `position`. None leaves it where it is, and puts a new one last."""
+    order = list(rules)
+    here = order.index(rule) if rule in order else len(order)
+    order = [other for other in order if other != rule]
+    order.insert(here if position is None else min(position, len(order)), rule)
+    return order
+
+
+def as_data(rule: Rule) -> RuleData:
+    return {name: getattr(rule, name) for name in ("id", *FIELDS)}
+
+
+def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
+    rule = draft(user=user, **fields)
+    with threads.locked(user.pk, "rules"):
+        _check_count(user.rules.count() + 1)
+        order = placed(user.rules.all(), rule, position)
+        rule.save()
+        _number(order)
+    return rule
+
+
+def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
+    with threads.locked(rule.user_id, "rules"):
+        current = rule.user.rules.in_bulk()
+        if rule.pk not in current:
+            raise Conflict("The rule has been deleted.", code="deleted")
+        changed = draft(user=rule.user, saved=current[rule.pk], **fields)
+        changed.save()
+        _number(placed(current.values(), changed, position))
+    return changed
+
+
+def delete(*, rule: Rule) -> None:
+    with threads.locked(rule.user_id, "rules"):
+        rule.delete()
+        _number(list(rule.user.rules.all()))
+
+
+def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None) -> None:
+    """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
+    with threads.locked(user.pk, "rules"):
+        if based_on is not None and based_on != [as_data(rule) for rule in user.rules.all()]:
+            raise Conflict("The rules have changed since they were read.", code="stale")
+        drafts = draft_all(user=user, rules=rules)
+        user.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
+        for rule in drafts:
+            rule.save()
+
+
+def _tidy(text: str) -> str:
+    return unix_newlines(storable(text)).removeprefix("\ufeff").strip()
+
+
+def _profile_id(user: User, wanted: str) -> str:
+    if wanted:
+        return catalogue.require(user, wanted).id
+    return policy.fallback(catalogue.profiles(), user.role).id
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_RULES:
+        raise Refusal(f"An account can have at most {MAX_RULES} rules.", code="too_many_rules")
+
+
+def _number(rules: list[Rule]) -> None:
+    moved = [rule for position, rule in enumerate(rules) if rule.position != position]
+    for position, rule in enumerate(rules):
+        rule.position = position
+    Rule.objects.bulk_update(moved, ["position"])

@@ -1,0 +1,65 @@
+"""The start of a rule, made from one event."""
+
+import glob
+import json
+import re
+from collections import deque
+from itertools import islice
+from typing import Any
+
+from agents.text import clip
+from sessions_app import threads
+from synapse_app.models import Delivery, Rule
+
+MOST_FIELDS = 200
+
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_KEY_SEPARATOR = re.compile(r"([:#!])")
+_LONGEST_VALUE = 200
+
+
+def fields_of(delivery: Delivery) -> dict[str, str]:
+    """The event's plain values by their JMESPath, the shallowest first."""
+    fields: dict[str, str] = {}
+    pending: deque[tuple[str, Any]] = deque([("", delivery.envelope)])
+    while pending and len(fields) < MOST_FIELDS and len(pending) < 10 * MOST_FIELDS:
+        path, value = pending.popleft()
+        if isinstance(value, dict):
+            members = islice(value.items(), MOST_FIELDS)
+            pending += [(_step(path, name), member) for name, member in members]
+        elif isinstance(value, list):
+            pending += [(f"{path}[0]", first) for first in value[:1]]
+        elif len(path) <= _LONGEST_VALUE:
+            text = value if isinstance(value, str) else json.dumps(value)
+            fields[path] = clip(text, _LONGEST_VALUE)
+    return fields
+
+
+def rule_for(delivery: Delivery) -> dict[str, str]:
+    """Fields that would do for events like this one what was done for it."""
+    return {
+        "event_type": glob.escape(delivery.event_type.strip()),
+        "action": Rule.Action.ROUTE if delivery.profile_id else Rule.Action.IGNORE,
+        "profile_id": delivery.profile_id,
+        "session_key": _key_template(delivery),
+    }
+
+
+def _key_template(delivery: Delivery) -> str:
+    """Its key, with each piece that a field holds replaced by that field."""
+    paths: dict[str, str] = {}
+    for path, value in fields_of(delivery).items():
+        if path.startswith("payload") and value.strip() and not set(path) & set("{}"):
+            paths.setdefault(threads.fold(value), f"{{{path}}}")
+    key = threads.fold(delivery.session_key or delivery.natural_key)
+    prefix, colon, rest = key.partition(":")
+    # What follows the prefix may be one value that has separators of its own.
+    pieces = [prefix, colon, rest] if rest in paths else _KEY_SEPARATOR.split(key)
+    if not any(piece in paths for piece in pieces):
+        return ""  # A constant would gather every matching event in one conversation.
+    return "".join(paths.get(piece) or re.sub(r"[{}]", r"\g<0>\g<0>", piece) for piece in pieces)
+
+
+def _step(path: str, name: str) -> str:
+    name = name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False)
+    return f"{path}.{name}" if path else name
