@@ -1,0 +1,11 @@
+"""Django admin for accounts and sessions. Importing a module registers its models."""
+
+from django.contrib import admin
+
+from sessions_app.admin import accounts, approvals, connections, sessions, workers
+
+__all__ = ["accounts", "approvals", "connections", "sessions", "workers"]
+
+admin.site.site_header = admin.site.site_title = "navi admin"
+admin.site.index_title = "Administration"
+admin.site.site_url = "/app/"

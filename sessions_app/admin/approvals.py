@@ -1,0 +1,35 @@
+"""Approvals and grants are only shown here: nobody but their owner gives or answers one."""
+
+from django.contrib import admin
+
+from sessions_app.admin import display
+from sessions_app.admin.access import OwnedAdmin
+from sessions_app.models import Approval, Grant
+
+
+@admin.register(Approval)
+class ApprovalAdmin(OwnedAdmin):
+    list_display = ("id", "tool", "account", "status", "created_at", "decided_at")
+    list_display_links = ("id", "tool")
+    list_filter = ("status", "created_at")
+    search_fields = ("tool",)
+    fields = (
+        *("account", "session", "tool", "summary", "call_arguments", "changes", "note"),
+        *("is_repeat", "status", "created_at", "expires_at", "decided_at"),
+    )
+
+    @admin.display(description="arguments")
+    def call_arguments(self, approval: Approval) -> str:
+        return display.json_block(approval.arguments)
+
+    def changes(self, approval: Approval) -> str:
+        return display.diff(approval.diff) if approval.diff else self.get_empty_value_display()
+
+
+@admin.register(Grant)
+class GrantAdmin(OwnedAdmin):
+    list_display = fields = ("tool", "account", "covers", "created_at")
+    search_fields = ("tool",)
+
+    def covers(self, grant: Grant) -> str:
+        return grant.summary if grant.scope_digest else "Every call"

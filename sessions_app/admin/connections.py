@@ -1,0 +1,24 @@
+from django.contrib import admin
+
+from sessions_app import connections
+from sessions_app.admin.access import OwnedAdmin
+from sessions_app.admin.writes import DeletesProperly
+from sessions_app.models import Connection
+
+
+@admin.register(Connection)
+class ConnectionAdmin(DeletesProperly, OwnedAdmin):
+    """`config` holds the credentials, so no page shows any part of it."""
+
+    offers = ("view", "delete")
+    consequence = "its credentials are erased, and the agent loses its tools."
+    list_display = fields = ("name", "account", "kind", "offered_to", "created_at")
+    list_filter = ("kind",)
+    search_fields = ("name",)
+
+    @admin.display(description="profiles")
+    def offered_to(self, connection: Connection) -> str:
+        return ", ".join(connection.profiles)
+
+    def remove(self, obj: Connection) -> None:
+        connections.delete(connection=obj)

@@ -1,0 +1,5 @@
+"""Django admin for events and reactions. Importing a module registers its models."""
+
+from synapse_app.admin import deliveries, outbox, routing, settings, staff_group, targets
+
+__all__ = ["deliveries", "outbox", "routing", "settings", "staff_group", "targets"]
