@@ -11,12 +11,12 @@ from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from navi_project.proxies import TrustedProxies  # noqa: E402
 from sessions_app.sockets import consumers  # noqa: E402
-from synapse_app import gateway  # noqa: E402
+from synapse_app import webhooks  # noqa: E402
 
 
 async def http(scope: dict[str, Any], receive: Any, send: Any) -> None:
-    is_webhook = scope["path"].startswith(gateway.PREFIX)
-    await (gateway.application if is_webhook else django_application)(scope, receive, send)
+    is_webhook = scope["path"].startswith(webhooks.PREFIX)
+    await (webhooks.application if is_webhook else django_application)(scope, receive, send)
 
 
 application = TrustedProxies(ProtocolTypeRouter({"http": http, "websocket": consumers.application}))

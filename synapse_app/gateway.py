@@ -1,18 +1,15 @@
-"""The webhook endpoint: verify, dedupe, commit, ack.
+"""What a webhook request is answered with: verify, dedupe, commit, ack."""
 
-It is a bare ASGI application, because Django's middleware would make it five times slower.
-"""
-
-import asyncio
-import json
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import structlog
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import connection
 
 from sessions_app.work.leases import free_connection
 from synapse_app import intake, refusals, wire
@@ -20,12 +17,6 @@ from synapse_app.models import Target
 from synapse_app.models.targets import HUB_SCHEME
 
 log = structlog.get_logger()
-
-PREFIX = "/webhooks/"
-# Senders give up after three to ten seconds. If the commit still happens, the retry is a duplicate.
-PATIENCE_SECONDS = 8
-
-_threads = ThreadPoolExecutor(4, thread_name_prefix="gateway")
 
 
 @dataclass(frozen=True)
@@ -35,52 +26,77 @@ class Response:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def _error(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+def error(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     return Response(status, {"ok": False, "detail": detail}, headers or {})
 
 
-UNAUTHORISED = _error(401, "The request could not be authenticated.")
-UNAVAILABLE = _error(503, "The event could not be stored. Send it again.", {"Retry-After": "5"})
+UNAUTHORISED = error(401, "The request could not be authenticated.")
+UNAVAILABLE = error(503, "The event could not be stored. Send it again.", {"Retry-After": "5"})
 
 
 def too_large() -> Response:
-    return _error(413, f"The body is over the limit of {settings.NAVI_MAX_BODY_BYTES:,} bytes.")
+    return error(413, f"The body is over the limit of {settings.NAVI_MAX_BODY_BYTES:,} bytes.")
+
+
+@dataclass
+class Post:
+    """A POST to /webhooks/{name}. Its response is a 503 until something better is true."""
+
+    name: str
+    request: wire.Request
+    response: Response = UNAVAILABLE
+    events: list[wire.Event] = field(default_factory=list)
+    arrivals: list[intake.Arrival] = field(default_factory=list)
+
+    @cached_property
+    def target_id(self) -> uuid.UUID | None:
+        with suppress(ValueError):
+            return uuid.UUID(self.name)
+        return None
 
 
 def receive(name: str, request: wire.Request) -> Response:
-    """Answer a POST to /webhooks/{name}."""
+    post = Post(name, request)
+    answer([post])
+    intake.announce(post.arrivals)
+    return post.response
+
+
+def answer(posts: Sequence[Post]) -> None:
+    """Give each its response. They share their queries and one commit."""
     try:
-        target = _hub_target(request) if name == HUB_SCHEME else _named_target(name, request)
-        if target is None:
-            log.info("synapse.delivery_refused")
-            return UNAUTHORISED
-        return _accept(target, request)
-    except wire.Malformed as error:
-        return _error(400, str(error))
-    except intake.BacklogFull as error:
-        return _error(429, str(error), {"Retry-After": "60"})
-    except (DatabaseError, InterfaceError) as error:
-        log.error("synapse.delivery_unstored", error=str(error))
+        _answer(posts)
+    except Exception as failure:
+        log.error("synapse.delivery_unstored", error=repr(failure))
         connection.close()
-        return UNAVAILABLE
+        for post in posts:
+            post.arrivals = []
     finally:
         free_connection()
 
 
-def _hub_target(request: wire.Request) -> Target | None:
-    hub_targets = Target.objects.filter(scheme=HUB_SCHEME, is_active=True)
-    return next((target for target in hub_targets if _refusal(target, request) is None), None)
-
-
-def _named_target(name: str, request: wire.Request) -> Target | None:
-    try:
-        target = Target.objects.get(pk=uuid.UUID(name), is_active=True)
-    except (ValueError, Target.DoesNotExist):
-        return None
-    if refusal := _refusal(target, request):
-        refusals.record(target=target, refusal=refusal)
-        return None
-    return target
+def _answer(posts: Sequence[Post]) -> None:
+    active = Target.objects.filter(is_active=True)
+    hub_targets = active.filter(scheme=HUB_SCHEME)
+    named = active.in_bulk({post.target_id for post in posts if post.target_id})
+    for post in posts:
+        if post.name == HUB_SCHEME:
+            target = next((t for t in hub_targets if not _refusal(t, post.request)), None)
+        else:
+            target = named.get(post.target_id)
+            if target and (refusal := _refusal(target, post.request)):
+                refusals.record(target=target, refusal=refusal)
+                target = None
+        if target:
+            _admit(post, target)
+        else:
+            log.info("synapse.delivery_refused")
+            post.response = UNAUTHORISED
+    intake.store([arrival for post in posts for arrival in post.arrivals])
+    for post in posts:
+        if post.arrivals:
+            duplicate = all(arrival.is_duplicate for arrival in post.arrivals)
+            post.response = Response(200, wire.ack(post.events[0], duplicate=duplicate))
 
 
 def _refusal(target: Target, request: wire.Request) -> wire.Refused | None:
@@ -95,46 +111,21 @@ def _refusal(target: Target, request: wire.Request) -> wire.Refused | None:
     return min(found, key=lambda refusal: refusal.cause == "wrong_secret")
 
 
-def _accept(target: Target, request: wire.Request) -> Response:
-    events = target.sender.parse(request, target.options)
-    if isinstance(events, wire.Handshake):
-        return Response(200, events.body)
-    # A batch's body is stored once, with its first event.
-    stored = [
-        intake.store(target=target, event=event, body=b"" if index else request.body)
-        for index, event in enumerate(events)
-    ]
-    return Response(200, wire.ack(events[0], duplicate=not any(stored)))
-
-
-async def application(scope: dict[str, Any], receive_message: Any, send: Any) -> None:
-    headers = {k.decode(): v.decode(errors="surrogateescape") for k, v in scope["headers"]}
-    body = bytearray()
-    while len(body) <= settings.NAVI_MAX_BODY_BYTES:
-        message = await receive_message()
-        if message["type"] == "http.disconnect":
-            return
-        body += message.get("body", b"")
-        if not message.get("more_body"):
-            break
-    name = scope["path"].removeprefix(PREFIX).rstrip("/").lower()
-    response = await _respond(scope["method"], name, wire.Request(headers, bytes(body)))
-    content = json.dumps(response.body).encode()
-    fields = {"Content-Type": "application/json", "Content-Length": str(len(content))}
-    encoded = [(k.encode(), v.encode()) for k, v in (fields | response.headers).items()]
-    await send({"type": "http.response.start", "status": response.status, "headers": encoded})
-    await send({"type": "http.response.body", "body": content})
-
-
-async def _respond(method: str, name: str, request: wire.Request) -> Response:
-    if method == "OPTIONS":  # how a CloudEvents sender asks whether it may deliver
-        return Response(200, {"ok": True}, {"Allow": "POST", "WebHook-Allowed-Origin": "*"})
-    if method != "POST":
-        return _error(405, "Send events with POST.", {"Allow": "POST"})
-    if len(request.body) > settings.NAVI_MAX_BODY_BYTES:
-        return too_large()
+def _admit(post: Post, target: Target) -> None:
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            return await asyncio.wrap_future(_threads.submit(receive, name, request))
-    except TimeoutError:
-        return UNAVAILABLE
+        parsed = target.sender.parse(post.request, target.options)
+        if isinstance(parsed, wire.Handshake):
+            post.response = Response(200, parsed.body)
+            return
+        # A body that holds several events is stored once, with the first.
+        post.events, post.arrivals = (
+            parsed,
+            [
+                intake.admit(target=target, event=event, body=b"" if index else post.request.body)
+                for index, event in enumerate(parsed)
+            ],
+        )
+    except wire.Malformed as problem:
+        post.response = error(400, str(problem))
+    except intake.BacklogFull as problem:
+        post.response = error(429, str(problem), {"Retry-After": "60"})

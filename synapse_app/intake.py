@@ -1,8 +1,10 @@
-"""Stores an authentic event exactly once."""
+"""Stores authentic events, each exactly once."""
 
 import hashlib
 import json
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import structlog
 from django.conf import settings
@@ -30,17 +32,27 @@ class BacklogFull(Exception):
         )
 
 
-def store(*, target: Target, event: wire.Event, body: bytes) -> Delivery | None:
-    """Commit the event. None means that it is a duplicate."""
-    digest, now = _dedupe_digest(target, event), timezone.now()
+@dataclass
+class Arrival:
+    key: DedupeKey
+    delivery: Delivery
+    is_duplicate: bool = False
+
+
+def admit(*, target: Target, event: wire.Event, body: bytes) -> Arrival:
+    """Prepare an event's rows. A duplicate is admitted even when the backlog is full."""
+    now = timezone.now()
+    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
+    scope = f"user:{target.user_id}" if target.is_hub else f"target:{target.pk}"
+    key = DedupeKey(digest=hashlib.sha256(scope.encode() + b"\n" + event.dedupe_id).hexdigest())
     if event.dedupe_window:
-        DedupeKey.objects.filter(digest=digest, expires_at__lte=now).delete()
-    seen = DedupeKey.objects.filter(digest=digest)
-    if not _has_room(target.user_id) and not seen.exists():
+        key.expires_at = now + event.dedupe_window
+        DedupeKey.objects.filter(pk=key.pk, expires_at__lte=now).delete()
+    if not _has_room(target.user_id) and not _is_known(key):
         raise BacklogFull
     delivery = Delivery(
         user_id=target.user_id,
-        target=target,
+        target_id=target.pk,
         event_id=event.event_id,
         event_id_digest=Delivery.digest_of(event.event_id),
         event_type=event.event_type,
@@ -51,27 +63,46 @@ def store(*, target: Target, event: wire.Event, body: bytes) -> Delivery | None:
         started_at=now,
         due_at=now,
     )
-    expires_at = now + event.dedupe_window if event.dedupe_window else None
-    about = {"event_id": clip(event.event_id, 200), "user": target.user_id}
+    return Arrival(key, delivery)
+
+
+def store(arrivals: Sequence[Arrival]) -> None:
+    """Commit them together, or one by one if that shows that some are duplicates."""
+    if not arrivals:
+        return
     try:
         with transaction.atomic():
-            DedupeKey.objects.create(digest=digest, expires_at=expires_at)
-            delivery.save()
+            DedupeKey.objects.bulk_create(arrival.key for arrival in arrivals)
+            Delivery.objects.bulk_create(arrival.delivery for arrival in arrivals)
     except IntegrityError:
-        if not seen.exists():
+        if len(arrivals) > 1:
+            for arrival in arrivals:
+                arrival.delivery.pk = None
+                store([arrival])
+        elif _is_known(arrivals[0].key):
+            arrivals[0].is_duplicate = True
+        else:
             raise
-        log.info("synapse.delivery_duplicate", **about)
-        return None
-    wake(Delivery)
-    stream.changed(target.user_id, "deliveries")
-    log.info("synapse.delivery_accepted", delivery=delivery.pk, **about)
-    return delivery
 
 
-def _dedupe_digest(target: Target, event: wire.Event) -> str:
-    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
-    scope = f"user:{target.user_id}" if target.is_hub else f"target:{target.pk}"
-    return hashlib.sha256(scope.encode() + b"\n" + event.dedupe_id).hexdigest()
+def announce(arrivals: Sequence[Arrival]) -> None:
+    """Tell the log, a worker, and the pages that the owners have open."""
+    for arrival in arrivals:
+        delivery = arrival.delivery
+        log.info(
+            "synapse.delivery_duplicate" if arrival.is_duplicate else "synapse.delivery_accepted",
+            delivery=delivery.pk,
+            event_id=clip(delivery.event_id, 200),
+            user=delivery.user_id,
+        )
+    if owners := {arrival.delivery.user_id for arrival in arrivals if not arrival.is_duplicate}:
+        wake(Delivery)
+    for user_id in owners:
+        stream.changed(user_id, "deliveries")
+
+
+def _is_known(key: DedupeKey) -> bool:
+    return DedupeKey.objects.filter(pk=key.pk).exists()
 
 
 def _has_room(user_id: int) -> bool:

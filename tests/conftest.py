@@ -10,6 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from agents.scripted import ScriptedModel
 from tests import acts
 from tests.factories import TargetFactory, UserFactory
+from tests.servers.bot_api import bot_api
 from tests.servers.hub import hub as hub_server
 from tests.stack import Stack, model_variables, redis_server
 
@@ -38,6 +39,15 @@ def hub(settings):
     with hub_server() as server:
         settings.SYNAPSE_SOURCE_URL = server.url
         settings.SYNAPSE_SOURCE_API_KEY = server.key
+        yield server
+
+
+@pytest.fixture
+def telegram(settings):
+    """The loopback Bot API, configured as navi's, and a public address to register with it."""
+    with bot_api() as server:
+        settings.NAVI_TELEGRAM_API_BASE = server.url
+        settings.NAVI_PUBLIC_URL = "https://navi.example"
         yield server
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from sessions_app.errors import Refusal
-from synapse_app import gateway, refusals, targets, wire
+from synapse_app import gateway, refusals, targets, webhooks, wire
 from synapse_app.models import DedupeKey, Delivery, Target
 from tests import acts
 from tests.factories import TargetFactory
@@ -151,7 +151,7 @@ def test_over_http_a_burst_of_one_event_is_stored_once_and_limits_hold(target, s
     url, headers = "/webhooks/synapse", signed(target.secret)
 
     async def requests():
-        transport = httpx.ASGITransport(gateway.application)
+        transport = httpx.ASGITransport(webhooks.application)
         async with httpx.AsyncClient(transport=transport, base_url="http://navi") as client:
             burst = [client.post(url, content=BODY, headers=headers) for _ in range(10)]
             return await asyncio.gather(
