@@ -1,0 +1,5 @@
+"""Activity: every delivery, and the receipt of each."""
+
+from synapse_app.pages.activity import banners, chart, listing, receipt
+
+urlpatterns = [*listing.urlpatterns, *banners.urlpatterns, *chart.urlpatterns, *receipt.urlpatterns]

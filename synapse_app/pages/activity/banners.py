@@ -1,0 +1,94 @@
+"""What waits for the owner above the list: held events, and those that a model failed."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import Max, QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from sessions_app.errors import Refusal
+from sessions_app.pages.access import UserRequest
+from synapse_app import holds, model_trouble, replay
+from synapse_app.models import Delivery, UserSettings
+
+REPLAYED_AT_ONCE = 500
+DISMISSED = "model_failures_dismissed_up_to"
+
+
+def context(request: UserRequest) -> dict[str, Any]:
+    failures = [
+        {"status": status, "reason": reason, "count": count}
+        for reason, status in model_trouble.FAILURES.items()
+        if (count := _undismissed(request).filter(status=status, reason=reason).count())
+    ]
+    switched_off = UserSettings.objects.filter(user=request.user, reactions_enabled=False)
+    return {
+        "held": holds.counts(request.user),
+        "failures": failures,
+        "failure_count": sum(failure["count"] for failure in failures),
+        "replayed_at_once": REPLAYED_AT_ONCE,
+        "reactions_off": switched_off.exists(),
+    }
+
+
+@login_required
+@require_safe
+def banners(request: UserRequest) -> HttpResponse:
+    return render(request, "activity/banners.html", context(request))
+
+
+@login_required
+@require_POST
+def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse:
+    if reason not in holds.REASONS:
+        raise Http404
+    act, done = (holds.discard, "Discarded") if discard else (holds.resume, "Resumed")
+    try:
+        messages.success(request, f"{done} {_events(act(user=request.user, reason=reason))}.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("activity")
+
+
+@login_required
+@require_POST
+def replay_failures(request: UserRequest) -> HttpResponse:
+    failed = _undismissed(request).filter(replay.MODEL_FAILURES).order_by("id")
+    oldest = Delivery.objects.filter(pk__in=failed.values("pk")[:REPLAYED_AT_ONCE])
+    tally = replay.replay_all(deliveries=oldest)
+    messages.success(request, f"Replayed {_events(tally.replayed)}.")
+    if tally.refused:
+        left = _events(len(tally.refused))
+        messages.warning(request, f"Left {left} to replay from the receipt: {tally.refused[0][1]}")
+    return redirect("activity")
+
+
+@login_required
+@require_POST
+def dismiss_failures(request: UserRequest) -> HttpResponse:
+    failed = _undismissed(request).filter(replay.MODEL_FAILURES)
+    if latest := failed.aggregate(latest=Max("id"))["latest"]:
+        request.session[DISMISSED] = latest
+    return redirect("activity")
+
+
+def _undismissed(request: UserRequest) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(user=request.user, pk__gt=request.session.get(DISMISSED, 0))
+
+
+def _events(count: int) -> str:
+    return f"{count:,} event{pluralize(count)}"
+
+
+urlpatterns = [
+    path("activity/banners", banners, name="activity-banners"),
+    path("activity/held/<slug:reason>/resume", release, {"discard": False}, name="held-resume"),
+    path("activity/held/<slug:reason>/discard", release, {"discard": True}, name="held-discard"),
+    path("activity/failures/replay", replay_failures, name="failures-replay"),
+    path("activity/failures/dismiss", dismiss_failures, name="failures-dismiss"),
+]

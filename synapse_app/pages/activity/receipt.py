@@ -1,0 +1,112 @@
+"""A delivery's receipt, and what its owner can do from there."""
+
+import json
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.vary import vary_on_headers
+
+from agents.excerpt import excerpt
+from sessions_app.errors import Refusal
+from sessions_app.pages.access import UserRequest
+from synapse_app import holds, replay
+from synapse_app.models import Delivery
+from synapse_app.pages.activity import story
+
+ENVELOPE_SHOWN = 20_000
+
+
+@login_required
+@require_safe
+@vary_on_headers("HX-Request")
+def receipt(request: UserRequest, pk: int) -> HttpResponse:
+    delivery = get_object_or_404(
+        story.with_related(_owned(request)).select_related("target"), pk=pk
+    )
+    latest, *earlier = story.of(delivery)
+    context = {
+        "delivery": delivery,
+        "story": latest,
+        "earlier": earlier,
+        "answer": story.answer(latest.run),
+        "next_try": story.next_try(delivery),
+        "siblings": story.siblings(delivery),
+        "can_go_on": replay.can_go_on(delivery),
+        "tools_ran": delivery.has_ended and replay.tools_ran(delivery),
+    }
+    if request.htmx:
+        return render(request, "activity/receipt_live.html", context)
+    return render(request, "activity/receipt.html", context | _shown_envelope(delivery))
+
+
+@login_required
+@require_safe
+def envelope(request: UserRequest, pk: int) -> HttpResponse:
+    delivery = get_object_or_404(_owned(request), pk=pk)
+    disposition = content_disposition_header(as_attachment=True, filename=f"event-{pk}.json")
+    return HttpResponse(
+        delivery.envelope_json,
+        content_type="application/json",
+        headers={"Content-Disposition": disposition},
+    )
+
+
+@login_required
+@require_POST
+def replay_one(request: UserRequest, pk: int) -> HttpResponse:
+    delivery = get_object_or_404(_owned(request), pk=pk)
+    # A second click, or a stale tab, must not replay the replay.
+    if request.POST.get("attempt") != str(delivery.attempt):
+        messages.error(request, "The delivery has been replayed since this page showed it.")
+        return redirect(delivery)
+    try:
+        replay.replay(
+            delivery=delivery,
+            from_start="from_start" in request.POST,
+            confirm="confirm" in request.POST,
+        )
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect(delivery)
+
+
+@login_required
+@require_POST
+def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse:
+    delivery = get_object_or_404(_owned(request), pk=pk)
+    act = holds.discard if discard else holds.resume
+    try:
+        if not act(user=request.user, only=delivery):
+            messages.error(request, "The event is no longer held.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect(delivery)
+
+
+def _owned(request: UserRequest) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(user=request.user).defer(*Delivery.BULKY)
+
+
+def _shown_envelope(delivery: Delivery) -> dict[str, Any]:
+    shown = json.loads(excerpt(delivery.envelope, ENVELOPE_SHOWN))
+    return {
+        "envelope": shown,
+        "envelope_is_cut": shown != delivery.envelope,
+        "envelope_bytes": len(delivery.envelope_json.encode()),
+    }
+
+
+urlpatterns = [
+    path("activity/<int:pk>", receipt, name="receipt"),
+    path("activity/<int:pk>/envelope.json", envelope, name="receipt-envelope"),
+    path("activity/<int:pk>/replay", replay_one, name="receipt-replay"),
+    path("activity/<int:pk>/resume", release_one, {"discard": False}, name="receipt-resume"),
+    path("activity/<int:pk>/discard", release_one, {"discard": True}, name="receipt-discard"),
+]

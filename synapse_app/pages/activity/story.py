@@ -1,0 +1,148 @@
+"""Gathers what a receipt tells of each attempt at a delivery."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from django.db.models import Prefetch, QuerySet
+from django.urls import reverse
+
+from agents.messages import Usage
+from sessions_app.models import Message, Notification, PushMessage, Run, ToolCall
+from synapse_app.models import Delivery, Doc, InstructionVersion, OutboxEvent, Receipt, Status
+from synapse_app.pages.instructions import VERSIONS_PER_PAGE
+
+R = TypeVar("R", bound=Receipt)
+
+
+@dataclass(frozen=True)
+class Story:
+    """One attempt."""
+
+    receipt: Receipt
+    number: int
+    version_urls: dict[int, str]
+    """Of the instruction versions that are still kept."""
+
+    @property
+    def dispatch(self) -> Usage | None:
+        spent = self.receipt.dispatcher_usage
+        return Usage(**spent) if spent else None
+
+    @property
+    def routing_time(self) -> timedelta | None:
+        """None for a replay that went on with the routing of the attempt before it."""
+        routed_at, started_at = self.receipt.routed_at, self.receipt.started_at
+        return routed_at - started_at if routed_at and routed_at >= started_at else None
+
+    @property
+    def total_time(self) -> timedelta | None:
+        return self.receipt.ended_at - self.receipt.started_at if self.receipt.ended_at else None
+
+    @property
+    def run(self) -> Run | None:
+        """A replay that is yet to go on still points at the run of the attempt before it."""
+        run = self.receipt.run
+        return None if run and run.ended_at and run.ended_at < self.receipt.started_at else run
+
+    @property
+    def tokens(self) -> int:
+        return sum(spender.tokens for spender in self._spenders)
+
+    @property
+    def cost(self) -> float | None:
+        """None if any of the tokens have no known price."""
+        costs = [spender.cost for spender in self._spenders]
+        return None if None in costs else sum(cost or 0 for cost in costs)
+
+    @property
+    def _spenders(self) -> list[Usage | Run]:
+        return [spender for spender in (self.dispatch, self.run) if spender and spender.tokens]
+
+    @property
+    def tool_calls(self) -> list[tuple[ToolCall, timedelta | None]]:
+        return [
+            (call, call.ended_at - call.started_at if call.started_at and call.ended_at else None)
+            for call in (self.run.tool_calls.all() if self.run else ())
+        ]
+
+    @property
+    def notifications(self) -> list[Notification]:
+        by_rule = [self.receipt.notification] if self.receipt.notification else []
+        return by_rule + list(self.run.notifications.all() if self.run else ())
+
+    @property
+    def hub_events(self) -> list[OutboxEvent]:
+        by_rule = [self.receipt.outbox_event] if self.receipt.outbox_event else []
+        return by_rule + list(self.run.outbox_events.all() if self.run else ())
+
+    @property
+    def is_sending(self) -> bool:
+        pushes = [push for sent in self.notifications for push in sent.pushes.all()]
+        return any(leg.due_at for leg in [*pushes, *self.hub_events])
+
+    @property
+    def versions(self) -> list[dict[str, Any]]:
+        numbers = {doc: getattr(self.receipt, f"{doc.field}_version") for doc in Doc}
+        return [
+            {"doc": doc, "number": number, "url": self.version_urls.get(number)}
+            for doc, number in numbers.items()
+        ]
+
+
+def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
+    """All that a Story reads, in a number of queries that does not grow with it."""
+    pushes = PushMessage.objects.select_related("subscription").order_by("id")
+    return receipts.select_related(
+        "run", "session", "notification", "outbox_event"
+    ).prefetch_related(
+        Prefetch("run__tool_calls", ToolCall.objects.select_related("result", "approval")),
+        Prefetch("run__notifications", Notification.objects.order_by("id")),
+        Prefetch("run__notifications__pushes", pushes),
+        Prefetch("run__outbox_events", OutboxEvent.objects.order_by("id")),
+        Prefetch("notification__pushes", pushes),
+    )
+
+
+def of(delivery: Delivery) -> list[Story]:
+    """The latest attempt first."""
+    urls = _version_urls(delivery.user_id)
+    earlier = with_related(delivery.earlier_attempts.order_by("-number"))
+    return [
+        Story(delivery, delivery.attempt, urls),
+        *(Story(attempt, attempt.number, urls) for attempt in earlier),
+    ]
+
+
+def siblings(delivery: Delivery) -> list[Delivery]:
+    """The other events that the same run handled."""
+    if delivery.run is None:
+        return []
+    others = delivery.run.delivery_set.exclude(pk=delivery.pk)
+    return list(others.defer(*Delivery.BULKY).order_by("id"))
+
+
+def next_try(delivery: Delivery) -> datetime | None:
+    """When a waiting or held delivery is looked at again, if nothing wakes it before."""
+    run = delivery.run
+    job = run if run and not run.ended_at else delivery
+    is_parked = delivery.status in (Status.WAITING, Status.HELD) and not job.holder
+    return job.due_at if is_parked else None
+
+
+def answer(run: Run | None) -> Message | None:
+    """The last thing that the agent said in a finished run."""
+    if run is None or run.status != Run.Status.FINISHED or run.session is None:
+        return None
+    replies = run.session.messages.filter(role=Message.Role.ASSISTANT, created_at__lte=run.ended_at)
+    return replies.filter(metadata__run_id=run.pk).last()
+
+
+def _version_urls(user_id: int) -> dict[int, str]:
+    history = reverse("instructions-history")
+    versions = InstructionVersion.objects.filter(user_id=user_id).values_list("pk", "doc")
+    return {
+        pk: f"{history}?doc={doc}&page={place // VERSIONS_PER_PAGE + 1}#version-{pk}"
+        for doc in Doc
+        for place, pk in enumerate(pk for pk, of_doc in versions if of_doc == doc)
+    }
