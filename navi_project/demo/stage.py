@@ -1,0 +1,73 @@
+"""The demo's account, and the senders that post to it."""
+
+import json
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+from django.core.management import CommandError
+
+from navi_project.demo import samples
+from navi_project.demo.samples import Sample
+from navi_project.demo.server import Server
+from sessions_app import accounts
+from sessions_app.models import User
+from synapse_app import targets, user_settings
+from synapse_app.models import Delivery, Reason, Status, UserSettings
+from synapse_app.routing import rulebook
+
+PATIENCE_SECONDS = 180
+
+
+class Stage:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.password = secrets.token_hex(6)
+        self.user = accounts.create_user(
+            username="demo", role=User.Role.ADMIN, password=self.password
+        )
+        self.configure(
+            reactions_enabled=True,
+            when_busy=UserSettings.WhenBusy.QUEUE,
+            instructions=samples.INSTRUCTIONS,
+            dispatcher_instructions=samples.DISPATCHER_INSTRUCTIONS,
+        )
+        for rule in samples.RULES:
+            rulebook.create(user=self.user, **rule)
+        names = dict.fromkeys(sample.target for sample in samples.ALL)
+        self._targets = {name: targets.create(user=self.user, token_ref=name) for name in names}
+        self._http = httpx.Client(base_url=server.url, trust_env=False, timeout=60)
+
+    def configure(self, **fields: Any) -> None:
+        user_settings.update(user=self.user, editor=self.user, reason="Set by the demo.", **fields)
+
+    def wait_for_worker(self) -> None:
+        self.wait(lambda: self._http.get("/healthz").is_success, "The worker did not start.")
+
+    def post(self, sample: Sample) -> bool:
+        """Send it signed, as its sender would. Was it acknowledged as a duplicate?"""
+        target = self._targets[sample.target]
+        envelope = {name: getattr(sample, name) for name in ("event_id", "event_type", "payload")}
+        body = json.dumps(envelope).encode()
+        headers = target.sender.sign(body, target.secret, target.options)
+        response = self._http.post(target.path, content=body, headers=headers)
+        if not response.is_success:
+            raise CommandError(f"The gateway refused {sample.event_id}: {response.text}")
+        return bool(response.json()["duplicate"])
+
+    def send(self, *burst: Sample) -> list[Delivery]:
+        """Post these at once, and wait until each has ended or waits for its owner."""
+        for sample in burst:
+            self.post(sample)
+        sent = Delivery.objects.filter(event_id__in=[sample.event_id for sample in burst])
+        busy = sent.filter(status__in=Delivery.UNFINISHED)
+        busy = busy.exclude(status=Status.HELD).exclude(reason=Reason.APPROVAL)
+        if not self.server.wait_until(lambda: not busy.exists(), seconds=PATIENCE_SECONDS):
+            stuck = [f"{event} is {event.status}. {event.detail}".strip() for event in busy]
+            raise CommandError("\n".join([f"Not settled after {PATIENCE_SECONDS} s:", *stuck]))
+        return list(sent.order_by("id"))
+
+    def wait(self, condition: Callable[[], object], otherwise: str) -> None:
+        if not self.server.wait_until(condition, seconds=PATIENCE_SECONDS):
+            raise CommandError(otherwise)
