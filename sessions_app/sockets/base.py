@@ -72,20 +72,21 @@ class Socket(AsyncJsonWebsocketConsumer):
         self.channel_layer = get_channel_layer()
         self.channel_name = await self.channel_layer.new_channel()
         self._handshake = Handshake(scope)
-        self._group = ""
         self._heard = True
-        try:
-            await await_many_dispatch([receive, self._listen, self._tick], self.dispatch)
-        except StopConsumer:
-            pass
-        except Refused as refusal:
-            await self.close(refusal.code.value)
-        except DATABASE_DOWN:
-            await self.close(Close.TRY_LATER.value)
-        finally:
-            if self._group:
+        with suppress(StopConsumer):
+            await self.dispatch(await receive())
+            try:
+                await await_many_dispatch([receive, self._listen, self._tick], self.dispatch)
+            finally:
                 async with self._using_layer():
                     await self.channel_layer.group_discard(self._group, self.channel_name)
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        try:
+            await super().dispatch(message)
+        except (Refused, *DATABASE_DOWN) as error:
+            await self.close((error.code if isinstance(error, Refused) else Close.TRY_LATER).value)
+            raise StopConsumer from None
 
     async def connect(self) -> None:
         await database_sync_to_async(self._renew)()

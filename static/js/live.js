@@ -40,10 +40,10 @@ const handlers = {
     setCount("unread", unread, "notifications");
     setCount("approvals", approvals, "approvals");
   },
-  notification({ message, level, url, unread }) {
+  notification({ id, message, level, unread }) {
     setCount("unread", unread, "notifications");
     announce.notifications();
-    toast({ message, level, href: url });
+    toast({ message, level, href: `/app/notifications/${id}` });
   },
   changed: ({ topic }) => announce[topic]?.(),
 };

@@ -1,8 +1,10 @@
 // A WebSocket that reconnects by itself, and shows the offline banner while it cannot.
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 15000;
-// The range that a server's own close codes use: a refusal, which a retry would not change.
-const FIRST_REFUSAL_CODE = 4000;
+// The server's close codes that a retry would not change. Its 4401 is not one of them: a change
+// of password ends the login that a socket was opened with, and gives this browser a new one.
+const FORBIDDEN = 4403;
+export const GONE = 4404;
 
 const lost = new Set();
 
@@ -12,11 +14,20 @@ function reportLost(connection, isLost) {
   document.getElementById("offline").hidden = lost.size === 0;
 }
 
+/** A browser is not told why a handshake failed, so ask for the page: it may have been refused. */
+async function isPageGone() {
+  const response = await fetch(location.href, { method: "HEAD" }).catch(() => null);
+  if (response?.redirected && new URL(response.url).pathname === document.body.dataset.loginUrl) {
+    location.assign(response.url);
+  }
+  return response?.status === 404;
+}
+
 /**
  * Keep `path` connected. `onFrame(frame)` gets each parsed JSON frame, and
- * `onOpen()` runs on every connect. Returns `{close}`.
+ * `onRefusal(code)` runs if the server ends it for good. Returns `{close}`.
  */
-export function connect(path, { onFrame, onOpen }) {
+export function connect(path, { onFrame, onRefusal }) {
   const url = `${location.origin.replace(/^http/, "ws")}${path}`;
   const connection = { close };
   let socket;
@@ -30,15 +41,20 @@ export function connect(path, { onFrame, onOpen }) {
     socket.onopen = () => {
       failures = 0;
       reportLost(connection, false);
-      onOpen?.();
     };
     socket.onclose = ({ code }) => {
-      if (code >= FIRST_REFUSAL_CODE) return close();
+      if (code === FORBIDDEN || code === GONE) return refuse(code);
+      if (failures > 0) isPageGone().then((gone) => gone && onRefusal && refuse(GONE));
       // A drop that the first retry heals is not worth a banner.
       reportLost(connection, failures > 0);
       const delay = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
       retry = setTimeout(open, delay * (0.5 + Math.random() / 2));
     };
+  }
+
+  function refuse(code) {
+    close();
+    onRefusal?.(code);
   }
 
   function retryNow() {

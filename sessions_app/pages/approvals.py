@@ -1,0 +1,71 @@
+"""The approvals page: what navi wants to do, and the owner's answer."""
+
+import hashlib
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import trigger_client_event
+
+from sessions_app import approvals
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Approval
+from sessions_app.pages.access import UserRequest
+
+PAGE_SIZE = 25
+
+
+@login_required
+@require_safe
+def pending(request: UserRequest) -> HttpResponse:
+    # Oldest first, so that a new card never slides under a finger that is about to tap.
+    waiting = _own(request).filter(status=Approval.Status.PENDING).order_by("id")
+    shown = list(waiting[:PAGE_SIZE])
+    state = repr([(each.pk, each.note, getattr(each, "newer_events", 0)) for each in shown])
+    version = hashlib.sha256(state.encode()).hexdigest()[:16]
+    if request.htmx and request.GET.get("seen") == version:
+        return HttpResponse(status=204)
+    context = {"approvals": shown, "version": version, "is_full": len(shown) == PAGE_SIZE}
+    template = "approvals/pending.html" if request.htmx else "approvals/page.html"
+    return render(request, template, context)
+
+
+@login_required
+@require_safe
+def answered(request: UserRequest) -> HttpResponse:
+    closed = _own(request).exclude(status=Approval.Status.PENDING).order_by("-decided_at", "-id")
+    page = Paginator(closed, PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "approvals/answered.html", {"page": page})
+
+
+@login_required
+@require_POST
+def decide(request: UserRequest, pk: int) -> HttpResponse:
+    approval = get_object_or_404(_own(request), pk=pk)
+    decision = request.POST.get("decision", "")
+    if decision not in approvals.Decision.values:
+        return HttpResponseBadRequest()
+    try:
+        approvals.decide(approval=approval, decision=decision)
+    except Refusal as refusal:
+        context = {"approval": approval, "refusal": refusal}
+        status = 409 if isinstance(refusal, Conflict) else 400
+        return render(request, "approvals/card.html", context, status=status)
+    response = render(request, "approvals/card.html", {"approval": approval})
+    message = f"{approval.get_status_display()}: {approval.tool}"
+    return trigger_client_event(response, "toast", {"message": message, "level": "success"})
+
+
+def _own(request: UserRequest) -> QuerySet[Approval]:
+    return approvals.with_newer_events(request.user.approvals.select_related("session"))
+
+
+urlpatterns = [
+    path("approvals", pending, name="approvals"),
+    path("approvals/answered", answered, name="approvals-answered"),
+    path("approvals/<int:pk>", decide, name="approval-decide"),
+]

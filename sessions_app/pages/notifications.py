@@ -1,0 +1,67 @@
+"""The inbox, and the devices that it is pushed to."""
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from sessions_app import devices, notifications
+from sessions_app.pages.access import UserRequest
+
+PAGE_SIZE = 30
+
+
+@login_required
+@require_safe
+def inbox(request: UserRequest) -> HttpResponse:
+    only_unread = "unread" in request.GET
+    found = request.user.notifications.select_related("session").order_by("-id")
+    paginator = Paginator(found.filter(read=False) if only_unread else found, PAGE_SIZE)
+    context = {"page": paginator.get_page(request.GET.get("page")), "only_unread": only_unread}
+    if request.htmx:
+        return render(request, "notifications/inbox.html", context)
+    push = {"devices": request.user.push_subscriptions.order_by("id"), "key": devices.public_key()}
+    return render(request, "notifications/page.html", context | push)
+
+
+@login_required
+@require_safe
+def follow(request: UserRequest, pk: int) -> HttpResponse:
+    """A GET, because toasts and pushes open it too."""
+    notification = get_object_or_404(request.user.notifications, pk=pk)
+    notifications.mark_read(user_id=request.user.pk, ids=[pk])
+    return redirect(notification.url)
+
+
+@login_required
+@require_POST
+def read_all(request: UserRequest) -> HttpResponse:
+    notifications.mark_read(user_id=request.user.pk)
+    return redirect("notifications")
+
+
+@login_required
+@require_POST
+def send_test(request: UserRequest) -> HttpResponse:
+    notifications.create(user_id=request.user.pk, message="This is a test notification.")
+    return HttpResponse(status=204)
+
+
+@login_required
+@require_POST
+def remove_device(request: UserRequest, pk: int) -> HttpResponse:
+    get_object_or_404(request.user.push_subscriptions, pk=pk).delete()
+    messages.success(request, "Device removed.")
+    return redirect("notifications")
+
+
+urlpatterns = [
+    path("notifications", inbox, name="notifications"),
+    path("notifications/read", read_all, name="notifications-read"),
+    path("notifications/test", send_test, name="notifications-test"),
+    path("notifications/<int:pk>", follow, name="notification"),
+    path("notifications/devices/<int:pk>/remove", remove_device, name="device-remove"),
+]

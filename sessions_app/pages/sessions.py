@@ -1,0 +1,179 @@
+"""The sessions screen: the list, one conversation, and what its owner does with it."""
+
+import re
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.fields.json import KT
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
+
+from sessions_app import catalogue, chat, runs
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Run, Session
+from sessions_app.pages import turns
+from sessions_app.pages.access import UserRequest
+
+LIST_STEP = 50
+LONGEST_LIST = 1000
+
+
+class ListFilter(forms.Form):
+    q = forms.CharField(required=False, max_length=Session.NAME_LENGTH)
+    service = forms.BooleanField(required=False)
+    current = forms.UUIDField(required=False)
+    limit = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_LIST)
+
+
+@login_required
+@require_safe
+def index(request: UserRequest) -> HttpResponse:
+    return render(request, "sessions/screen.html", _sidebar(request))
+
+
+@login_required
+@require_safe
+def session_list(request: UserRequest) -> HttpResponse:
+    return render(request, "sessions/list.html", _sidebar(request))
+
+
+@login_required
+@require_safe
+def detail(request: UserRequest, pk: UUID) -> HttpResponse:
+    session = _own(request, pk)
+    context = {
+        "session": session,
+        "tail": turns.tail(session),
+        "profiles": catalogue.reachable(request.user),
+        "profile": catalogue.find(request.user, session.profile_id),
+    }
+    return render(request, "sessions/screen.html", context | _sidebar(request, session))
+
+
+@login_required
+@require_safe
+def earlier(request: UserRequest, pk: UUID, before: int) -> HttpResponse:
+    session = _own(request, pk)
+    context = {"session": session, "page": turns.page(session, before=before)}
+    return render(request, "sessions/earlier.html", context)
+
+
+@login_required
+@require_safe
+def later(request: UserRequest, pk: UUID, after: int) -> HttpResponse:
+    session = _own(request, pk)
+    context = {"session": session, "tail": turns.tail(session, after=after)}
+    return render(request, "sessions/tail.html", context)
+
+
+@login_required
+@require_POST
+def create(request: UserRequest) -> HttpResponse:
+    return redirect(chat.create(user=request.user))
+
+
+@login_required
+@require_POST
+def send(request: UserRequest, pk: UUID) -> HttpResponse:
+    try:
+        chat.send(session=_own(request, pk), content=request.POST.get("content", ""))
+    except Refusal as refusal:
+        status = 409 if isinstance(refusal, Conflict) else 400
+        return render(request, "ui/callout.html", {"tone": "error", "text": refusal}, status=status)
+    return trigger_client_event(HttpResponse(), "navi:sent")
+
+
+@login_required
+@require_POST
+def stop(request: UserRequest, pk: UUID) -> HttpResponse:
+    runs.stop(session=_own(request, pk))
+    return trigger_client_event(HttpResponse(status=204), "navi:transcript")
+
+
+@login_required
+@require_POST
+def rename(request: UserRequest, pk: UUID) -> HttpResponse:
+    session = _own(request, pk)
+    chat.rename(session=session, name=request.POST.get("name", ""))
+    return redirect(session)
+
+
+@login_required
+@require_POST
+def set_profile(request: UserRequest, pk: UUID) -> HttpResponse:
+    session = _own(request, pk)
+    was_usable = catalogue.find(request.user, session.profile_id)
+    try:
+        chat.set_profile(session=session, profile_id=request.POST.get("profile_id", ""))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return HttpResponseClientRefresh()
+    return HttpResponse(status=204) if was_usable else HttpResponseClientRefresh()
+
+
+@login_required
+@require_POST
+def delete(request: UserRequest, pk: UUID) -> HttpResponse:
+    chat.delete(session=_own(request, pk))
+    messages.success(request, "Session deleted.")
+    return redirect("sessions")
+
+
+def _own(request: UserRequest, pk: UUID) -> Session:
+    return get_object_or_404(request.user.sessions, pk=pk)
+
+
+def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, Any]:
+    """The links of the list carry its filter, so that opening a session keeps it."""
+    form = ListFilter(request.GET)
+    form.is_valid()
+    wanted = form.cleaned_data
+    words, limit = wanted.get("q", ""), wanted.get("limit") or LIST_STEP
+    service = wanted["service"] or bool(current and current.special)
+    active = Run.objects.filter(session=OuterRef("pk"), ended_at=None)
+    found = request.user.sessions.annotate(
+        about=KT("session_metadata__synapse__understood"),
+        key=KT("session_metadata__synapse__session_key"),
+        is_working=Exists(active.filter(status=Run.Status.RUNNING)),
+        is_waiting=Exists(active.filter(status=Run.Status.PARKED)),
+    )
+    if not service:
+        found = found.filter(special=False)
+    for word in words.split():
+        # SQLite's icontains folds the case of ASCII letters only.
+        pattern = re.escape(word)
+        found = found.filter(
+            Q(name__iregex=pattern) | Q(about__iregex=pattern) | Q(key__iregex=pattern)
+        )
+    listed = list(found.order_by("-last_active", "-created_at")[: limit + 1])
+    return {
+        "sessions": listed[:limit],
+        "has_more": len(listed) > limit,
+        "next_limit": limit + LIST_STEP if limit < LONGEST_LIST else None,
+        "limit": limit,
+        "q": words,
+        "service": service,
+        "current_id": current.pk if current else wanted.get("current"),
+    }
+
+
+urlpatterns = [
+    path("sessions", index, name="sessions"),
+    path("sessions/list", session_list, name="session-list"),
+    path("sessions/new", create, name="session-new"),
+    path("sessions/<uuid:pk>", detail, name="session"),
+    path("sessions/<uuid:pk>/before/<int:before>", earlier, name="session-earlier"),
+    path("sessions/<uuid:pk>/after/<int:after>", later, name="session-later"),
+    path("sessions/<uuid:pk>/send", send, name="session-send"),
+    path("sessions/<uuid:pk>/stop", stop, name="session-stop"),
+    path("sessions/<uuid:pk>/rename", rename, name="session-rename"),
+    path("sessions/<uuid:pk>/profile", set_profile, name="session-profile"),
+    path("sessions/<uuid:pk>/delete", delete, name="session-delete"),
+]

@@ -1,0 +1,109 @@
+// One open session. The server renders every turn; only the reply in progress is written here.
+import { connect, GONE } from "./socket.js";
+import { toast } from "./toast.js";
+
+const NEAR_END_PX = 80;
+
+const byId = (id) => document.getElementById(id);
+const transcript = byId("transcript");
+const composer = byId("composer");
+const input = composer.elements.content;
+
+/** Text by "run:step". The page shows the step that its rendered turns lead up to. */
+const drafts = new Map();
+
+const distanceToEnd = () => transcript.scrollHeight - transcript.scrollTop;
+const isAtEnd = () => distanceToEnd() - transcript.clientHeight < NEAR_END_PX;
+const scrollToEnd = () => (transcript.scrollTop = transcript.scrollHeight);
+
+function paintDraft() {
+  const draft = byId("draft");
+  if (drafts.has(draft?.dataset.step)) draft.textContent = drafts.get(draft.dataset.step);
+}
+
+// One request at a time, since each answer says where the next one starts.
+let refreshing = false;
+let outdated = false;
+
+async function refresh() {
+  outdated = refreshing;
+  if (refreshing) return;
+  refreshing = true;
+  try {
+    const options = { source: transcript, target: "#tail", swap: "outerHTML" };
+    await htmx.ajax("GET", byId("tail").dataset.url, options);
+  } catch {
+    // The socket is down too, and its next session_sync asks again.
+  }
+  refreshing = false;
+  if (outdated) refresh();
+}
+
+// A swap must not move what is being read, nor close what was opened.
+let restoreView = () => {};
+
+transcript.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
+  const opened = [...target.querySelectorAll("details[open]")].map(({ id }) => id);
+  const [distance, top, atEnd] = [distanceToEnd(), transcript.scrollTop, isAtEnd()];
+  restoreView = () => {
+    for (const id of opened) byId(id)?.setAttribute("open", "");
+    paintDraft();
+    if (target.id === "earlier") transcript.scrollTop = transcript.scrollHeight - distance;
+    else transcript.scrollTop = atEnd ? transcript.scrollHeight : top;
+  };
+});
+transcript.addEventListener("htmx:afterSwap", () => restoreView());
+
+const handlers = {
+  session_sync({ name, profile_id, run }) {
+    if (name) byId("session-name").textContent = byId("new-name").defaultValue = name;
+    byId("session-profile").value = profile_id;
+    if (run?.active) drafts.set(`${run.id}:${run.step}`, run.draft);
+    refresh();
+  },
+  text_delta({ run_id, step, text }) {
+    const key = `${run_id}:${step}`;
+    const atEnd = isAtEnd();
+    drafts.set(key, (drafts.get(key) ?? "") + text);
+    paintDraft();
+    if (atEnd) scrollToEnd();
+  },
+  tool_call: refresh,
+  tool_result: refresh,
+};
+
+const { socket } = byId("conversation").dataset;
+if (socket) {
+  connect(socket, {
+    onFrame: (frame) => handlers[frame.type]?.(frame),
+    onRefusal(code) {
+      const why = code === GONE ? "has been deleted" : "is no longer open to this account";
+      toast({ message: `This session ${why}.`, level: "error" });
+    },
+  });
+}
+
+document.body.addEventListener("navi:transcript", refresh);
+// An approval card tells of newer events and of navi's checks, which have no frame of this session.
+for (const topic of ["navi:approvals", "navi:sessions"]) {
+  document.body.addEventListener(topic, () => transcript.querySelector(".approval") && refresh());
+}
+
+let sentText = "";
+composer.addEventListener("submit", () => (sentText = input.value));
+composer.addEventListener("navi:sent", () => {
+  // Keep whatever was typed while the message was on its way.
+  if (input.value.startsWith(sentText)) input.value = input.value.slice(sentText.length);
+  scrollToEnd();
+  refresh();
+});
+
+// Enter sends, except on a touch keyboard, which has no Shift+Enter for a new line.
+input.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (matchMedia("(pointer: coarse)").matches) return;
+  event.preventDefault();
+  composer.requestSubmit();
+});
+
+scrollToEnd();
