@@ -12,7 +12,7 @@ from navi_project.startup import NaviCommand
 from sessions_app import accounts
 from sessions_app.templatetags.ui import money
 from sessions_app.work import worker
-from synapse_app.api.backtests import NewBacktestSerializer
+from synapse_app.api.backtests import DraftRuleSerializer
 from synapse_app.backtests import lifecycle, report, work
 from synapse_app.models import Backtest
 
@@ -31,12 +31,11 @@ def rules_file(name: str) -> list[dict[str, Any]]:
         rules = parse_json(text_file(name))
     except ValueError as error:
         raise ArgumentTypeError(f"{name} is not JSON: {error}") from error
-    draft = NewBacktestSerializer(
-        data={"rules": rules.get("results", rules) if isinstance(rules, dict) else rules}
-    )
+    listed = rules.get("results", rules) if isinstance(rules, dict) else rules
+    draft = DraftRuleSerializer(data=listed, many=True)
     if not draft.is_valid():
         raise ArgumentTypeError(f"{name} is not a list of rules: {json.dumps(draft.errors)}")
-    return draft.validated_data["rules"]
+    return list(draft.validated_data)
 
 
 class Command(NaviCommand):
