@@ -1,16 +1,21 @@
 """Runs navi as real processes on loopback. It needs no Django, so any script can use it."""
 
+import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+import uuid
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
+from standardwebhooks import Webhook
 
 ROOT = Path(__file__).resolve().parent.parent
 OWN_VARIABLES = ("NAVI_", "SYNAPSE_", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DJANGO_")
@@ -36,16 +41,62 @@ def is_listening(port):
 
 
 @contextmanager
+def frozen(*pids):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+
+
+class Redis:
+    """A Redis of its own, which keeps nothing across a restart."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def __enter__(self):
+        options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
+        eventually(lambda: is_listening(self.port))
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+
+    @contextmanager
+    def stopped(self):
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def frozen(self):
+        return frozen(self.process.pid)
+
+
+@contextmanager
 def redis_server():
     """Yields the URL of a Redis of its own."""
-    port = free_port()
-    options = ["--port", str(port), "--bind", "127.0.0.1", "--save", ""]
-    with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as process:
-        try:
-            eventually(lambda: is_listening(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.kill()
+    with Redis() as server:
+        yield server.url
+
+
+def signed(secret, body):
+    """Standard Webhooks headers, made by the reference library and not by navi's code."""
+    message_id, now = f"msg_{uuid.uuid4().hex}", datetime.now(UTC)
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(message_id, now, body),
+    }
 
 
 def model_variables(model):
@@ -93,8 +144,22 @@ class Stack:
     def start_server(self, wait=True):
         self.server = self._spawn("serve", "--port", str(self.port))
         if wait:
-            eventually(self._is_healthy, timeout=180, interval=0.2)
+            self.wait_for(self.server)
         return self.server
+
+    def wait_for(self, process):
+        """Until the server is healthy, or a worker has logged that it takes work."""
+        eventually(lambda: self._is_ready(process), timeout=180, interval=0.2)
+
+    def logged(self, event):
+        """The structured log's entries of this name, from all processes."""
+        whole_lines = self.log.split("\n")[:-1]
+        return [json.loads(line) for line in whole_lines if f'"event": "{event}"' in line]
+
+    def add_user(self, name, role="user"):
+        """Returns a client that is signed in as the new account."""
+        self.manage("add_user", name, "--role", role)
+        return self.client(self.manage("api_token", name).stdout.strip())
 
     def start_worker(self, **variables):
         self.workers.append(self._spawn("worker", **variables))
@@ -130,8 +195,10 @@ class Stack:
                 self._command(*arguments), env=self.env | variables, stdout=log, stderr=log
             )
 
-    def _is_healthy(self):
-        assert self.server.poll() is None, self.log
+    def _is_ready(self, process):
+        assert process.poll() is None, self.log
+        if process is not self.server:
+            return any(f":{process.pid}:" in e["worker"] for e in self.logged("worker.ready"))
         try:
             return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
         except httpx.TransportError:
