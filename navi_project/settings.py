@@ -234,7 +234,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 SERVESTATIC_USE_FINDERS = True
 
-TIME_ZONE = env.text("NAVI_TIME_ZONE", "UTC")
+TIME_ZONE = env.time_zone("NAVI_TIME_ZONE")
 USE_I18N = False
 
 LOGGING = logs.configure(
