@@ -50,5 +50,8 @@ class WorkerProcess(models.Model):
     concurrency = models.PositiveIntegerField()
     seen_at = models.DateTimeField()
 
+    class Meta:
+        verbose_name = "worker"
+
     def __str__(self) -> str:
         return self.name
