@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import jmespath
 from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
@@ -18,6 +19,7 @@ from synapse_app import bot_webhooks, targets, user_settings, wire
 from synapse_app.models import Delivery, Reason, Target, UserSettings
 
 REFUSALS_SEARCHED = 100
+_CHAT_NAMES = "payload.*.chat | [0].[title, first_name, last_name, username]"
 
 
 def connect(
@@ -73,6 +75,12 @@ def allow_chat(*, connection: Connection, chat_id: int | str) -> None:
 class Stranger:
     chat: wire.Chat
     delivery: Delivery
+
+    @property
+    def name(self) -> str:
+        """What the chat calls itself."""
+        names = jmespath.search(_CHAT_NAMES, self.delivery.envelope) or []
+        return " ".join(str(name) for name in names if name)
 
 
 def strangers(target: Target) -> list[Stranger]:

@@ -5,15 +5,16 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import mixins, serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
 
 from agents.drivers.configs import Config
 from sessions_app import connection_checks, connections
 from sessions_app.api.fields import ChoiceField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.api.views import OwnerMixin, page_of, routes
 from sessions_app.models import Connection
 
 
@@ -66,14 +67,14 @@ class ConnectionSerializer(ModelSerializer):
         return connections.config_of(connection).stored_credentials
 
 
-class NewConnectionSerializer(serializers.Serializer[Any]):
+class NewConnection(serializers.Serializer[Any]):
     kind = ChoiceField(Connection.Kind.choices)
     name = serializers.CharField(max_length=40)
     config = NewConfigField(help_text="The settings and credentials of its kind.")
     profiles = profiles_field()
 
 
-class ConnectionChangeSerializer(serializers.Serializer[Any]):
+class ConnectionChange(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=40)
     config = ChangedConfigField(
         help_text="What is omitted stays. A new destination needs its credentials given again."
@@ -100,55 +101,62 @@ class HostKeySerializer(serializers.Serializer[Any]):
     fingerprint = serializers.CharField(read_only=True)
 
 
-@extend_schema(tags=["connections"])
-class ConnectionViewSet(
-    OwnerMixin,
-    mixins.ListModelMixin,
-    mixins.RetrieveModelMixin,
-    mixins.DestroyModelMixin,
-    viewsets.GenericViewSet[Connection],
-):
-    """What tools act through: Telegram bots, SSH hosts and MCP servers."""
-
+class Connections(OwnerMixin, GenericViewSet[Connection]):
     serializer_class = ConnectionSerializer
 
     def get_queryset(self) -> QuerySet[Connection]:
-        return Connection.objects.filter(user=self.user)
+        return self.user.connections.all()
 
-    @extend_schema(request=NewConnectionSerializer, responses={201: ConnectionSerializer})
+    @extend_schema(summary="List the bots, hosts and servers that tools act through")
+    def list(self, request: Request) -> Response:
+        return page_of(self, self.get_queryset())
+
+    @extend_schema(
+        summary="Add a connection", request=NewConnection, responses={201: ConnectionSerializer}
+    )
     def create(self, request: Request) -> Response:
         """A bot added here can only send. To hear it too, use `/telegram-bots`."""
-        connection = connections.create(user=self.user, **self.read_body(NewConnectionSerializer))
+        connection = connections.create(user=self.user, **self.read_body(NewConnection))
         return Response(ConnectionSerializer(connection).data, 201)
 
-    @extend_schema(request=ConnectionChangeSerializer)
+    @extend_schema(summary="Read a connection, without its credentials")
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(ConnectionSerializer(self.get_object()).data)
+
+    @extend_schema(summary="Change a connection", request=ConnectionChange)
     def partial_update(self, request: Request, pk: str) -> Response:
         connection = self.get_object()
-        changes = self.read_body(ConnectionChangeSerializer, partial=True)
-        connections.update(connection=connection, **changes)
+        connections.update(connection=connection, **self.read_body(ConnectionChange, partial=True))
         return Response(ConnectionSerializer(connection).data)
 
-    def perform_destroy(self, instance: Connection) -> None:
-        connections.delete(connection=instance)
+    @extend_schema(summary="Delete a connection, with its grants and a bot's target")
+    def destroy(self, request: Request, pk: str) -> Response:
+        connections.delete(connection=self.get_object())
+        return Response(status=204)
 
-    @extend_schema(request=None, responses=ConnectionTestSerializer)
+    @extend_schema(summary="Test a connection", request=None, responses=ConnectionTestSerializer)
     @action(["POST"], detail=True)
     def test(self, request: Request, pk: str) -> Response:
-        """Reach the service and change nothing there. A failure is a 200 with `ok` false."""
+        """Reaches the service and changes nothing there. A failure is a 200 with `ok` false."""
         outcome = connection_checks.check(connection=self.get_object())
         return Response(ConnectionTestSerializer(outcome).data)
 
 
-class HostKeyView(OwnerMixin):
-    @extend_schema(tags=["connections"], request=HostKeySerializer, responses=HostKeySerializer)
+class HostKeys(OwnerMixin):
+    @extend_schema(
+        summary="Fetch the key that an SSH host shows",
+        tags=["connections"],
+        request=HostKeySerializer,
+        responses=HostKeySerializer,
+    )
     def post(self, request: Request) -> Response:
-        """Fetch the key that an SSH host shows. Compare its fingerprint before you pin it."""
+        """Compare its fingerprint on the host before you pin it. For admins only."""
         where = self.read_body(HostKeySerializer)
         shown = connection_checks.fetch_host_key(user=self.user, **where)
         return Response(HostKeySerializer(shown).data)
 
 
 urlpatterns = [
-    *routes("connections", ConnectionViewSet, "api-connection"),
-    path("ssh-host-keys", HostKeyView.as_view(), name="api-ssh-host-key"),
+    *routes("connections", Connections, "api-connections"),
+    path("ssh-host-keys", HostKeys.as_view(), name="api-ssh-host-keys"),
 ]

@@ -13,7 +13,7 @@ from sessions_app.api.views import OwnerMixin
 from synapse_app import bots
 
 
-class NewBotSerializer(serializers.Serializer[Any]):
+class NewBot(serializers.Serializer[Any]):
     token = serializers.CharField(max_length=200, write_only=True, help_text="From @BotFather.")
     allowed_chats = serializers.ListField(
         child=serializers.IntegerField(),
@@ -34,12 +34,17 @@ class BotSerializer(serializers.Serializer[Any]):
     target_id = serializers.UUIDField(source="pk")
 
 
-class BotView(OwnerMixin):
-    @extend_schema(tags=["connections"], request=NewBotSerializer, responses={201: BotSerializer})
+class Bots(OwnerMixin):
+    @extend_schema(
+        summary="Connect a Telegram bot",
+        tags=["connections"],
+        request=NewBot,
+        responses={201: BotSerializer},
+    )
     def post(self, request: Request) -> Response:
-        """Make a bot's connection and target, and register its webhook. All of it or nothing."""
-        target = bots.connect(user=self.user, **self.read_body(NewBotSerializer))
+        """Makes its connection and target, and registers its webhook. All of it or nothing."""
+        target = bots.connect(user=self.user, **self.read_body(NewBot))
         return Response(BotSerializer(target).data, 201)
 
 
-urlpatterns = [path("telegram-bots", BotView.as_view(), name="api-telegram-bot")]
+urlpatterns = [path("telegram-bots", Bots.as_view(), name="api-telegram-bots")]

@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 TOKEN = "123456:loopback-bot_token"
 USERNAME = "navi_test_bot"
@@ -90,3 +91,14 @@ def bot_api():
         finally:
             server.stopping.set()
             server.shutdown()
+
+
+_update_ids = count(1000)
+
+
+def update(chat_id, text="Hello", *, topic=None):
+    """What Telegram posts to a webhook when someone writes in a chat."""
+    message = {"message_id": 1, "chat": {"id": chat_id, "first_name": "Ann"}, "text": text}
+    if topic:
+        message |= {"is_topic_message": True, "message_thread_id": topic}
+    return {"update_id": next(_update_ids), "message": message}

@@ -7,7 +7,7 @@ import pytest
 from agents.drivers import mcp
 from agents.drivers.configs import McpHttpServer, McpStdioServer
 from agents.tools import OutcomeUnknown, Result, ToolError
-from tests.servers.mcp_server import TOKEN, TOOLS, mcp_http, stdio_config
+from tests.servers.mcp_server import TOOLS, mcp_http, stdio_config
 
 PATIENT = {"allow_private": True, "timeout": 120}
 

@@ -1,0 +1,165 @@
+"""Real senders in and real tools out, set up through the API of live processes."""
+
+import json
+import shutil
+import subprocess
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from agents.scripted import call, route
+from sessions_app import accounts
+from tests.servers.bot_api import bot_api, update
+from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config
+from tests.servers.sshd import sshd
+from tests.stack import eventually, free_port, is_listening
+
+PATIENCE = 120
+
+
+@pytest.fixture(scope="module")
+def bot_server():
+    with bot_api() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def live_variables(bot_server):
+    return {"NAVI_TELEGRAM_API_BASE": bot_server.url, "NAVI_PUBLIC_URL": "https://navi.example"}
+
+
+@pytest.fixture
+def as_admin(live, admin):
+    with live.client(accounts.create_token(user=admin)) as client:
+        yield client
+
+
+@pytest.fixture
+def as_user(live, user):
+    with live.client(accounts.create_token(user=user)) as client:
+        yield client
+
+
+def post(api, path, **body):
+    return api.post(path, json=body, timeout=PATIENCE).raise_for_status().json()
+
+
+def listed(api, path, count, **filters):
+    """The rows, oldest first, once there are that many."""
+
+    def rows():
+        found = api.get(path, params=filters).json()["results"]
+        return len(found) >= count and found[::-1]
+
+    return eventually(rows, timeout=PATIENCE, interval=0.2)
+
+
+def finished(api, count):
+    return listed(api, "/synapse-deliveries", count, status="finished")
+
+
+def send_event(api):
+    target = post(api, "/synapse-targets", token_ref="monitor", scheme="bearer")
+    headers = {"Authorization": f"Bearer {target['secret']}"}
+    api.post(f"/webhooks/{target['id']}", json={}, headers=headers).raise_for_status()
+
+
+def allow_next(api):
+    [approval] = listed(api, "/approvals", 1, status="pending")
+    post(api, f"/approvals/{approval['id']}", decision="allow")
+    return approval
+
+
+def route_by(api, key):
+    rule = {"action": "route", "profile_id": "assistant", "task": "Handle it."}
+    post(api, "/synapse-rules", event_type="*", session_key=key, **rule)
+
+
+@contextmanager
+def alertmanager(folder, url, secret):
+    program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
+    if not program:
+        pytest.skip("Alertmanager is not installed")
+    hook = {"url": url, "http_config": {"authorization": {"credentials": secret}}}
+    routing = {"group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"}
+    config = {
+        "route": routing | {"receiver": "navi"},
+        "receivers": [{"name": "navi", "webhook_configs": [hook]}],
+    }
+    (folder / "config.yml").write_text(json.dumps(config))
+    port = free_port()
+    options = [
+        f"--config.file={folder}/config.yml",
+        f"--storage.path={folder}",
+        f"--web.listen-address=127.0.0.1:{port}",
+        "--cluster.listen-address=",
+    ]
+    with subprocess.Popen([program, *options]) as process:
+        try:
+            eventually(lambda: is_listening(port))
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
+                yield client
+        finally:
+            process.kill()
+
+
+def test_an_alert_and_its_resolution_land_in_one_conversation(live, as_user, model, tmp_path):
+    model.script = lambda prompt: "Noted."
+    route_by(as_user, "{payload.groupKey}")
+    target = post(as_user, "/synapse-targets", token_ref="alerts", scheme="alertmanager")
+    alert = {"labels": {"alertname": "DiskFull"}, "startsAt": datetime.now(UTC).isoformat()}
+    with alertmanager(tmp_path, f"{live.url}/webhooks/{target['id']}", target["secret"]) as alerts:
+        alerts.post("/api/v2/alerts", json=[alert]).raise_for_status()
+        finished(as_user, 1)
+        ended = alert | {"endsAt": datetime.now(UTC).isoformat()}
+        alerts.post("/api/v2/alerts", json=[ended]).raise_for_status()
+        firing, resolved = finished(as_user, 2)
+    assert (firing["event_type"], resolved["event_type"]) == ("firing", "resolved")
+    assert firing["session_id"] == resolved["session_id"]
+
+
+def test_an_approved_command_runs_once_on_a_real_sshd(live, as_admin, model, tmp_path):
+    command = f"echo ran >> {tmp_path}/mark; echo ok"
+    model.queue(route("sysadmin"), call("ssh_exec", host="web", command=command), "Done.")
+    with sshd() as server:
+        config = server.config()
+        post(as_admin, "/connections", kind="ssh", name="web", config=config)
+        send_event(as_admin)
+        assert allow_next(as_admin)["arguments"] == {"host": "web", "command": command}
+        finished(as_admin, 1)
+    assert (tmp_path / "mark").read_text() == "ran\n"
+    assert model.requests[-1].last == "Exit status 0\nstdout:\nok\n"
+    assert config["private_key"].split("\n")[3][:40] not in f"{live.log}{model.requests}"
+
+
+def test_an_mcp_server_is_called_over_both_transports(live, as_admin, model):
+    model.queue(route(), call("mcp__far__add", a=1, b=2), call("mcp__near__add", a=3, b=4), "Done.")
+    with mcp_http() as server:
+        post(as_admin, "/connections", kind="mcp_http", name="far", config=server.config())
+        near = stdio_config(safe_tools=["add"])
+        post(as_admin, "/connections", kind="mcp_stdio", name="near", config=near)
+        send_event(as_admin)
+        assert allow_next(as_admin)["tool"] == "mcp__far__add"
+        finished(as_admin, 1)
+    assert [prompt.last for prompt in model.requests[-2:]] == ["3", "7"]
+    assert TOKEN not in f"{live.log}{model.requests}"
+
+
+def test_a_telegram_chat_is_answered_and_continued(live, as_user, model, bot_server):
+    post(as_user, "/telegram-bots", token=bot_server.token, allowed_chats=[7], queue=True)
+    route_by(as_user, "tg:{payload.message.chat.id}")
+    path, secret = urlsplit(bot_server.webhook["url"]).path, bot_server.webhook["secret_token"]
+    with live.client() as telegram:
+        telegram.headers["X-Telegram-Bot-Api-Secret-Token"] = secret
+        for count, (text, answer) in enumerate([("I am Ann", "Hi"), ("Who am I?", "Ann")], 1):
+            model.queue(call("reply", text=answer), "Answered.")
+            post(telegram, path, **update(7, text))
+            deliveries = finished(as_user, count)
+    assert bot_server.messages == [{"chat_id": 7, "text": "Hi"}, {"chat_id": 7, "text": "Ann"}]
+    assert deliveries[0]["session_id"] == deliveries[1]["session_id"]
+    assert "I am Ann" in str(model.requests[-1].messages)
+    for hidden in (bot_server.token, secret):
+        assert hidden not in f"{live.log}{model.requests}"

@@ -1,0 +1,39 @@
+import pytest
+from pytest_django.asserts import assertContains, assertNotContains
+
+from sessions_app import connections
+from synapse_app import user_settings
+from synapse_app.models import Target
+from tests import acts
+from tests.servers.bot_api import update
+
+URL = "/app/settings/connections/bot"
+
+
+@pytest.fixture(autouse=True)
+def signed_in(client, user):
+    client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+
+
+def test_the_owner_connects_a_bot_writes_to_it_and_allows_that_chat(client, user, telegram):
+    typed = {"token": telegram.token, "profiles": ["assistant"], "queue": "on"}
+    page_url = client.post(URL, typed).url
+    assert user_settings.of(user).when_busy == "queue"
+    assertNotContains(client.get(page_url), telegram.token)
+    acts.post(Target.objects.get(), update(-42))
+    acts.work()
+    assertContains(client.get(f"{page_url}/hearing"), "Allow chat -42")
+    for chat_id in ("-42", "-42", "nonsense"):
+        client.post(f"{page_url}/allow", {"chat_id": chat_id})
+    assert connections.config_of(user.connections.get()).allowed_chats == [-42]
+    assertNotContains(client.get(f"{page_url}/hearing"), "Allow chat")
+
+
+def test_telegrams_refusal_is_shown_without_the_token(client, telegram):
+    answer = client.post(URL, {"token": "1:revoked-token", "allowed_chats": "7"})
+    assertContains(answer, "does not accept", status_code=400)
+    assertNotContains(answer, "revoked-token", status_code=400)
+
+
+def test_a_missing_public_address_is_named_before_anything_is_typed(client):
+    assertContains(client.get(URL), "NAVI_PUBLIC_URL")
