@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, get_args
 
 from django import forms
+from django.utils.text import capfirst
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
@@ -88,7 +89,7 @@ class HmacOptionsForm(forms.Form):
         except ValidationError as error:
             for problem in error.errors():
                 field = str(problem["loc"][0]) if problem["loc"] else None
-                self.add_error(field, problem["msg"].removeprefix("Value error, "))
+                self.add_error(field, capfirst(problem["msg"].removeprefix("Value error, ")) + ".")
 
 
 def _option_field(option: FieldInfo) -> forms.Field:
