@@ -12,6 +12,8 @@ from synapse_app.routing.decision import Decision
 
 EVENTS = 50
 
+_SHOWN = ("id", "event_id", "event_type", "created_at", "understood")
+
 
 @dataclass(frozen=True)
 class Match:
@@ -39,9 +41,7 @@ def of(rule: Rule, *, earlier: Sequence[Rule]) -> Preview:
         tried += 1
         if rules.matches(rule, delivery):
             # Fifty envelopes at once could be hundreds of megabytes.
-            light = Delivery(
-                pk=delivery.pk, event_type=delivery.event_type, created_at=delivery.created_at
-            )
+            light = Delivery(**{name: getattr(delivery, name) for name in _SHOWN})
             decision = rules.apply(rule, delivery)
             matches.append(Match(light, decision, rules.first_match(earlier, delivery)))
     return Preview(tried, matches)

@@ -52,6 +52,8 @@ def _key_template(delivery: Delivery) -> str:
         if path.startswith("payload") and value.strip() and not set(path) & set("{}"):
             paths.setdefault(threads.fold(value), f"{{{path}}}")
     key = threads.fold(delivery.session_key or delivery.natural_key)
+    if key in paths:
+        return paths[key]
     prefix, colon, rest = key.partition(":")
     # What follows the prefix may be one value that has separators of its own.
     pieces = [prefix, colon, rest] if rest in paths else _KEY_SEPARATOR.split(key)

@@ -164,5 +164,9 @@ def test_a_suggested_rule_matches_its_event_and_rebuilds_its_key():
     assert rules.decide([Rule(**fields)], source).session_key == "gh:acme/navi#12"
 
 
-def test_a_key_that_no_field_explains_is_not_suggested():
-    assert suggestion.rule_for(event({"a": 1}, session_key="chat:9"))["session_key"] == ""
+@pytest.mark.parametrize(
+    ("key", "template"),
+    [("tg:42", "{payload.a}"), ("chat:tg:42", "chat:{payload.a}"), ("chat:9", "")],
+)
+def test_a_key_is_suggested_only_as_far_as_fields_explain_it(key, template):
+    assert suggestion.rule_for(event({"a": "TG:42"}, session_key=key))["session_key"] == template
