@@ -141,8 +141,8 @@ class Stack:
             self.start_worker()
         return self
 
-    def start_server(self, wait=True):
-        self.server = self._spawn("serve", "--port", str(self.port))
+    def start_server(self, wait=True, **variables):
+        self.server = self._spawn("serve", "--port", str(self.port), **variables)
         if wait:
             self.wait_for(self.server)
         return self.server

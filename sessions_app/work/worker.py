@@ -1,5 +1,6 @@
 """The threads that claim due rows and work on them. Both shapes run this same worker."""
 
+import gc
 import itertools
 import os
 import secrets
@@ -113,6 +114,8 @@ class Worker:
                 llm.load()
         except Exception:
             log.exception("worker.cannot_load_litellm")
+        # What was imported lives for ever. Collecting it would cost pauses, and seconds at exit.
+        gc.freeze()
         self.ready.set()
         log.info("worker.ready", worker=self.name)
 

@@ -20,7 +20,7 @@ CHAT = 4242
 PATIENCE = 240
 UNFINISHED = ("accepted", "waiting", "held", "running")
 # A short lease spares waiting, and few slots are easily filled.
-QUICK = {"NAVI_LEASE_SECONDS": 4, "NAVI_CONCURRENCY": 4}
+QUICK = {"NAVI_LEASE_SECONDS": 4, "NAVI_CONCURRENCY": 4, "NAVI_LOG_LEVEL": "DEBUG"}
 SETTINGS = {
     "reactions_enabled": True,
     "push_target": "app_synapse",
@@ -47,6 +47,8 @@ class Installation:
             self.hub = cleanup.enter_context(hub())
             self.bot = cleanup.enter_context(bot_api())
             self._watch_the_bot()
+            # A killed process breaks their pipes, which is no news.
+            self.hub.handle_error = self.bot.handle_error = lambda request, address: None
             variables = model_variables(self.model) | {
                 "SYNAPSE_SOURCE_URL": self.hub.url,
                 "SYNAPSE_SOURCE_API_KEY": self.hub.key,
@@ -72,16 +74,17 @@ class Installation:
         self.agent = self.model.script = Agent()
         self.model.requests.clear()
         self.acked = []
-        self.kills = []
         variables = {k: str(v) for k, v in ((QUICK if quick else {}) | variables).items()}
-        wanted = variables, workers if self.is_cluster else 0
-        if self._running_with != wanted:
+        if self._running_with != variables:
             self.stack.kill()
             self.stack.env = self._variables | variables
             self.stack.start_server(wait=False)
-            for _ in range(wanted[1]):
-                self.stack.start_worker()
-            self._running_with = wanted
+            self._running_with = variables
+        while self.is_cluster and len(self.stack.workers) < workers:
+            self.stack.start_worker()
+        while len(self.stack.workers) > workers:
+            self.kill(self.stack.workers.pop())
+        self.kills = []
         self.revive()
         self.owner = self.owner or self._enrol()
         self.configure(**SETTINGS)

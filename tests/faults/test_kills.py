@@ -2,6 +2,7 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ BURST_SECONDS = 3
 
 
 def storm(navi, random, *, events, kills):
-    """Bursts of events, each with a kill -9 of a random process at a random time in it."""
+    """Bursts of events, each with a kill -9 at a random time in it."""
 
     def dawdle(moment, events):
         if moment != Moment.ACKED:
@@ -26,26 +27,31 @@ def storm(navi, random, *, events, kills):
         time.sleep(delay)
         navi.deliver(event)
 
+    def have_reached(moment, events):
+        navi.deny_repeats()
+        return all(navi.agent.times(event, moment) for event in events)
+
     # Drawn beforehand, since the order in which threads dawdle is not ours to seed.
-    bursts = [
-        (random.uniform(0, BURST_SECONDS), random.randrange(len(navi.processes)))
-        for _ in range(kills)
-    ]
+    kill_times = [random.uniform(0, BURST_SECONDS) for _ in range(kills)]
     plan = [(random.uniform(0, BURST_SECONDS), random.randrange(12)) for _ in range(events)]
     navi.agent.meddle = dawdle
     with ThreadPoolExecutor(100) as senders:
-        for burst, (kill_after, victim) in enumerate(bursts):
+        for burst, kill_after in enumerate(kill_times):
+            earlier = [*navi.acked]
             # A third of the events share a conversation with others.
             sent = [
                 senders.submit(deliver, delay, navi.new_event(f"{burst}:{n}" if n < 4 else None))
                 for delay, n in plan[burst::kills]
             ]
             time.sleep(kill_after)
-            navi.kill(navi.processes[victim])
+            # Every third kill is the server's, which in the embedded shape is all there is.
+            navi.kill(navi.workers[0] if burst % 3 < 2 else navi.stack.server)
             navi.revive()
             for delivery in sent:
                 delivery.result()
-            navi.deny_repeats()
+            # What this kill has stranded may meet the next one, but no backlog builds up.
+            eventually(partial(have_reached, Moment.FINISH, earlier), PATIENCE, interval=0.5)
+            eventually(partial(have_reached, Moment.DISPATCH, navi.acked), PATIENCE, interval=0.5)
     audit(navi)
     print(
         f"\n{navi.shape}: {len(navi.acked):,} events acknowledged and finished, "

@@ -40,7 +40,7 @@ def is_woken_by_an_event(navi):
     ],
 )
 def test_events_are_acked_and_finished_without_redis(cluster, outage):
-    navi = cluster.up(NAVI_LOG_LEVEL="DEBUG")
+    navi = cluster.up()
     eventually(lambda: is_woken_by_an_event(navi))
     with outage(navi):
         acks = [navi.post(navi.new_event()) for _ in range(15)]
@@ -53,7 +53,7 @@ def test_events_are_acked_and_finished_without_redis(cluster, outage):
 
 
 def test_a_cluster_starts_without_redis_and_finds_it_later(cluster):
-    navi = cluster.up(NAVI_LOG_LEVEL="DEBUG")
+    navi = cluster.up()
     with navi.redis.stopped():
         navi.kill(*navi.processes)
         navi.revive()
