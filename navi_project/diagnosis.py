@@ -1,0 +1,143 @@
+"""The checks of `doctor`. They change nothing, and each failure says what to do."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import httpx
+import redis
+from django.conf import settings
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from navi_project import own_server
+from sessions_app import catalogue, keys, probes
+from sessions_app.models import SharedKey
+from sessions_app.probes import Finding
+from sessions_app.work import worker
+from synapse_app import outbound
+from synapse_app.models import OutboxEvent
+
+TIMEOUT_SECONDS = 5
+GATEWAY_ERRORS = (502, 503, 504)
+
+
+def examine(*, with_model: bool) -> Iterator[Finding]:
+    readable = False
+    try:
+        yield _database()
+        yield (migrations := _migrations())
+        if readable := migrations.ok:
+            yield _secret_key()
+            yield _worker()
+    except (Error, connection.Database.Error) as error:
+        readable = False
+        yield _database_failure(error)
+    yield _broker()
+    yield from _profiles()
+    if with_model:
+        yield from probes.examine()
+    yield _hub(outbox_readable=readable)
+    yield _public_url()
+
+
+def _database() -> Finding:
+    # Past the pool, which would only say that it got no connection in time.
+    connection.Database.connect(**connection.get_connection_params()).close()
+    connection.ensure_connection()
+    version = ".".join(map(str, connection.get_database_version()))
+    name = connection.settings_dict["NAME"]
+    return Finding("Database", True, f"{connection.display_name} {version}, {name}.")
+
+
+def _database_failure(error: Exception) -> Finding:
+    if settings.DATABASE_URL:
+        remedy = "Start PostgreSQL, and check the host, name and password in DATABASE_URL."
+    else:
+        remedy = (
+            f"Check the free space and rights of {settings.NAVI_DATA_DIR}, or restore a backup."
+        )
+    cause = str(error).partition("\n")[0]
+    return Finding("Database", False, cause, f"{remedy} What needs it was not checked.")
+
+
+def _migrations() -> Finding:
+    executor = MigrationExecutor(connection)
+    if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        remedy = "Start `serve`, which applies them, and run `doctor` again."
+        return Finding("Migrations", False, f"{len(plan)} are not applied.", remedy)
+    return Finding("Migrations", True, "All are applied.")
+
+
+def _secret_key() -> Finding:
+    # The first comparison would make this process's key the database's for good.
+    if not SharedKey.objects.exists():
+        return Finding("SECRET_KEY", True, "The database will adopt it at the first start.")
+    if keys.secret_key_matches():
+        return Finding("SECRET_KEY", True, "It is the one that the database was set up with.")
+    remedy = "Set SECRET_KEY to that key. A generated one is in the first host's file secret_key."
+    return Finding("SECRET_KEY", False, "The database was set up with another.", remedy)
+
+
+def _worker() -> Finding:
+    if slots := list(worker.alive().values_list("concurrency", flat=True)):
+        return Finding("Worker", True, f"{len(slots)} alive, for {sum(slots)} reactions at once.")
+    remedy = "Start `worker`." if settings.REDIS_URL else "Start `serve`, which runs the worker."
+    return Finding("Worker", False, "None is alive, so events are not worked on.", remedy)
+
+
+def _broker() -> Finding:
+    if not settings.REDIS_URL:
+        return Finding("Broker", True, "None is needed: the worker runs inside `serve`.")
+    timeouts = {"socket_timeout": TIMEOUT_SECONDS, "socket_connect_timeout": TIMEOUT_SECONDS}
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, **timeouts) as broker:
+            broker.ping()
+    except (redis.RedisError, ValueError) as error:
+        remedy = "Start Redis, and check REDIS_URL. Until then, pages do not update live."
+        return Finding("Broker", False, str(error), remedy)
+    return Finding("Broker", True, "Redis answers.")
+
+
+def _profiles() -> list[Finding]:
+    remedy = "Correct or remove the file, and restart navi."
+    problems = [Finding("Profiles", False, each.msg, remedy) for each in catalogue.check_profiles()]
+    return problems or [Finding("Profiles", True, f"{', '.join(catalogue.profiles())}.")]
+
+
+def _hub(*, outbox_readable: bool) -> Finding:
+    if not (settings.SYNAPSE_SOURCE_URL or settings.SYNAPSE_SOURCE_API_KEY):
+        return Finding("Hub", True, "Not configured, so navi sends no events of its own.")
+    remedy = "Check SYNAPSE_SOURCE_URL, SYNAPSE_SOURCE_API_KEY and SYNAPSE_INGEST_PATH."
+    if not outbound.source_ready():
+        return Finding("Hub", False, "Only one of its URL and its key is set.", remedy)
+    try:
+        answer = httpx.head(settings.SYNAPSE_SOURCE_URL, timeout=TIMEOUT_SECONDS)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return Finding("Hub", False, f"No answer: {error}.", remedy)
+    if answer.status_code in GATEWAY_ERRORS:
+        return Finding("Hub", False, f"It answers {answer.status_code}.", "Start the hub.")
+    # Only an event can test the key, so the last one that was tried has to tell.
+    untried = {"status": OutboxEvent.Status.QUEUED, "detail": ""}
+    last = OutboxEvent.objects.exclude(**untried).last() if outbox_readable else None
+    if last is None:
+        return Finding("Hub", True, "It answers. No event has tested the key yet.")
+    if last.status == OutboxEvent.Status.DELIVERED:
+        return Finding("Hub", True, "It answers, and took navi's last event.")
+    remedy += " Then retry the failed outbox events in the admin."
+    return Finding("Hub", False, f"It did not take navi's last event. {last.detail}", remedy)
+
+
+def _public_url() -> Finding:
+    if not (url := settings.NAVI_PUBLIC_URL):
+        return Finding("Public URL", True, "Not set, so navi's pages open on localhost only.")
+    remedy = "Check that `serve` runs, and that NAVI_PUBLIC_URL leads to it: DNS, TLS, proxy."
+    try:
+        with own_server.client() as client:
+            answer = client.get(f"{url}/healthz")
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return Finding("Public URL", False, f"No answer from {url}: {error}.", remedy)
+    with suppress(ValueError):
+        if answer.json() == {"ok": True}:
+            return Finding("Public URL", True, f"{url} answers as a healthy navi.")
+    detail = f"{url}/healthz answers {answer.status_code}, and not as a healthy navi."
+    return Finding("Public URL", False, detail, remedy)

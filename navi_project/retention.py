@@ -1,0 +1,97 @@
+"""What is old enough to go, and deleting it without holding up a running server."""
+
+import time
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.sessions.models import Session as Login
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from sessions_app.models import Notification, PushMessage, Run, Session, WorkerProcess
+from synapse_app.models import (
+    Attempt,
+    Backtest,
+    BacktestCase,
+    DedupeKey,
+    Delivery,
+    OutboxEvent,
+    UserSettings,
+)
+
+BATCH = 200
+WORKER_DEAD_AFTER = timedelta(hours=1)
+
+
+def expired(*, days: int) -> dict[str, QuerySet[Any]]:
+    """Each kind's rows, in the order of deletion. No kind's count depends on that order."""
+    now = timezone.now()
+    cutoff = now - timedelta(days=days)
+    under_test = BacktestCase.objects.filter(backtest__status__in=Backtest.ACTIVE)
+    long_ended = Q(
+        ~Q(status__in=Delivery.UNFINISHED),
+        ~Exists(under_test.filter(delivery=OuterRef("pk"))),
+        ended_at__lt=cutoff,
+    )
+    kept = Delivery.objects.exclude(long_ended)
+    kept_attempts = Attempt.objects.filter(Exists(kept.filter(pk=OuterRef("delivery"))))
+
+    def uncited(field: str) -> Q:
+        """A receipt that stays keeps what it cites. Replay, for one, reads if tools ran there."""
+        cites = {field: OuterRef("pk")}
+        return Q(~Exists(kept.filter(**cites)), ~Exists(kept_attempts.filter(**cites)))
+
+    idle = Session.objects.filter(
+        ~_may_go_on(now, days=days),
+        ~Exists(Run.objects.filter(session=OuterRef("pk"), ended_at=None)),
+        uncited("session"),
+        special=True,
+        last_active__lt=cutoff,
+    )
+    # A session that stays keeps its runs, which hold its tool calls and approvals.
+    sessionless = Q(session=None) | Exists(idle.filter(pk=OuterRef("session")))
+    on_its_way = PushMessage.objects.filter(notification=OuterRef("pk"), due_at__isnull=False)
+    done = {"due_at": None, "created_at__lt": cutoff}
+    return {
+        "deliveries": Delivery.objects.filter(long_ended),
+        "service sessions": idle,
+        "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
+        "pushes": PushMessage.objects.filter(**done),
+        "notifications": Notification.objects.filter(
+            ~Exists(on_its_way), uncited("notification"), created_at__lt=cutoff
+        ),
+        "outbox events": OutboxEvent.objects.filter(uncited("outbox_event"), **done),
+        "backtests": Backtest.objects.filter(**done).exclude(status__in=Backtest.ACTIVE),
+        "expired dedupe keys": DedupeKey.objects.filter(expires_at__lte=now),
+        "dead workers": WorkerProcess.objects.filter(seen_at__lt=now - WORKER_DEAD_AFTER),
+        "expired logins": Login.objects.filter(expire_date__lt=now),
+    }
+
+
+def delete(rows: QuerySet[Any]) -> int:
+    deleted = 0
+    keys = remaining = rows.order_by("pk").values_list("pk", flat=True)
+    while batch := list(remaining[:BATCH]):
+        remaining = keys.filter(pk__gt=batch[-1])
+        began = time.monotonic()
+        with transaction.atomic():
+            # Asked again under a lock, since a replay or a message may have revived one.
+            still = list(keys.filter(pk__in=batch).select_for_update(of=["self"], skip_locked=True))
+            rows.model._default_manager.filter(pk__in=still).only("pk").delete()
+        deleted += len(still)
+        # SQLite has one writer at a time, and acks must get their turn.
+        time.sleep(time.monotonic() - began)
+    return deleted
+
+
+def _may_go_on(now: datetime, *, days: int) -> Q:
+    """Sessions within their owner's continuation window, where that is the longer time."""
+    longer = UserSettings.objects.filter(reaction_session_ttl_minutes__gt=days * 24 * 60)
+    sessions = Q()
+    for minutes in longer.values_list("reaction_session_ttl_minutes", flat=True).distinct():
+        sessions |= Q(
+            user__synapse__reaction_session_ttl_minutes=minutes,
+            last_active__gte=now - timedelta(minutes=minutes),
+        )
+    return sessions
