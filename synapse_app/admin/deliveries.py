@@ -31,7 +31,7 @@ class AttemptInline(ReadOnlyInline):
 class DeliveryAdmin(OwnedAdmin):
     open_to_staff = True
     change_form_template = "admin/receipt.html"
-    list_display = ("id", "event", "account", "target", "status", "reason", "created_at")
+    list_display = ("id", "event", "account", "target", "status", "why", "created_at")
     list_display_links = ("id", "event")
     list_filter = ("status", "created_at", "reason")
     search_fields = ("event_id__exact", "event_type", "target__token_ref")
@@ -63,6 +63,10 @@ class DeliveryAdmin(OwnedAdmin):
     @admin.display(ordering="event_type")
     def event(self, delivery: Delivery) -> str:
         return clip(delivery.event_type, 60)
+
+    @admin.display(description="reason", ordering="reason")
+    def why(self, delivery: Delivery) -> str:
+        return delivery.reason
 
     @admin.display(description="envelope")
     def content(self, delivery: Delivery) -> str:

@@ -95,10 +95,9 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
             ("Limits", {"fields": ("spent_today", *LIMITS)}),
         ]
 
-    @admin.display(description="history")
     def versions(self, settings: UserSettings) -> str:
         model = "synapse_app_instructionversion"
-        return display.list_link("Versions of both documents", model, user=settings.user_id)
+        return display.list_link("Of both documents, with diffs", model, user=settings.user_id)
 
     def spent_today(self, settings: UserSettings) -> str:
         spent = usage.unattended_tokens_today(settings.user_id)
