@@ -32,6 +32,7 @@ class Migration(migrations.Migration):
                 ("concurrency", models.PositiveIntegerField()),
                 ("seen_at", models.DateTimeField()),
             ],
+            options={"verbose_name": "worker"},
         ),
         migrations.CreateModel(
             name="User",
