@@ -48,13 +48,13 @@ def _one_at_a_time() -> Iterator[None]:
             yield
         return
     with connection.cursor() as cursor:
-        cursor.execute("SET lock_timeout = 0")
+        cursor.execute("SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0")
         cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         try:
             yield
         finally:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
-            cursor.execute("RESET lock_timeout")
+            cursor.execute("RESET lock_timeout; RESET idle_in_transaction_session_timeout")
 
 
 class NaviCommand(BaseCommand):

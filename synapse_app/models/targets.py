@@ -1,5 +1,6 @@
 import uuid
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -56,6 +57,11 @@ class Target(models.Model):
     @property
     def path(self) -> str:
         return f"/webhooks/{self.pk}"
+
+    @property
+    def url(self) -> str:
+        """Absolute if NAVI_PUBLIC_URL is set."""
+        return f"{settings.NAVI_PUBLIC_URL}{self.path}"
 
     @property
     def sender(self) -> wire.Scheme:
