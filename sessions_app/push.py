@@ -55,7 +55,16 @@ def send(lease: Lease[PushMessage]) -> None:
         return give_up(lease, "no_device", "The device has been removed.")
     if not lease.job.user.is_active:
         return give_up(lease, "account_inactive", "The account has been deactivated.")
-    lease.acting = True
+    with lease.act():
+        return _try_once(lease, device)
+
+
+def give_up(lease: Lease[PushMessage], reason: str, detail: str) -> None:
+    lease.release(status=PushMessage.Status.FAILED, detail=detail)
+    log.warning("push.failed", push=lease.job.pk, reason=reason, detail=detail)
+
+
+def _try_once(lease: Lease[PushMessage], device: PushSubscription) -> None:
     # No error's own message is kept: it would quote the endpoint, which is a secret.
     try:
         _post(device, lease.job.notification)
@@ -69,12 +78,6 @@ def send(lease: Lease[PushMessage]) -> None:
         give_up(lease, "bad_endpoint", "The endpoint is not that of a push service.")
     else:
         lease.release(status=PushMessage.Status.DELIVERED, detail="")
-    return None
-
-
-def give_up(lease: Lease[PushMessage], reason: str, detail: str) -> None:
-    lease.release(status=PushMessage.Status.FAILED, detail=detail)
-    log.warning("push.failed", push=lease.job.pk, reason=reason, detail=detail)
 
 
 def _post(device: PushSubscription, notification: Notification) -> None:

@@ -145,7 +145,7 @@ def test_an_approval_appears_live_on_a_phone_and_is_answered_in_its_session(
     assert notifications.unread_count(user.pk) == 0
 
 
-def test_this_device_is_enabled_and_gets_a_test_push(page):
+def test_this_device_is_enabled_and_gets_a_test_push(page, live):
     page.context.grant_permissions(["notifications"])
     with push_service() as service:
         # Chromium subscribes only at its vendor's service, so that one call is stood in for.
@@ -160,7 +160,19 @@ def test_this_device_is_enabled_and_gets_a_test_push(page):
         expect(page.get_by_text("this device", exact=True)).to_be_visible()
         page.get_by_role("button", name="Send a test").click()
         expect(page.locator(".inbox .is-unread")).to_contain_text("test notification")
-        assert eventually(service.decrypted)[0]["body"] == "This is a test notification."
+        [push] = eventually(service.decrypted)
+    devtools = page.context.new_cdp_session(page)
+    workers = []
+    devtools.on(
+        "ServiceWorker.workerRegistrationUpdated", lambda e: workers.extend(e["registrations"])
+    )
+    devtools.send("ServiceWorker.enable")
+    eventually(lambda: page.title() and workers)
+    arrival = {"origin": live.url, "registrationId": workers[0]["registrationId"]}
+    devtools.send("ServiceWorker.deliverPushMessage", arrival | {"data": json.dumps(push)})
+    shown = """async () =>
+        (await (await navigator.serviceWorker.ready).getNotifications()).map(({body}) => body)"""
+    assert eventually(lambda: page.evaluate(shown), interval=1) == ["This is a test notification."]
 
 
 def test_a_page_whose_login_has_ended_goes_to_the_login_page(page, user, session):

@@ -218,3 +218,21 @@ def test_a_socket_rejoins_after_redis_is_flushed(live, dial, model, user, target
         until(socket, "session_sync")
         post_event(live, target, "1")
         assert text_of(until(socket, "run_finished")) == "Done."
+
+
+def test_a_socket_reads_the_database_while_redis_is_away(live, dial, model, user, target):
+    if not live.is_cluster:
+        pytest.skip("needs the cluster shape")
+    model.queue(route(), "Done.")
+    with dial("/ws/user", bearer(user)) as socket, redis.from_url(live.env["REDIS_URL"]) as broker:
+        until(socket, "session_sync")
+        # Everybody else loses their connection, and is not let in again.
+        broker.config_set("requirepass", "away")
+        broker.client_kill_filter(_type="normal", skipme=True)
+        until(socket, "session_sync")
+        user.notifications.create(message="Meanwhile")
+        until(socket, "session_sync", unread=1)
+        broker.config_set("requirepass", "")
+        eventually(lambda: any(client["cmd"] == "bzpopmin" for client in broker.client_list()))
+        post_event(live, target, "1")
+        assert text_of(until(socket, "run_finished")) == "Done."
