@@ -59,7 +59,7 @@ BACKUP = Sample(
     skip("The nightly backup of db-1 succeeded, which needs no reaction."),
 )
 
-_DISK = {"name": "DiskFillingUp", "host": "db-1", "mount": "/var/lib/postgresql"}
+_DISK = {"name": "disk", "host": "db-1", "mount": "/var/lib/postgresql"}
 FIRING = Sample(
     "monitoring",
     "alert-7301",
@@ -68,7 +68,7 @@ FIRING = Sample(
     route(
         "sysadmin",
         "The database disk on db-1 is 93% full. Work out the likely cause and tell the user.",
-        "alert:diskfillingup:db-1",
+        "alert:disk:db-1",
         "The database disk on db-1 is 93% full, and fills in about 5 hours.",
     ),
     tool=(
@@ -93,7 +93,7 @@ RESOLVED = Sample(
     route(
         "sysadmin",
         "The disk alert on db-1 has resolved. Note what changed.",
-        "alert:diskfillingup:db-1",
+        "alert:disk:db-1",
         "The disk alert on db-1 has resolved, at 38% full.",
     ),
     answer="Resolved: the disk went from 93% to **38%**, and `pg_wal` from 118 GB to 2 GB. "

@@ -7,7 +7,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (!part.matches("[data-live]") || !detail.shouldSwap) return;
   // The token is masked afresh in each response.
   const content = detail.serverResponse.replaceAll(/name="csrfmiddlewaretoken" value="\w+"/g, "");
-  if (question.open) {
+  if (question.open && part.querySelector("[data-confirm]")) {
     // The form that is being confirmed must still be there when the answer comes.
     detail.shouldSwap = false;
     question.addEventListener("close", refresh, { once: true });

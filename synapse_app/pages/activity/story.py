@@ -60,11 +60,9 @@ class Story:
         return [spender for spender in (self.dispatch, self.run) if spender and spender.tokens]
 
     @property
-    def tool_calls(self) -> list[tuple[ToolCall, timedelta | None]]:
-        return [
-            (call, call.ended_at - call.started_at if call.started_at and call.ended_at else None)
-            for call in (self.run.tool_calls.all() if self.run else ())
-        ]
+    def tool_times(self) -> list[tuple[str, timedelta]]:
+        calls = self.run.tool_calls.all() if self.run else ()
+        return [(c.name, c.ended_at - c.started_at) for c in calls if c.started_at and c.ended_at]
 
     @property
     def notifications(self) -> list[Notification]:

@@ -58,6 +58,7 @@ def test_a_receipt_tells_the_whole_way_of_an_event(read, model, hub, target, use
         "Dispatcher instructions None written",
         "Delivered: app, synapse",
         "I told you.",
+        "notify took",
         "Delivered App",
         "Delivered Synapse hub navi-notification.info",
         "Delivered Synapse hub reaction.finished",
@@ -101,7 +102,8 @@ def test_a_waiting_event_says_when_it_is_tried_next(read, model, target, before)
 def test_a_pending_approval_is_shown_with_its_way_out(read, model, target):
     model.queue(route(), call("synapse_instructions", op="update", content="New."))
     text = read(acts.react(target))
-    assert "Rewrite your reaction instructions Pending" in text
+    assert "update · New. Pending" in text
+    assert "Rewrite your reaction instructions" in text
     assert "Answer the approval" in text
 
 
