@@ -30,6 +30,8 @@ def _header(name: str, description: str) -> dict[str, Any]:
     }
 
 
+_UUID = {"type": "string", "format": "uuid"}
+_DOCUMENT = {"oneOf": [{"type": "object"}, {"type": "array", "items": {}}]}
 _ACK = {"ok": "boolean", "event_id": "string", "duplicate": "boolean"}
 _WEBHOOK_FAILURES = {
     "400": _failure("The request is authentic, but its body is not an event."),
@@ -75,9 +77,9 @@ _TARGET_WEBHOOK = {
     "summary": "Deliver an event to one target",
     "description": "The headers and the body are those of the target's `scheme`.",
     "parameters": [
-        {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}},
+        {"name": "id", "in": "path", "required": True, "schema": _UUID},
     ],
-    "requestBody": {"required": True, "content": {"application/json": {"schema": {}}}},
+    "requestBody": {"required": True, "content": {"application/json": {"schema": _DOCUMENT}}},
     "responses": {
         "200": _json("The same ack as the hub's, or the answer to a sender's handshake."),
         **_WEBHOOK_FAILURES,

@@ -16,9 +16,8 @@ from sessions_app.api.parsers import read_query
 from sessions_app.models import User
 
 
+# A view of the caller's own objects. A docstring here would describe every route in the schema.
 class OwnerMixin(APIView):
-    """A view of the caller's own objects."""
-
     @property
     def user(self) -> User:
         # The schema is written with no caller, and only looks at the model of a queryset.

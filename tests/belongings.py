@@ -1,0 +1,103 @@
+"""An account that has one of everything, and which of it each route's id stands for."""
+
+import re
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from agents.scripted import Answer, call, route
+from sessions_app import accounts, approvals, devices
+from synapse_app import bots
+from synapse_app.backtests import lifecycle, pins
+from tests import acts
+from tests.factories import RuleFactory, TargetFactory, UserFactory
+from tests.offline import offline
+from tests.servers.bot_api import bot_api
+from tests.servers.push_service import push_service
+
+MARK = "zanzibar"
+"""In every text that the account owns."""
+
+# The first match counts. A route that has an id and no match here fails the tests.
+KINDS = {
+    "approval": "approvals/",
+    "backtest": "backtests/",
+    "connection": "connections/",
+    "delivery": "deliveries/|activity/",
+    "device": "push-subscriptions/|devices/",
+    "grant": "grants/|permissions/",
+    "notification": "notifications/",
+    "pin": "pins/",
+    "rule": "rules/",
+    "session": "sessions/",
+    "target": "targets/|webhooks/",
+    "token": "tokens/",
+    "version": "versions/|history/",
+}
+
+
+def kind_at(path):
+    kind = next((kind for kind, pattern in KINDS.items() if re.search(pattern, path)), None)
+    assert kind, f"Say in tests/belongings.py what the id in {path} stands for."
+    return kind
+
+
+@contextmanager
+def furnished(model, settings):
+    """Yields the objects by kind, with the account as "user". All the while it is `offline`."""
+    with bot_api() as telegram, push_service() as push, offline(model.url, telegram.url, push.url):
+        settings.NAVI_TELEGRAM_API_BASE = telegram.url
+        settings.NAVI_PUBLIC_URL = "https://navi.test"
+        settings.NAVI_PUSH_ALLOW_PRIVATE = True
+        user = UserFactory(username=MARK, admin=True)
+        browser = push.subscription()
+        accounts.create_token(user=user, name=MARK)
+        yield {
+            "user": user,
+            "browser": browser,
+            "token": user.api_tokens.get(),
+            "device": devices.subscribe(
+                user=user, endpoint=browser["endpoint"], label=MARK, **browser["keys"]
+            ),
+            "connection": bots.connect(user=user, token=telegram.token, name=MARK).connection,
+            "grant": approvals.grant(user=user, tool="ssh_exec", scope=MARK, summary=MARK),
+            "rule": RuleFactory(user=user, name=MARK, event_type=f"{MARK}.never", position=0),
+            **_history(model, user),
+        }
+
+
+def _history(model, user):
+    """Events that finished, await an approval, failed and are held, and what they left."""
+    acts.configure(user, reactions_enabled=True, instructions=MARK, dispatcher_instructions=MARK)
+    target = TargetFactory(user=user, token_ref=MARK)
+
+    def react(*answers):
+        model.queue(*answers)
+        return acts.react(target, {"text": MARK}, event_type=MARK)
+
+    routed = route(task=MARK, session_key=MARK, understood=MARK)
+    delivery = react(routed, call("notify", message=MARK), MARK)
+    react(route(task=MARK), call("synapse_instructions", op="update", content=f"{MARK}!"))
+    react(routed, Answer(MARK, status=401))
+    backtest = lifecycle.create(user=user, rules=[{"name": MARK, "action": "ignore"}], limit=1)
+    acts.work()
+    acts.configure(user, daily_token_budget=0)
+    assert react().status == "held"
+    return {
+        "target": target,
+        "delivery": delivery,
+        "session": delivery.session,
+        "approval": user.approvals.get(),
+        "notification": user.notifications.get(message=MARK),
+        "version": user.instruction_versions.first(),
+        "backtest": backtest,
+        "pin": pins.pin(delivery=delivery, action="react", session_key=MARK),
+    }
+
+
+@contextmanager
+def undone():
+    """Whatever the block writes is rolled back, so that each request meets the same objects."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
