@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 
-.PHONY: demo run test lint faults chaos bench
+.PHONY: demo run test lint faults chaos rehearse bench
 
 demo: $(RUNTIME)
 	$(BIN)/python manage.py demo $(ARGS)
@@ -12,7 +12,7 @@ run: $(RUNTIME)
 	$(BIN)/python manage.py serve $(ARGS)
 
 test: $(DEV)
-	$(BIN)/pytest -n 2 --dist loadfile -m "not faults and not chaos" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not faults and not chaos and not deploy" $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check
@@ -26,6 +26,9 @@ faults: $(DEV)
 
 chaos: $(DEV)
 	$(BIN)/pytest tests/faults -s $(ARGS)
+
+rehearse: $(DEV)
+	$(BIN)/pytest tests/deploy $(ARGS)
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -90,7 +90,8 @@ def restore(
 
 def diff(before: str, after: str) -> str:
     """A unified diff with no file headers."""
-    lines = difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="")
+    old, new = (text.split("\n") if text else [] for text in (before, after))
+    lines = difflib.unified_diff(old, new, lineterm="")
     return "\n".join(list(lines)[2:])
 
 

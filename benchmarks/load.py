@@ -1,0 +1,57 @@
+"""Posts signed events over keep-alive connections, at as little cost to the machine as it can."""
+
+import asyncio
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from synapse_app import wire
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    latencies: list[float]
+
+    @property
+    def rate(self) -> float:
+        return len(self.latencies) / self.seconds
+
+
+def event(path: str, secret: str, *, chat: int | None = None) -> bytes:
+    """A whole HTTP request, signed ahead of the measurement."""
+    payload = {"chat": chat, "title": "Renew the certificate", "notes": "Due on Friday. " * 20}
+    envelope = {"event_id": str(uuid.uuid4()), "event_type": "todo.created", "payload": payload}
+    body = json.dumps(envelope).encode()
+    headers = wire.SCHEMES["synapse"].sign(body, secret, {})
+    headers |= {"host": "127.0.0.1", "content-length": str(len(body))}
+    lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def post(port: int, requests: Sequence[bytes], *, connections: int, pause: float = 0) -> Timing:
+    async def run() -> Timing:
+        unsent, started = iter(requests), time.perf_counter()
+        each = await asyncio.gather(*(_sender(port, unsent, pause) for _ in range(connections)))
+        return Timing(time.perf_counter() - started, [x for latencies in each for x in latencies])
+
+    return asyncio.run(run())
+
+
+async def _sender(port: int, requests: Iterator[bytes], pause: float) -> list[float]:
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    latencies = []
+    for request in requests:
+        sent = time.perf_counter()
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = re.search(rb"(?i)content-length: (\d+)", head)
+        assert length and head.startswith(b"HTTP/1.1 200"), head
+        await reader.readexactly(int(length[1]))
+        latencies.append(time.perf_counter() - sent)
+        await asyncio.sleep(pause)
+    writer.close()
+    return latencies

@@ -1,0 +1,113 @@
+"""A running navi with a scripted model, and the ways to measure it from outside."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from queue import SimpleQueue
+from statistics import median
+from typing import Any
+
+from agents.scripted import Answer, Prompt, ScriptedModel, route
+from benchmarks import load
+from tests.stack import Stack, eventually, model_variables
+
+
+class Pace:
+    """The model's script: it answers after `delay`, and notes when the agent's calls come."""
+
+    def __init__(self) -> None:
+        self.delay = 0.0
+        self.agent_calls: SimpleQueue[float] = SimpleQueue()
+
+    def __call__(self, prompt: Prompt) -> Answer:
+        if not prompt.is_dispatch:
+            self.agent_calls.put(time.perf_counter())
+            return Answer("The certificate is due on Friday.", delay=self.delay)
+        chat = re.search(r'"chat": ?(\d+)', prompt.last)
+        return Answer(route(session_key=chat and f"chat:{chat[1]}").text, delay=self.delay)
+
+
+@dataclass
+class Rig:
+    stack: Stack
+    model: ScriptedModel
+    pace: Pace
+    account: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.client = self.stack.client(self.account["token"])
+        self.client.cookies["sessionid"] = self.account["cookie"]
+        self._targets = cycle(self.account["targets"])
+
+    def events(self, count: int) -> list[bytes]:
+        return [load.event(*next(self._targets)) for _ in range(count)]
+
+    def post(self, count: int, *, connections: int = 16, pause: float = 0) -> load.Timing:
+        return load.post(self.stack.port, self.events(count), connections=connections, pause=pause)
+
+    def reactions_per_second(self, count: int) -> float:
+        """From the first request to the last finished reaction."""
+        self.pace.agent_calls = SimpleQueue()
+        started = time.perf_counter()
+        self.post(count, connections=4)
+        for _ in range(count):
+            self.pace.agent_calls.get(timeout=300)
+        self.settle()
+        self.model.requests.clear()
+        return count / (time.perf_counter() - started)
+
+    def seconds_to_agent(self, chat: int | None = None) -> float:
+        """From one event's request to the agent's first model call."""
+        self.pace.agent_calls = SimpleQueue()
+        request = load.event(*next(self._targets), chat=chat)
+        started = time.perf_counter()
+        load.post(self.stack.port, [request], connections=1)
+        seconds = self.pace.agent_calls.get(timeout=60) - started
+        time.sleep(0.15)
+        return seconds
+
+    def seconds_to_get(self, path: str) -> float:
+        started = time.perf_counter()
+        self.client.get(path).raise_for_status()
+        return time.perf_counter() - started
+
+    def median_to_agent(self, count: int = 40) -> float:
+        return median(self.seconds_to_agent() for _ in range(count))
+
+    def occupy_the_worker(self) -> None:
+        """Every slot waits for a model that does not answer, so the worker is idle."""
+        self.pace.delay = 3600
+        self.post(100)
+        time.sleep(2)
+
+    def settle(self) -> None:
+        def has(status: str) -> bool:
+            query = {"status": status, "limit": 1}
+            return bool(self.client.get("/synapse-deliveries", params=query).json()["results"])
+
+        eventually(lambda: not (has("accepted") or has("running")), timeout=300)
+        assert not any(map(has, ("waiting", "held", "failed", "skipped", "discarded")))
+
+    def megabytes(self) -> float:
+        status = Path(f"/proc/{self.stack.server.pid}/status").read_text()
+        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+
+
+@contextmanager
+def running(history: dict[str, int] | None = None, **variables: str) -> Iterator[Rig]:
+    pace = Pace()
+    with (
+        ScriptedModel(script=pace) as model,
+        Stack(**model_variables(model), NAVI_MODEL_TIMEOUT="3600", **variables) as stack,
+    ):
+        stack.start()
+        code = f"from benchmarks.seed import seed; seed(**{history or {}})"
+        account = json.loads(stack.manage("shell", "--no-imports", "-c", code).stdout)
+        rig = Rig(stack, model, pace, account)
+        rig.reactions_per_second(50)
+        yield rig

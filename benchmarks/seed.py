@@ -1,0 +1,99 @@
+"""Fills a benchmark's database. It runs inside `manage.py shell`, and prints what it made."""
+
+import json
+import uuid
+from datetime import datetime, timedelta
+from itertools import islice
+
+from django.db import transaction
+from django.test import Client
+from django.utils import timezone
+
+from sessions_app import accounts, threads
+from sessions_app.models import Message, Run, Session, User
+from synapse_app import targets, user_settings
+from synapse_app.models import DedupeKey, Delivery, Target
+
+HISTORY = timedelta(days=30)
+
+
+@transaction.atomic
+def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0) -> None:
+    user = accounts.create_user(username="bench", role="user", password=None)
+    user_settings.update(
+        user=user,
+        editor=user,
+        reactions_enabled=True,
+        instructions="Summarise each todo. Tell me about those that are due this week. " * 10,
+        dispatcher_instructions="Todos go to the assistant. One chat is one conversation. " * 5,
+        daily_token_budget=10**12,
+    )
+    made = [targets.create(user=user, token_ref=f"Target {n}") for n in range(target_count)]
+    if sessions:
+        _add_history(user, made, sessions, deliveries)
+    browser = Client()
+    browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+    account = {
+        "token": accounts.create_token(user=user),
+        "cookie": browser.cookies["sessionid"].value,
+        "targets": [(target.path, target.secret) for target in made],
+    }
+    print(json.dumps(account))
+
+
+def _add_history(user: User, made: list[Target], session_count: int, delivery_count: int) -> None:
+    """One user's month: every delivery finished, ten to a session."""
+
+    def moment(index: int, count: int) -> datetime:
+        return timezone.now() - HISTORY * (1 - index / count)
+
+    sessions = Session.objects.bulk_create(
+        Session(
+            user=user,
+            name="Synapse: todo.created",
+            profile_id="assistant",
+            special=True,
+            thread=threads.thread_of(f"chat:{n}"),
+            session_metadata={"synapse": {"session_key": f"chat:{n}", "events": []}},
+            created_at=moment(n, session_count),
+            last_active=moment(n, session_count),
+        )
+        for n in range(session_count)
+    )
+    runs = Run.objects.bulk_create(
+        Run(
+            user=user,
+            session=session,
+            thread=session.thread,
+            status=Run.Status.FINISHED,
+            created_at=session.created_at,
+            ended_at=session.created_at,
+        )
+        for session in sessions
+    )
+    Message.objects.bulk_create(
+        Message(session=session, role=role, content="Renew the certificate by Friday.")
+        for session in sessions
+        for role in ("system", "user", "assistant")
+    )
+    envelope = json.dumps({"payload": {"notes": "Due on Friday. " * 20}})
+    numbers = iter(range(delivery_count))
+    while batch := list(islice(numbers, 5000)):
+        DedupeKey.objects.bulk_create(DedupeKey(digest=uuid.uuid4().hex * 2) for _ in batch)
+        Delivery.objects.bulk_create(
+            Delivery(
+                user=user,
+                target=made[n % len(made)],
+                event_id=str(n),
+                event_id_digest=Delivery.digest_of(str(n)),
+                event_type="todo.created",
+                status="finished",
+                profile_id="assistant",
+                run=(run := runs[n * session_count // delivery_count]),
+                session_id=run.session_id,
+                **dict.fromkeys(("created_at", "routed_at", "ended_at"), moment(n, delivery_count)),
+                envelope_json=envelope,
+                body=envelope.encode(),
+            )
+            for n in batch
+        )
