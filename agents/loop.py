@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from agents.messages import Reply
+from agents.model_errors import ModelError
 
 
 @dataclass(frozen=True)
 class Limits:
     model_calls: int = 25
     seconds: float = 15 * 60
+
+    def out_of_time(self) -> "LimitReached":
+        minutes = self.seconds / 60
+        return LimitReached("time_limit", f"The run reached its limit of {minutes:g} minutes.")
 
 
 class LimitReached(Exception):
@@ -43,9 +48,7 @@ def run(host: Host, limits: Limits) -> Reply:
     while True:
         seconds_left = limits.seconds - host.seconds_worked
         if seconds_left <= 0:
-            raise LimitReached(
-                "time_limit", f"The run reached its limit of {limits.seconds / 60:g} minutes."
-            )
+            raise limits.out_of_time()
         if host.has_open_calls():
             host.make_next_call()
             continue
@@ -53,7 +56,12 @@ def run(host: Host, limits: Limits) -> Reply:
             raise LimitReached(
                 "step_limit", f"The run reached its limit of {limits.model_calls} model calls."
             )
-        reply = host.ask_model(timeout=seconds_left)
+        try:
+            reply = host.ask_model(timeout=seconds_left)
+        except ModelError as error:
+            if host.seconds_worked >= limits.seconds:
+                raise limits.out_of_time() from error
+            raise
         if not reply.tool_calls:
             return reply
         host.plan(reply)

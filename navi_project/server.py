@@ -1,6 +1,8 @@
 """daphne, with a cap on request bodies that applies while they arrive."""
 
 import json
+import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +13,12 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import reactor
 
+from sessions_app.work import worker
 from synapse_app import gateway
 
 # Many clients read nothing until they have sent everything, and a reset would hide the answer.
 LINGER_SECONDS = 2
+STOP_SECONDS = worker.GRACE_SECONDS + worker.HAND_BACK_SECONDS + 2
 
 
 class CappedRequest(WebRequest):
@@ -73,6 +77,10 @@ class Server(server.Server):
         )
         self.on_listening = on_listening
         self.error = ""
+        # Python waits at exit for the threads of requests, and a frozen database never lets them go.
+        last_resort = threading.Timer(STOP_SECONDS, os._exit, [0])
+        last_resort.daemon = True
+        reactor.addSystemEventTrigger("before", "shutdown", last_resort.start)  # type: ignore[attr-defined]
 
     def listen_success(self, port: Any) -> None:
         port.factory = CappedFactory(self)
