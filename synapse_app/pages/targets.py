@@ -31,7 +31,10 @@ def target_list(request: UserRequest) -> HttpResponse:
         delivered_at=Subquery(deliveries.values("created_at")[:1]),
         refused_at=Subquery(refusals.values("created_at")[:1]),
     )
-    rows = [(target, _url(request, target)) for target in listed.order_by("-created_at")]
+    rows = [
+        (target, request.build_absolute_uri(target.url))
+        for target in listed.order_by("-created_at")
+    ]
     return render(request, "settings/targets/list.html", {"rows": rows})
 
 
@@ -135,10 +138,6 @@ def _own(request: UserRequest, pk: UUID) -> Target:
     return get_object_or_404(targets.owned_by(request.user), pk=pk)
 
 
-def _url(request: UserRequest, target: Target) -> str:
-    return request.build_absolute_uri(settings.NAVI_PUBLIC_URL + target.path)
-
-
 def _queues(request: UserRequest) -> bool:
     return user_settings.of(request.user).when_busy == UserSettings.WhenBusy.QUEUE
 
@@ -147,7 +146,7 @@ def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
     has_options = target.scheme == wire.CustomHmac.name
     defaults = {
         "target": target,
-        "url": _url(request, target),
+        "url": request.build_absolute_uri(target.url),
         "is_public": bool(settings.NAVI_PUBLIC_URL),
         "in_grace": len(target.valid_secrets) > 1,
         "last_delivery": target.deliveries.defer(*Delivery.BULKY).last(),
