@@ -11,15 +11,16 @@ from django.db import connection
 
 @contextmanager
 def offline(*urls):
-    """No name is looked up, no program is started, and only these URLs can be connected to."""
+    """No program is started, and only these URLs and the database can be found or reached."""
     allowed = {(parts.hostname, parts.port) for parts in map(urlsplit, urls)}
-    hosts = {host for host, _ in allowed} | {connection.settings_dict["HOST"]} - {""}
+    database = connection.settings_dict
+    known = allowed | {(database["HOST"], int(database["PORT"] or 5432))}
     real_lookup, real_connect = socket.getaddrinfo, socket.socket.connect
 
-    def lookup(host, *args, **kwargs):
-        if host not in hosts:
+    def lookup(host, port, *args, **kwargs):
+        if (host, int(port or 0)) not in known:
             raise socket.gaierror(socket.EAI_NONAME, "The test is offline")
-        return real_lookup(host, *args, **kwargs)
+        return real_lookup(host, port, *args, **kwargs)
 
     def connect(self, address):
         if address not in allowed:
