@@ -6,13 +6,16 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from itertools import takewhile
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from django.core.management import CommandError, call_command
 
 from agents.scripted import skip
-from navi_project.demo.server import USUAL_PORT
+from navi_project.demo import samples, stage
+from navi_project.demo.server import USUAL_PORT, Server
+from tests import acts
 from tests.servers.hub import hub as hub_server
 from tests.stack import OWN_VARIABLES, ROOT, is_listening, model_variables
 
@@ -118,3 +121,12 @@ def test_a_port_that_was_asked_for_and_is_taken_is_named(demo):
 def test_it_refuses_to_run_on_settings_that_could_be_the_real_ones():
     with pytest.raises(CommandError, match="throw-away data"):
         call_command("demo", "--exit")
+
+
+def test_an_event_that_does_not_settle_fails_the_demo_by_name(target, monkeypatch):
+    monkeypatch.setattr(stage, "PATIENCE_SECONDS", 0)
+    idle = SimpleNamespace(stdout=["http://127.0.0.1:0"], poll=lambda: None)
+    workerless = stage.Stage(Server(idle))
+    workerless.post = lambda sample: acts.send(target, event_id=sample.event_id)
+    with pytest.raises(CommandError, match=r"Not settled.*\n.*backup-0412\) is accepted"):
+        workerless.send(samples.BACKUP)
