@@ -14,7 +14,7 @@ from sessions_app.sockets import consumers  # noqa: E402
 from synapse_app import webhooks  # noqa: E402
 
 
-async def http(scope: dict[str, Any], receive: Any, send: Any) -> None:
+async def http(scope: Any, receive: Any, send: Any) -> None:
     is_webhook = scope["path"].startswith(webhooks.PREFIX)
     await (webhooks.application if is_webhook else django_application)(scope, receive, send)
 

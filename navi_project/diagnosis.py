@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import httpx
+import psycopg
 import redis
 from django.conf import settings
 from django.db import Error, connection
@@ -29,7 +30,7 @@ def examine(*, with_model: bool) -> Iterator[Finding]:
         if readable := migrations.ok:
             yield _secret_key()
             yield _worker()
-    except (Error, connection.Database.Error) as error:
+    except (Error, psycopg.Error) as error:
         readable = False
         yield _database_failure(error)
     yield _broker()
@@ -41,8 +42,9 @@ def examine(*, with_model: bool) -> Iterator[Finding]:
 
 
 def _database() -> Finding:
-    # Past the pool, which would only say that it got no connection in time.
-    connection.Database.connect(**connection.get_connection_params()).close()
+    if connection.vendor == "postgresql":
+        # Past the pool, which would only say that it got no connection in time.
+        psycopg.connect(**connection.get_connection_params()).close()
     connection.ensure_connection()
     version = ".".join(map(str, connection.get_database_version()))
     name = connection.settings_dict["NAME"]

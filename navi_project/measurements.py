@@ -77,7 +77,7 @@ def _latencies() -> Iterator[Metric]:
 
 def _usage() -> Iterator[Metric]:
     fields = ("calls", "tokens", "unattended_tokens", "cost")
-    sums = DailyUsage.objects.aggregate(*map(Sum, fields))
+    sums = DailyUsage.objects.aggregate(*(Sum(field) for field in fields))
     calls, tokens, unattended, cost = (sums[f"{field}__sum"] or 0 for field in fields)
     yield CounterMetricFamily("navi_model_calls", "Model calls that were answered.", calls)
     family = CounterMetricFamily("navi_tokens", "Tokens of those calls.", labels=["work"])

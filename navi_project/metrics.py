@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from navi_project.measurements import Measurements
 from sessions_app import accounts
+from sessions_app.api.authentication import bearer_token
 from sessions_app.work.jobs import DATABASE_DOWN
 
 
@@ -28,9 +29,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _may_scrape(request: HttpRequest) -> bool:
-    scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
-    token = token.strip()
-    if scheme.lower() != "bearer" or not token:
+    token = bearer_token(request.headers.get("Authorization", ""))
+    if not token:
         return False
     if hmac.compare_digest(token.encode(), settings.NAVI_METRICS_TOKEN.encode()):
         return True

@@ -52,7 +52,7 @@ class CappedRequest(WebRequest):
             b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
             b"Connection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
         )
-        reactor.callLater(LINGER_SECONDS, self.transport.loseConnection)  # type: ignore[attr-defined]
+        reactor.callLater(LINGER_SECONDS, self.transport.loseConnection)
 
 
 class CappedFactory(HTTPFactory):
@@ -77,14 +77,14 @@ class Server(server.Server):
         )
         self.on_listening = on_listening
         self.error = ""
-        # Python waits at exit for the threads of requests, and a frozen database never lets them go.
+        # At exit Python waits for request threads, and a frozen database never lets them go.
         last_resort = threading.Timer(STOP_SECONDS, os._exit, [0])
         last_resort.daemon = True
-        reactor.addSystemEventTrigger("before", "shutdown", last_resort.start)  # type: ignore[attr-defined]
+        reactor.addSystemEventTrigger("before", "shutdown", last_resort.start)
 
     def listen_success(self, port: Any) -> None:
         port.factory = CappedFactory(self)
-        reactor.callWhenRunning(self.on_listening, port.getHost().port)  # type: ignore[attr-defined]
+        reactor.callWhenRunning(self.on_listening, port.getHost().port)
 
     def listen_error(self, failure: Any) -> None:
         self.error = failure.getErrorMessage()

@@ -240,16 +240,3 @@ USE_I18N = False
 LOGGING = logs.configure(
     level=env.text("NAVI_LOG_LEVEL", "INFO").upper(), style=env.text("NAVI_LOG_FORMAT").lower()
 )
-
-
-# SCAFFOLD: leaves out what is not written yet.
-def _built(path: str) -> bool:
-    return (BASE_DIR / (path.rsplit(".", 1)[0].replace(".", "/") + ".py")).exists() or not path.startswith(("navi_", "sessions_app", "synapse_app"))
-
-
-NAVI_TOOLS = {k: v for k, v in NAVI_TOOLS.items() if _built(v)}
-NAVI_QUEUES = [q for q in NAVI_QUEUES if _built(q)]
-MIDDLEWARE = [m for m in MIDDLEWARE if _built(m)]
-REST_FRAMEWORK = {k: v for k, v in REST_FRAMEWORK.items() if all(map(_built, [v] if isinstance(v, str) else v))}
-if not _built(AXES_LOCKOUT_CALLABLE):
-    del AXES_LOCKOUT_CALLABLE, AXES_USERNAME_CALLABLE

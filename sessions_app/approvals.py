@@ -41,6 +41,7 @@ def request(
 ) -> None:
     """Ask the owner, and park the run until they answer. The caller holds the session's lock."""
     run = lease.job
+    assert run.session_id
     expires_at = timezone.now() + PATIENCE
     runs.park(lease, reason="approval", detail=consent.summary, due_at=expires_at)
     ToolCall.objects.filter(pk=call.pk).update(status=ToolCall.Status.AWAITING_APPROVAL)

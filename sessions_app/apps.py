@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.core import checks
 from django.utils.module_loading import import_string
@@ -8,4 +10,5 @@ class SessionsConfig(AppConfig):
     verbose_name = "Accounts and sessions"
 
     def ready(self) -> None:
+        import_module("sessions_app.connections")  # for its receivers
         checks.register(import_string("sessions_app.catalogue.check_profiles"))

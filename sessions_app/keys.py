@@ -1,6 +1,7 @@
 """Keys that all of an installation's processes must agree on."""
 
 from collections.abc import Callable
+from typing import Any
 
 from cryptography.fernet import InvalidToken
 
@@ -9,7 +10,8 @@ from sessions_app.models import SharedKey
 
 
 def shared_key(name: str, generate: Callable[[], str]) -> str:
-    return SharedKey.objects.get_or_create(name=name, defaults={"value": generate})[0].value
+    defaults: dict[str, Any] = {"value": generate}
+    return SharedKey.objects.get_or_create(name=name, defaults=defaults)[0].value
 
 
 def secret_key_matches() -> bool:

@@ -105,6 +105,7 @@ def _announce_waiting(run: Run) -> None:
 
 
 def _wind_up(run: Run) -> None:
+    assert run.session_id
     if run.status != Run.Status.FINISHED:
         _answer_open_calls(run)
     Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)

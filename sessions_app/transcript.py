@@ -53,6 +53,7 @@ def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[Tool
 
 
 def add_result(*, run: Run, call: ToolCall, result: Result, interrupted: bool = False) -> None:
+    assert run.session_id
     result = result.storable()
     call.result = Message.objects.create(
         session_id=run.session_id,
@@ -80,5 +81,5 @@ def announce_result(*, run: Run, call: ToolCall) -> None:
 
 
 def last_answer(run: Run) -> str:
-    replies = Message.objects.filter(session_id=run.session_id, role=Message.Role.ASSISTANT)
+    replies = Message.objects.filter(session__runs=run, role=Message.Role.ASSISTANT)
     return replies.values_list("content", flat=True).last() or ""

@@ -22,7 +22,7 @@ NO_PUBLIC_URL = (
 
 
 def bot_of(target: Target) -> TelegramBot | None:
-    return target.connection and TelegramBot.model_validate_json(target.connection.config)
+    return TelegramBot.model_validate_json(target.connection.config) if target.connection else None
 
 
 def require_public_url() -> None:
@@ -32,10 +32,9 @@ def require_public_url() -> None:
 
 def register(bot: TelegramBot, target: Target, *, secret: str) -> None:
     require_public_url()
-    url = settings.NAVI_PUBLIC_URL.rstrip("/") + target.path
     free_connection()
     try:
-        connections.bot_api(bot).set_webhook(url, secret_token=secret)
+        connections.bot_api(bot).set_webhook(target.url, secret_token=secret)
     except ToolError as error:
         raise Refusal(f"The webhook was not registered. {error}", code="telegram") from None
 

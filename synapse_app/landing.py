@@ -81,7 +81,7 @@ def go_on_after_failure(lease: Lease[Delivery]) -> Lease[Run] | None:
             )
         run = _new_run(session, settings, holder=lease.holder)
         replayed = Delivery.objects.filter(
-            run_id=delivery.run_id, status__in=(Status.ACCEPTED, Status.WAITING)
+            run=delivery.run, status__in=(Status.ACCEPTED, Status.WAITING)
         )
         _join(replayed, run, settings)
     return Lease(run)

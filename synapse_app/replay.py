@@ -76,7 +76,7 @@ def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool) -> Non
         raise Conflict(f"The delivery is still {current.status}.", code="unfinished")
     if can_go_on(current) and not from_start:
         # The run's other events failed with it, and go on with it.
-        for sibling in rows.filter(run_id=current.run_id, status=Status.FAILED):
+        for sibling in rows.filter(run=current.run, status=Status.FAILED):
             _begin_attempt(sibling, keep_routing=True)
     elif tools_ran(current) and not confirm:
         raise Conflict(

@@ -45,7 +45,7 @@ class Clerk:
     def _serve_forever(self) -> None:
         while True:
             arrivals = self._answer(self._take(timeout=None))
-            # The rest waits for a lull, or the worker would take the CPU from acks on their way out.
+            # The rest waits for a lull, or the worker would take the CPU from outgoing acks.
             until = time.monotonic() + LONGEST_SILENCE
             while time.monotonic() < until and (batch := self._take(timeout=LULL_SECONDS)):
                 arrivals += self._answer(batch)

@@ -71,7 +71,7 @@ class OwnedAdmin(GuardedAdmin):
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return [f"{self.owner}__username", *self.search_fields]
 
-    def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest) -> bool:
         # Django lets a URL filter on any column, which would spell out a hidden one by trial.
         offered = lookup.partition("__")[0] in (*self.list_filter, *self.links_by, "user")
         return offered and super().lookup_allowed(lookup, value, request)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core import signing
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.pagination import BasePagination
 from rest_framework.request import Request
@@ -25,9 +25,7 @@ class NewestFirst(BasePagination):
     A view whose rows are not in the order of their ids names one field as its `ordering`.
     """
 
-    def paginate_queryset(
-        self, queryset: QuerySet[Any], request: Request, view: Any = None
-    ) -> list[Any]:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = read_query(request, PageQuery)
         ordering = getattr(view, "ordering", "-pk")
         field = ordering.removeprefix("-")

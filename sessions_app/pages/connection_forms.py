@@ -93,7 +93,7 @@ class ConnectionForm(forms.Form):
 
     def _show(self, connection: Connection) -> list[str]:
         config = connections.config_of(connection)
-        self.initial |= {"name": connection.name, "profiles": connection.profiles}
+        self.initial.update(name=connection.name, profiles=connection.profiles)
         for name, value in config.shown().items():
             self.initial[name] = "\n".join(map(str, value)) if isinstance(value, list) else value
         for name in config.stored_credentials:

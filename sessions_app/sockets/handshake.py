@@ -10,6 +10,7 @@ from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
 
 from sessions_app import accounts
+from sessions_app.api.authentication import bearer_token
 from sessions_app.models import User
 
 
@@ -21,14 +22,13 @@ class Handshake:
     def user(self) -> User | None:
         """Whom its credentials stand for now, read afresh each time."""
         request = self._request
-        kind, _, token = request.headers.get("Authorization", "").strip().partition(" ")
-        has_token = kind.lower() == "bearer"
+        token = bearer_token(request.headers.get("Authorization", ""))
         origin = request.headers.get("Origin")
         # A browser sends its cookie whichever site asks, so only a token may come with no Origin.
-        if not (has_token if origin is None else self._is_ours(origin)):
+        if not (token if origin is None else self._is_ours(origin)):
             return None
-        if has_token:
-            return accounts.user_of_token(token.strip())
+        if token is not None:
+            return accounts.user_of_token(token)
         store = import_module(settings.SESSION_ENGINE).SessionStore
         request.session = store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
         user = auth.get_user(request)

@@ -2,7 +2,7 @@
 
 from sessions_app.stream import Frame
 
-NO_RUN = {"id": 0, "status": "", "active": False, "step": 0, "draft": ""}
+NO_RUN: Frame = {"id": 0, "status": "", "active": False, "step": 0, "draft": ""}
 
 
 class Gap(Exception):

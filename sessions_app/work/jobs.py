@@ -6,9 +6,9 @@ from typing import Any
 import structlog
 from django.conf import settings
 from django.db import InterfaceError, InternalError, OperationalError, connection
-from django.db.models import Model
 from django.utils.module_loading import import_string
 
+from sessions_app.models import Job
 from sessions_app.work.leases import Lease, LeaseLost, Queue, claim, free_connection
 
 log = structlog.get_logger()
@@ -20,7 +20,7 @@ MAX_STRIKES = 2
 
 
 @cache
-def queues() -> dict[type[Model], Queue[Any]]:
+def queues() -> dict[type[Job], Queue[Any]]:
     return {queue.model: queue for queue in map(import_string, settings.NAVI_QUEUES)}
 
 

@@ -11,7 +11,8 @@ from celery import shared_task
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Model
+
+from sessions_app.models import Job
 
 log = structlog.get_logger()
 
@@ -22,7 +23,7 @@ PAUSE_AFTER_FAILURE = 2
 class Listener(Protocol):
     ready: threading.Event
 
-    def nudge(self, model: type[Model]) -> None: ...
+    def nudge(self, model: type[Job]) -> None: ...
 
 
 local_worker: Listener | None = None
@@ -33,7 +34,7 @@ def listen(worker: Listener | None) -> None:
     local_worker = worker
 
 
-def wake(model: type[Model]) -> None:
+def wake(model: type[Job]) -> None:
     transaction.on_commit(partial(_wake_now, model))
 
 
@@ -45,7 +46,7 @@ def wake_task(labels: list[str]) -> None:
             local_worker.nudge(apps.get_model(label))
 
 
-def _wake_now(model: type[Model]) -> None:
+def _wake_now(model: type[Job]) -> None:
     if local_worker:
         local_worker.nudge(model)
     elif settings.REDIS_URL:

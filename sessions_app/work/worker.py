@@ -15,11 +15,11 @@ from typing import Any
 import structlog
 from django.conf import settings
 from django.db import connection
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents import llm
-from sessions_app.models import WorkerProcess
+from sessions_app.models import Job, WorkerProcess
 from sessions_app.work import jobs, leases, wakeups
 from sessions_app.work.leases import Lease, Queue
 
@@ -64,7 +64,7 @@ class Worker:
             threading.Thread(target=target, daemon=True).start()
         log.info("worker.started", worker=self.name, concurrency=self.concurrency)
 
-    def nudge(self, model: type[Model]) -> None:
+    def nudge(self, model: type[Job]) -> None:
         with self._lock:
             self._maybe_due[model] = None
         self._nudged.set()
@@ -105,7 +105,7 @@ class Worker:
         with self._lock:
             return [*self._working, *self._suspects]
 
-    def _held_of(self, model: type[Model]) -> list[int]:
+    def _held_of(self, model: type[Job]) -> list[int]:
         return [lease.job.pk for lease in self._held() if type(lease.job) is model]
 
     def _warm_up(self) -> None:

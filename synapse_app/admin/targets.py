@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -84,7 +83,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
 
     @admin.display(description="URL")
     def url(self, target: Target) -> str:
-        return f"{settings.NAVI_PUBLIC_URL}{target.path}"
+        return target.url
 
     @admin.display(description="refused requests")
     def refused(self, target: Target) -> str:
@@ -125,9 +124,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
         context = self.admin_site.each_context(request) | {
             "title": f"The secret of “{target}”",
             "opts": self.opts,
-            "url": self.url(target)
-            if settings.NAVI_PUBLIC_URL
-            else request.build_absolute_uri(target.path),
+            "url": request.build_absolute_uri(target.url),
             "secret": secret,
             "hint": target.sender.hint,
         }

@@ -1,7 +1,6 @@
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -41,7 +40,7 @@ class TargetSerializer(ModelSerializer):
         }
 
     def get_url(self, target: Target) -> str:
-        return self.context["request"].build_absolute_uri(settings.NAVI_PUBLIC_URL + target.path)
+        return self.context["request"].build_absolute_uri(target.url)
 
 
 class TargetWithSecretSerializer(TargetSerializer):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agents.text import clip
 from sessions_app.models import Job, Notification, Run, Session
+from synapse_app.models.outbox import OutboxEvent
 from synapse_app.models.targets import Target
 
 
@@ -68,7 +69,7 @@ class Receipt(models.Model):
     continued = models.BooleanField(default=False, help_text="It joined an existing session.")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="%(class)s_set")
     notification = models.ForeignKey(Notification, models.SET_NULL, null=True, related_name="+")
-    outbox_event = models.ForeignKey("OutboxEvent", models.SET_NULL, null=True, related_name="+")
+    outbox_event = models.ForeignKey(OutboxEvent, models.SET_NULL, null=True, related_name="+")
     instructions_version = models.PositiveBigIntegerField(default=0)
     dispatcher_instructions_version = models.PositiveBigIntegerField(default=0)
     dispatcher_usage = models.JSONField(null=True, help_text="Model, tokens, cost and seconds.")

@@ -76,7 +76,9 @@ def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     form = RenameForm(request.POST)
     options = HmacOptionsForm(request.POST) if target.scheme == wire.CustomHmac.name else None
     if form.is_valid() and (options is None or options.is_valid()):
-        fields = form.cleaned_data | ({"options": options.cleaned_data} if options else {})
+        fields: dict[str, Any] = form.cleaned_data | (
+            {"options": options.cleaned_data} if options else {}
+        )
         try:
             targets.update(target=target, **fields)
         except Refusal as refusal:

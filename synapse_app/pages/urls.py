@@ -1,0 +1,25 @@
+from synapse_app.pages import (
+    activity,
+    backtests,
+    bots,
+    checklist,
+    instructions,
+    permissions,
+    pins,
+    preferences,
+    rules,
+    targets,
+)
+
+urlpatterns = [
+    *activity.urlpatterns,
+    *backtests.urlpatterns,
+    *bots.urlpatterns,
+    *checklist.urlpatterns,
+    *instructions.urlpatterns,
+    *permissions.urlpatterns,
+    *pins.urlpatterns,
+    *preferences.urlpatterns,
+    *rules.urlpatterns,
+    *targets.urlpatterns,
+]
