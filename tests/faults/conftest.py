@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 from random import Random
@@ -22,6 +23,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="package")
 def installations():
+    # A job in a shell's background ignores Ctrl-C, and navi's processes would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as cleanup:
         yield {}, cleanup
 

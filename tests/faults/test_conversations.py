@@ -74,7 +74,7 @@ def test_twenty_rapid_messages_each_land_once_despite_a_kill(navi, random):
     dawdle(navi, random)
     events = navi.send(10, key="rapid and killed")
     eventually(lambda: navi.agent.times(events[0], Moment.REPLY))
-    navi.kill(random.choice(navi.workers))
+    navi.kill(*navi.workers)
     navi.revive(wait=False)
     events += navi.send(10, key="rapid and killed")
     audit(navi)

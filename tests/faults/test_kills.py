@@ -107,7 +107,8 @@ def test_an_event_that_kills_its_worker_fails_without_its_neighbours(navi, momen
     poison, *neighbours = events = [navi.new_event() for _ in range(4)]
 
     def is_met_by_all(times):
-        return all(len(navi.agent.times(event, moment)) >= times for event in events)
+        met = [e for e in navi.acked if len(navi.agent.times(e, moment)) >= times]
+        return len(met) == len(events)
 
     def meddle(reached, events):
         if reached != moment:
