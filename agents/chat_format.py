@@ -118,6 +118,7 @@ class Draft:
 
     content: str = ""
     usage: Any = None
+    finish_reason: str | None = None
     _calls: list[_DraftCall] = field(default_factory=list)
     _open_calls: dict[int, _DraftCall] = field(default_factory=dict)
     _half_pair: str = ""

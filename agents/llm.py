@@ -148,7 +148,7 @@ def complete(
     cached_tokens = _count(getattr(draft.usage, "prompt_tokens_details", None), "cached_tokens")
     cost = price(model, prompt_tokens, completion_tokens, cached_tokens=cached_tokens)
     usage = Usage(model.name, prompt_tokens, completion_tokens, cost, time.monotonic() - started)
-    return Reply(draft.content, calls, usage)
+    return Reply(draft.content, calls, usage, draft.finish_reason in ("length", "content_filter"))
 
 
 def _count(usage: Any, name: str) -> int:
@@ -225,6 +225,7 @@ class _Call:
         response = load().completion(**self._request)
         draft = Draft(usage=getattr(response, "usage", None))
         draft.add(response.choices[0].message)
+        draft.finish_reason = response.choices[0].finish_reason
         return draft
 
     def _read_stream(self) -> Draft:
@@ -240,4 +241,5 @@ class _Call:
             # The chunks cannot tell: litellm makes up a "stop" for a stream that just ends.
             if not (stream.received_finish_reason or stream.received_any_finish_reason):
                 raise ModelError("The model's answer was cut off before its end.")
+            draft.finish_reason = stream.received_finish_reason
         return draft

@@ -41,3 +41,5 @@ class Reply:
     content: str
     tool_calls: tuple[ToolCall, ...]
     usage: Usage
+    cut_off: bool = False
+    """The provider ended it, for its length or by a filter."""

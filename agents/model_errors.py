@@ -1,16 +1,13 @@
 """Turns whatever a provider or its client raised into one error that is safe to show."""
 
-import math
 import os
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
+from agents.retry_after import seconds_to_wait
 from agents.text import clip, storable
 
 _LONGEST_MESSAGE = 400
-_LONGEST_WAIT = 24 * 60 * 60
 _PASSING_REFUSALS = (408, 409, 425, 429, 499)
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_SECRET = 8
@@ -73,16 +70,4 @@ def _waits(error: Exception) -> Iterator[float | None]:
             getattr(getattr(cause, "response", None), "headers", None),
         ):
             if headers and (value := headers.get("retry-after")):
-                yield _seconds(value)
-
-
-def _seconds(retry_after: str) -> float | None:
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(retry_after)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return min(max(seconds, 0), _LONGEST_WAIT) if math.isfinite(seconds) else None
+                yield seconds_to_wait(value)

@@ -37,7 +37,7 @@ def estimate_prompt(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> 
 def fit(messages: Sequence[Message], window: int, tools: Sequence[Tool] = ()) -> list[Message]:
     """Drop the oldest turns, then shorten what is left, until there is room for an answer.
 
-    The system message, the latest user turn and the newest turn always stay.
+    The system message, the latest user turns and the newest turn always stay.
     """
     room = window - min(window // 5, _MOST_FOR_ANSWER) - estimate_prompt((), tools)
     if estimate_prompt(messages) <= room:
@@ -65,6 +65,11 @@ def _turns(messages: Sequence[Message]) -> list[Turn]:
 def _drop_oldest(turns: list[Turn], room: int) -> list[Message]:
     roles = [turn[0].role for turn in turns]
     latest_user = max((i for i, role in enumerate(roles) if role == "user"), default=-1)
+    # Events that are handled together are user turns in a row.
+    first_asked = latest_user
+    while first_asked > 0 and roles[first_asked - 1] == "user":
+        first_asked -= 1
+    staying = {*range(first_asked, latest_user + 1), len(turns) - 1}
     size = sum(estimate_prompt(turn) for turn in turns)
     kept: list[Message] = []
     dropping = True
@@ -72,7 +77,7 @@ def _drop_oldest(turns: list[Turn], room: int) -> list[Message]:
         # What remains must open with a user turn, or some providers refuse it.
         if size <= room and (roles[index] == "user" or index > latest_user):
             dropping = False
-        if dropping and roles[index] != "system" and index not in (latest_user, len(turns) - 1):
+        if dropping and roles[index] != "system" and index not in staying:
             size -= estimate_prompt(turn)
         else:
             kept += turn

@@ -74,7 +74,7 @@ NAVI_QUEUES = [
     "sessions_app.push.queue",
     "sessions_app.probes.queue",
 ]
-NAVI_RUN_GUARD = "synapse_app.budget.guard_run"
+NAVI_RUN_GUARD = "synapse_app.gate.guard_run"
 
 # The two shapes
 

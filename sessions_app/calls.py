@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -111,7 +112,7 @@ class CallMaker:
         if interrupted is None:
             return False
         turns = self.context.session.messages.filter(role="user", pk__gt=interrupted.message_id)
-        if not turns.exists():
+        if interrupted.run_id in self.lease.job.memory.get("continues", ()) or not turns.exists():
             return True
         twin = made.filter(fingerprint=self.call.fingerprint).last()
         return twin is not None and twin.status == ToolCall.Status.INTERRUPTED
@@ -170,5 +171,6 @@ class CallMaker:
         if isinstance(error, ToolError | Refusal):
             return Result(f"Error: {error}", is_error=True)
         # The message of an unforeseen error could hold a credential.
-        log.error("tool.crashed", tool=self.call.name, exc_info=error)
-        return Result(f"Error: the tool failed ({type(error).__name__}).", is_error=True)
+        kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        log.error("tool.crashed", tool=self.call.name, error=kind, traceback=where)
+        return Result(f"Error: the tool failed ({kind}).", is_error=True)

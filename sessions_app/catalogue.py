@@ -33,6 +33,11 @@ def find(user: User, profile_id: str) -> Profile | None:
     return policy.find(profiles(), profile_id, user.role)
 
 
+def resolve(user: User, profile_id: str) -> Profile:
+    """That profile, or else the fallback of the account's role."""
+    return find(user, profile_id) or policy.fallback(profiles(), user.role)
+
+
 def require(user: User, profile_id: str) -> Profile:
     if profile := find(user, profile_id):
         return profile

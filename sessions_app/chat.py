@@ -40,9 +40,10 @@ def send(*, session: Session, content: str) -> Message:
             raise Conflict("The session has been deleted.", code="deleted")
         session.name = name
         message = session.messages.create(role=Message.Role.USER, content=content)
-        # A service session goes on under the instructions that its last event ran with.
-        last = Run.objects.filter(session=session).order_by("id").last()
-        runs.start(session=session, instructions=last.instructions if last else "")
+        # It goes on under the last event's instructions, and with what the agent has read.
+        last = Run.objects.filter(session=session).order_by("id").last() or Run()
+        memory = {"read": last.memory.get("read", {})}
+        runs.start(session=session, instructions=last.instructions, memory=memory)
     return message
 
 

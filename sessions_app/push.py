@@ -12,6 +12,7 @@ from py_vapid import VapidException
 from pywebpush import WebPushException, webpush
 
 from agents import addresses
+from agents.retry_after import seconds_to_wait
 from agents.text import clip
 from sessions_app import devices
 from sessions_app.models import Level, Notification, PushMessage, PushSubscription
@@ -110,7 +111,7 @@ def _handle_answer(
             give_up(lease, "unsubscribed", "The device has unsubscribed, so it was removed.")
             device.delete()
     elif status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500:
-        _retry(lease, detail, retry_after=float(wait) if wait.isdecimal() else None)
+        _retry(lease, detail, retry_after=seconds_to_wait(wait))
     else:
         give_up(lease, "refused", detail)
 

@@ -21,14 +21,6 @@ from sessions_app.work.leases import Lease, LeaseLost, Queue, free_connection
 log = structlog.get_logger()
 
 
-class Forfeit(Exception):
-    """The run may not go on."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
 class Yield(Exception):
     """The worker wants its slot back; another will go on with the run."""
 
@@ -59,7 +51,7 @@ class Runner:
             self._park(wait.reason, str(wait), due_at=wait.until)
         except llm.ModelError as error:
             self._retry_or_fail(error)
-        except (loop.LimitReached, Forfeit) as error:
+        except (loop.LimitReached, runs.Forfeit) as error:
             fail(self.lease, error.reason, str(error))
 
     # What agents.loop asks of its host
@@ -83,14 +75,14 @@ class Runner:
         context = self._context()
         model = catalogue.model_for(context.profile)
         if model is None:
-            raise Forfeit("no_model", "No model is configured: NAVI_MODEL is not set.")
+            raise runs.Forfeit("no_model", "No model is configured: NAVI_MODEL is not set.")
         import_string(settings.NAVI_RUN_GUARD)(self.run)
         tools = toolbox.gather(context)
-        self._note(context.problems)
+        self._note([f"{what} {why}" for what, why in context.problems.items()])
         system = prompts.system_prompt(
             context.profile,
             standing_instructions=self.run.instructions if self.session.special else None,
-            notes=context.problems,
+            notes=[*context.problems],
         )
         messages = [Message("system", system), *transcript.for_model(self.session)]
         # Streaming costs several times the CPU, and most reactions have no audience.
@@ -124,10 +116,10 @@ class Runner:
             raise Yield
         session = Session.objects.select_related("user").filter(pk=self.session.pk).first()
         if session is None or not session.user.is_active:
-            raise Forfeit("account_inactive", "The account has been deactivated.")
+            raise runs.Forfeit("account_inactive", "The account has been deactivated.")
         profile = catalogue.find(session.user, session.profile_id)
         if profile is None:
-            raise Forfeit(
+            raise runs.Forfeit(
                 "profile_forbidden",
                 f"This account can no longer use the profile “{session.profile_id}”.",
             )
@@ -142,11 +134,20 @@ class Runner:
         with threads.lock(self.session):
             self._add(reply)
             if is_last:
-                runs.end(self.lease, status=Run.Status.FINISHED)
+                self._finish(reply)
             # Last, because all of a user's runs wait for this one row.
             usage.record(
                 user_id=self.run.user_id, usage=reply.usage, unattended=self.run.unattended
             )
+
+    def _finish(self, reply: Reply) -> None:
+        flaw = ""
+        if reply.cut_off:
+            flaw = "The provider cut the model's answer off, for its length or by a filter."
+        elif not (reply.content.strip() or self.run.calls_made):
+            flaw = "The model gave an empty answer, and did nothing."
+        had_errors = self.run.had_errors or bool(flaw)
+        runs.end(self.lease, status=Run.Status.FINISHED, detail=flaw, had_errors=had_errors)
 
     def _add(self, reply: Reply) -> None:
         run, spent = self.run, reply.usage

@@ -30,6 +30,14 @@ class Park(Exception):
         self.until = until
 
 
+class Forfeit(Exception):
+    """Raised inside a run that may not go on."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
 def start(
     *,
     session: Session,
@@ -108,6 +116,7 @@ def _wind_up(run: Run) -> None:
     assert run.session_id
     if run.status != Run.Status.FINISHED:
         _answer_open_calls(run)
+        transcript.put_aside(run)
     Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)
     signals.run_ended.send(Run, run=run)
     stream.to_session(run, "run_finished", status=run.status, reason=run.reason, detail=run.detail)

@@ -31,8 +31,8 @@ class ToolContext:
     session: Session
     profile: Profile
     resources: Resources
-    problems: list[str] = field(default_factory=list)
-    """Why tools are missing. The model is told, and the run counts as having had errors."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """What is missing, and why. Only the owner is told why, as that can be a stranger's text."""
 
     @property
     def user(self) -> User:

@@ -80,6 +80,27 @@ def announce_result(*, run: Run, call: ToolCall) -> None:
     )
 
 
+def put_aside(run: Run) -> None:
+    """Close an unfinished turn, or the session's next run would take it for a task of its own."""
+    assert run.session_id
+    Message.objects.create(
+        session_id=run.session_id,
+        role=Message.Role.ASSISTANT,
+        content="(That run was cut short. I will leave its task undone, unless asked to go on.)",
+        is_display=False,
+        metadata={"puts_aside": run.pk},
+    )
+
+
+def take_up(run: Run) -> bool:
+    """Reopen a turn that was put aside, if nothing has been said since."""
+    last = Message.objects.filter(session__runs=run).last()
+    if last is None or last.metadata.get("puts_aside") != run.pk:
+        return False
+    last.delete()
+    return True
+
+
 def last_answer(run: Run) -> str:
     replies = Message.objects.filter(session__runs=run, role=Message.Role.ASSISTANT)
     return replies.values_list("content", flat=True).last() or ""

@@ -4,10 +4,9 @@ from datetime import datetime, time, timedelta
 
 from django.utils import timezone
 
-from sessions_app import notifications, runs, usage
+from sessions_app import notifications, usage
 from sessions_app.errors import Conflict
-from sessions_app.models import Run
-from synapse_app.models import Reason, UserSettings
+from synapse_app.models import UserSettings
 
 SPENT = "The day's token budget is spent."
 
@@ -26,13 +25,6 @@ def is_spent(settings: UserSettings) -> bool:
 def tomorrow() -> datetime:
     day = timezone.localdate() + timedelta(days=1)
     return datetime.combine(day, time.min, timezone.get_current_timezone())
-
-
-def guard_run(run: Run) -> None:
-    """Called before each of a run's model calls."""
-    settings = UserSettings.objects.defer("instructions", "dispatcher_instructions")
-    if run.unattended and is_spent(settings.get(user_id=run.user_id)):
-        raise runs.Park(Reason.BUDGET, SPENT, until=tomorrow())
 
 
 def tell_owner(user_id: int) -> None:
@@ -55,7 +47,11 @@ def make_room(settings: UserSettings) -> None:
         if spent >= allowance(settings):
             raise Conflict("Today's spending has reached the ceiling set by staff.", code="budget")
         settings.save(update_fields=["topped_up_to", "topped_up_on"])
-    notifications.settle(user_id=settings.user_id, topic=_topic())
+    settle(settings.user_id)
+
+
+def settle(user_id: int) -> None:
+    notifications.settle(user_id=user_id, topic=_topic())
 
 
 def _topic() -> str:

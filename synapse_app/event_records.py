@@ -14,7 +14,6 @@ from synapse_app.models import Delivery
 SOURCE = "synapse_event"
 EVENTS_KEPT = 20
 EXCERPT_LENGTH = 24_000
-SHORTEST_EXCERPT = 1500
 
 
 def write(batch: list[Delivery], *, session: Session | None, profile_id: str) -> Session:
@@ -39,15 +38,9 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
         session.last_active = timezone.now()
         session.save(update_fields=["session_metadata", "profile_id", "last_active"])
 
-    room = max(EXCERPT_LENGTH // len(batch), SHORTEST_EXCERPT)
     messages = []
     for delivery, summary in zip(batch, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
-        turn = prompts.event_turn(
-            task=delivery.task,
-            envelope_json=excerpt(delivery.envelope, room),
-            fresh=fresh and delivery is first,
-        )
         messages += [
             Message(
                 session=session,
@@ -58,13 +51,18 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
             Message(
                 session=session,
                 role=Message.Role.USER,
-                content=turn,
+                content=turn_of(delivery, fresh=fresh and delivery is first),
                 is_display=False,
                 metadata=names,
             ),
         ]
     Message.objects.bulk_create(messages)
     return session
+
+
+def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
+    envelope_json = excerpt(delivery.envelope, EXCERPT_LENGTH)
+    return prompts.event_turn(task=delivery.task, envelope_json=envelope_json, fresh=fresh)
 
 
 def _summary(delivery: Delivery) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def follow_waiting(run: Run, **kwargs: Any) -> None:
     _follow(run, status=status)
     if status == Status.HELD:
         budget.tell_owner(run.user_id)
-    if run.awaits_approval:
+    if run.awaits_approval or status == Status.HELD:
         _wake_the_line(run)
 
 
@@ -36,7 +36,7 @@ def finalise(run: Run, **kwargs: Any) -> None:
         return
     finished = run.status == Run.Status.FINISHED
     status = Status.FINISHED if finished else Status.FAILED
-    if run.reason == Reason.USER_DISCARDED:
+    if run.reason in (Reason.USER_DISCARDED, Reason.REACTIONS_DISABLED):
         status = Status.DISCARDED
     _follow(run, status=status, ended_at=run.ended_at)
 
@@ -44,7 +44,7 @@ def finalise(run: Run, **kwargs: Any) -> None:
         model_trouble.settle(run.user_id, Reason.MODEL_FAILED)
     if run.reason == Reason.MODEL_FAILED:
         model_trouble.tell_owner(run.user_id, run.reason, run.detail)
-    elif run.status != Run.Status.STOPPED and _wants_to_know(run):
+    elif run.status != Run.Status.STOPPED and status != Status.DISCARDED and _wants_to_know(run):
         _tell_owner(run)
     action = "finished" if finished else "failed"
     if outbound.source_ready():
@@ -77,7 +77,7 @@ def _tell_owner(run: Run) -> None:
         outcome, more = "failed", run.detail
     else:
         outcome = "finished with errors" if run.had_errors else "finished"
-        more = clip(transcript.last_answer(run), 500)
+        more = run.detail or clip(transcript.last_answer(run), 500)
     notifications.create(
         user_id=run.user_id,
         message=f"Reaction {outcome}: {run.session}\n\n{more}".strip(),

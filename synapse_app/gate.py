@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from synapse_app import bot_webhooks, outbound, wire
-from synapse_app.models import Delivery, Reason, Status
+from sessions_app import runs
+from sessions_app.models import Run
+from synapse_app import bot_webhooks, budget, outbound, wire
+from synapse_app.models import Delivery, Doc, Reason, Status, UserSettings
 
 
 class Objection(NamedTuple):
@@ -39,3 +41,14 @@ def _why_unheard(delivery: Delivery) -> str:
     if chat.id not in bot.allowed_chats:
         return f"To hear chat {chat.id}, allow it in the connection “{delivery.target.connection}”."
     return ""
+
+
+def guard_run(run: Run) -> None:
+    """Called before each of a run's model calls, however long the run has waited."""
+    if not run.unattended:
+        return
+    settings = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
+    if not settings.reactions_enabled:
+        raise runs.Forfeit(Reason.REACTIONS_DISABLED, "Reactions were switched off meanwhile.")
+    if budget.is_spent(settings):
+        raise runs.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())

@@ -45,6 +45,8 @@ def resume(*, user: User, reason: str = "", only: Delivery | None = None) -> int
 def discard(*, user: User, reason: str = "", only: Delivery | None = None) -> int:
     """End held events. They keep their receipts, and can still be replayed."""
     held = _held(user, reason, only)
+    if held.filter(reason=Reason.BUDGET).exists():
+        budget.settle(user.pk)
     discarded = held.exclude(run=None).count()
     for session in Session.objects.filter(pk__in=held.exclude(run=None).values("session")):
         runs.stop(session=session, reason=Reason.USER_DISCARDED)

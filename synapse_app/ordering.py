@@ -3,29 +3,32 @@
 from datetime import timedelta
 from itertools import takewhile
 
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
-from synapse_app.models import Delivery, Status
+from agents import llm
+from agents.window import estimate_tokens
+from sessions_app import catalogue
+from synapse_app import event_records
+from synapse_app.models import Delivery, Reason, Status
 
 PATIENCE = timedelta(seconds=10)
 LOOK_AGAIN = timedelta(seconds=0.1)
 MOST_IN_ONE_RUN = 50
+SHARE_OF_WINDOW = 0.4
 
 
 def line_of(*, user_id: int, thread: str) -> QuerySet[Delivery]:
     """The conversation's events that are routed and have not landed."""
-    return Delivery.objects.filter(
-        user_id=user_id, status=Status.WAITING, thread=thread, run=None, routed_at__isnull=False
+    return _pending(user_id, Status.WAITING).filter(
+        thread=thread, run=None, routed_at__isnull=False
     )
 
 
 def next_batch(delivery: Delivery) -> list[Delivery]:
     """The head of the line that this delivery is in, up to the first event that must still wait."""
     # An event that is not routed yet may belong here, ahead of those that came after it.
-    unrouted = Delivery.objects.filter(
-        user_id=delivery.user_id, status__in=(Status.ACCEPTED, Status.WAITING), routed_at=None
-    )
+    unrouted = _pending(delivery.user_id, Status.ACCEPTED, Status.WAITING).filter(routed_at=None)
     others = line_of(user_id=delivery.user_id, thread=delivery.thread).exclude(pk=delivery.pk)
     line = [delivery, *others.defer(*Delivery.BULKY).order_by("id")[:MOST_IN_ONE_RUN]]
     line = sorted(line, key=lambda event: event.pk)[:MOST_IN_ONE_RUN]
@@ -39,4 +42,28 @@ def next_batch(delivery: Delivery) -> list[Delivery]:
         overtakes = first_unrouted.get(event.target_id, event.pk) < event.pk
         return not overtakes or event.routed_at <= patience_ended
 
-    return list(takewhile(may_land, line))
+    return _one_runs_worth(list(takewhile(may_land, line)))
+
+
+def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
+    """The first event, and those after it that want its profile and fit the model's window."""
+    if len(events) < 2:
+        return events
+    first, *rest = events
+    profile = catalogue.resolve(first.user, first.requested_profile_id)
+    model = catalogue.model_for(profile)
+    assert model
+    room = llm.window_of(model) * SHARE_OF_WINDOW - estimate_tokens(event_records.turn_of(first))
+    batch = [first]
+    for event in rest:
+        room -= estimate_tokens(event_records.turn_of(event))
+        if room < 0 or catalogue.resolve(first.user, event.requested_profile_id) != profile:
+            break
+        batch.append(event)
+    return batch
+
+
+def _pending(user_id: int, *statuses: Status) -> QuerySet[Delivery]:
+    """Those that the budget holds keep their place, since they all fall due at midnight."""
+    found = Delivery.objects.filter(user_id=user_id, status__in=(*statuses, Status.HELD))
+    return found.filter(Q(status__in=statuses) | Q(reason=Reason.BUDGET))

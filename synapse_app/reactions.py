@@ -14,7 +14,7 @@ from agents import llm
 from sessions_app import notifications, threads, usage
 from sessions_app.models import Level, Run
 from sessions_app.work.leases import Lease, Queue
-from synapse_app import budget, gate, landing, model_trouble, outcomes, signalling
+from synapse_app import budget, continuation, gate, landing, model_trouble, outcomes, signalling
 from synapse_app.models import Delivery, Reason, Status
 from synapse_app.routing import dispatcher, rules
 from synapse_app.routing.decision import Decision
@@ -35,7 +35,7 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
         return None
 
     if delivery.run_id:
-        return landing.go_on_after_failure(lease)
+        return continuation.go_on(lease)
     if delivery.routed_at:
         with threads.locked(delivery.user_id, delivery.thread):
             return landing.land(lease)
@@ -68,9 +68,7 @@ def _dispatch(lease: Lease[Delivery]) -> Decision | None:
         landing.hold_for_model(lease)
         return None
     if budget.is_spent(user.synapse):
-        with transaction.atomic():
-            outcomes.hold(lease, Reason.BUDGET, until=budget.tomorrow())
-            budget.tell_owner(user.pk)
+        landing.hold_for_budget(lease)
         return None
     messages = dispatcher.prompt(delivery, user.synapse, dispatcher.recent_keys(user))
     try:

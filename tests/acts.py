@@ -6,7 +6,7 @@ import uuid
 from django.utils import timezone
 
 from sessions_app import chat
-from sessions_app.work import jobs
+from sessions_app.work import jobs, leases
 from synapse_app import gateway, user_settings, wire
 from synapse_app.models import Delivery
 
@@ -33,7 +33,10 @@ def send(target, payload=None, *, event_type="todo.created", **envelope):
 
 def work(*rows):
     """Do all due work as a worker would, then read these rows afresh."""
-    jobs.drain()
+    queues = jobs.queues().values()
+    while lease := next(filter(None, (leases.claim(q, holder="test") for q in queues)), None):
+        while lease := jobs.perform(lease):
+            pass
     for row in rows:
         row.refresh_from_db()
 

@@ -19,6 +19,11 @@ hypothesis_settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """The settings name a database for each process already, and live processes look for that."""
+
+
+@pytest.fixture(scope="session")
 def model_server():
     with ScriptedModel() as server:
         yield server

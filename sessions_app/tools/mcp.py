@@ -51,7 +51,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         if link.client:
             yield from _offered(connection, server, link.client)
         else:
-            context.problems.append(f"The tools of “{connection}” are missing. {link.problem}")
+            context.problems[f"The tools of “{connection}” are missing."] = link.problem
 
 
 def _connect(

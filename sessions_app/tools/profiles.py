@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents.tools import Arguments, Tool, parameters
+from agents.tools import Arguments, Consent, Tool, parameters
 from sessions_app import catalogue, chat
 from sessions_app.toolbox import ToolContext
 
@@ -22,6 +22,13 @@ def list_tools(context: ToolContext) -> Iterator[Tool]:
 
 
 def switch_tools(context: ToolContext) -> Iterator[Tool]:
+    def consent(arguments: Arguments) -> Consent | None:
+        """An event that was routed to an ordinary profile must not talk its way out of it."""
+        wanted = catalogue.require(context.user, arguments["profile_id"])
+        if wanted.admin_only and not context.profile.admin_only:
+            return Consent(f"Switch to the admin-only profile {wanted.id}", scope=wanted.id)
+        return None
+
     def run(arguments: Arguments) -> str:
         chat.set_profile(session=context.session, profile_id=arguments["profile_id"])
         return f"Switched to {context.session.profile_id}. Its prompt and tools apply from now on."
@@ -34,4 +41,5 @@ def switch_tools(context: ToolContext) -> Iterator[Tool]:
         ),
         run=run,
         atomic=True,
+        consent=consent,
     )

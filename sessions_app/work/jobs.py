@@ -9,7 +9,7 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 from django.utils.module_loading import import_string
 
 from sessions_app.models import Job
-from sessions_app.work.leases import Lease, LeaseLost, Queue, claim, free_connection
+from sessions_app.work.leases import Lease, LeaseLost, Queue, free_connection
 
 log = structlog.get_logger()
 
@@ -63,10 +63,3 @@ def _handle(lease: Lease[Any]) -> Lease[Any] | None:
         detail = f"An error in navi ({type(error).__name__}). The server's log has the details."
         queue.give_up(lease, "internal_error", detail)
         return None
-
-
-def drain(holder: str = "drain") -> None:
-    """Do all the work that is due, in this thread."""
-    while lease := next(filter(None, (claim(q, holder=holder) for q in queues().values())), None):
-        while lease := perform(lease):
-            pass

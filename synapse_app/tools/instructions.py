@@ -55,7 +55,7 @@ class Request:
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    memory = context.run.memory
+    memory = context.run.memory.setdefault("read", {})
 
     def consent(arguments: Arguments) -> Consent | None:
         request = Request.of(arguments)

@@ -1,15 +1,14 @@
 """Sends navi's own events to the hub's ingest."""
 
 import functools
-import time
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 
+from agents.retry_after import seconds_to_wait
+
 TIMEOUT = httpx.Timeout(3, connect=2)
-MAX_RETRY_AFTER = 3600
 
 _TRANSIENT_CLIENT_ERRORS = {408, 425, 429}
 
@@ -58,7 +57,7 @@ class SynapseClient:
         raise HubError(
             f"The hub answered {status} {httpx.codes.get_reason_phrase(status)}".strip() + ".",
             permanent=status < 500 and status not in _TRANSIENT_CLIENT_ERRORS,
-            retry_after=_retry_after(response.headers.get("Retry-After", "")),
+            retry_after=seconds_to_wait(response.headers.get("Retry-After", "")),
         )
 
     def _post(self, event: dict[str, Any]) -> httpx.Response:
@@ -86,14 +85,3 @@ class SynapseClient:
             raise HubError(f"Could not connect to the hub: {error}.") from None
         except httpx.HTTPError as error:
             raise HubError(f"The connection to the hub failed ({type(error).__name__}).") from None
-
-
-def _retry_after(header: str) -> float | None:
-    try:
-        if header.isdecimal():
-            seconds = float(header)
-        else:
-            seconds = parsedate_to_datetime(header).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None
-    return min(max(seconds, 0), MAX_RETRY_AFTER)

@@ -3,11 +3,12 @@
 import pytest
 from django.utils import timezone
 
-from agents.scripted import call, route
+from agents.scripted import Answer, call, route
 from agents.tools import Consent, OutcomeUnknown, Tool, parameters
 from sessions_app import approvals, chat, runs
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Approval, User
+from synapse_app.replay import replay
 from tests import acts
 
 
@@ -142,7 +143,7 @@ def test_stopping_cancels_the_approval_and_answers_the_call(lever, target, model
     session = order(target, model, "up").session
     runs.stop(session=session)
     assert Approval.objects.get().status == "cancelled"
-    assert session.messages.last().content.startswith("Not made")
+    assert session.messages.get(role="tool").content.startswith("Not made")
 
 
 def test_a_call_cut_off_by_a_crash_is_answered_and_repeated_only_if_approved(lever, target, model):
@@ -168,7 +169,19 @@ def test_a_later_turn_may_use_the_tool_but_not_repeat_the_unknown_call(lever, us
     assert (lever.pulls, Approval.objects.get().arguments) == (["up", "down"], {"to": "up"})
 
 
-def test_an_unforeseen_errors_message_does_not_reach_the_model(lever, user, model):
+def test_an_unforeseen_errors_message_does_not_reach_the_model_or_the_log(lever, user, model, logs):
     lever.mishaps = [RuntimeError("password hunter2")]
     results = acts.results_of(model, user, call("lever", to="up"))
     assert results == ["Error: the tool failed (RuntimeError)."]
+    assert "hunter2" not in str(logs)
+
+
+def test_a_replay_cannot_reword_an_unknown_call_however_much_later(lever, target, model):
+    lever.risky, lever.mishaps = False, [OutcomeUnknown("No answer came.")]
+    model.queue(route(session_key="k"), call("lever", to="up"), Answer(status=401))
+    failed = acts.react(target)
+    model.queue(route(session_key="k"), "Done.", call("lever", to="up, please"))
+    acts.react(target)
+    replay(delivery=failed)
+    acts.work(failed)
+    assert (failed.reason, lever.pulls) == ("approval", ["up"])

@@ -1,5 +1,6 @@
 """What the owner and the hub are told, and what a failing model or hub leads to."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -116,3 +117,12 @@ def test_a_wrong_key_is_told_once_and_its_events_replay_together(target, model, 
     model.script = lambda prompt: Answer("bad again", status=401)
     acts.react(target)
     assert target.user.notifications.count() == 2
+
+
+@pytest.mark.parametrize(("finish_reason", "cause"), [("stop", "empty"), ("length", "cut")])
+def test_an_empty_or_cut_off_answer_is_an_error_to_tell_of(target, model, finish_reason, cause):
+    choice = {"index": 0, "message": {"role": "assistant", "content": ""}}
+    body = {"choices": [choice | {"finish_reason": finish_reason}]}
+    model.queue(route(), Answer(raw=json.dumps(body)))
+    assert cause in acts.react(target).detail
+    assert cause in target.user.notifications.get().message

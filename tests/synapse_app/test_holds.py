@@ -112,3 +112,17 @@ def test_resuming_lets_the_held_events_through_and_arms_the_breaker_again(target
     assert sum(request.is_dispatch for request in model.requests) == 3
     assert acts.react(target).reason == "loop"
     assert user.notifications.count() == 2
+
+
+def test_a_discarded_events_task_is_not_handed_to_the_next_run(over_budget, user, target, model):
+    holds.discard(user=user)
+    acts.configure(user, daily_token_budget=10_000)
+    acts.react(target)
+    assert "leave its task undone" in model.requests[-1].messages[-2]["content"]
+
+
+def test_switching_reactions_off_also_ends_those_that_wait(over_budget, user, model):
+    acts.configure(user, reactions_enabled=False)
+    acts.skip_waits()
+    assert outcomes(over_budget)[1:] == [("discarded", "reactions_disabled")] * 2
+    assert len(model.requests) == 3

@@ -8,10 +8,11 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route, skip
 from sessions_app import approvals
 from sessions_app.models import Message, Run, Session
-from synapse_app.models import Delivery
+from synapse_app import holds
+from synapse_app.models import Delivery, UserSettings
 from synapse_app.replay import replay
 from tests import acts
-from tests.factories import TargetFactory
+from tests.factories import RuleFactory, TargetFactory
 
 LATER = Answer(status=429, headers={"Retry-After": "600"})
 
@@ -101,3 +102,45 @@ def test_the_events_of_a_failed_run_are_replayed_together(target, model):
     acts.work(*shared)
     assert [(event.status, event.attempt) for event in shared] == [("finished", 2)] * 2
     assert (records(), Run.objects.count()) == (["one", "two", "three"], 3)
+
+
+def test_a_burst_too_big_for_the_window_takes_several_runs_and_none_is_dropped(
+    target, model, settings
+):
+    settings.NAVI_MODEL_CONTEXT = 8192
+    message(target, model, "first", LATER)
+    for number in range(20):
+        message(target, model, f"<{number}> " + "word " * 250)
+    model.script = lambda prompt: "Done."
+    acts.skip_waits()
+    acts.work()
+    seen = str([request.messages for request in model.requests if not request.is_dispatch])
+    assert [number for number in range(20) if f"<{number}>" not in seen] == []
+    assert 2 < Run.objects.count() < 10
+
+
+def test_an_event_never_gets_the_profile_of_one_that_it_waited_with(admin_target, model):
+    acts.configure(admin_target.user, when_busy="queue")
+    message(admin_target, model, "one", LATER)
+    plain = message(admin_target, model, "two")
+    model.queue(route("sysadmin", session_key="chat"), "One.", "Two.", "Three.")
+    privileged = acts.react(admin_target)
+    acts.skip_waits()
+    acts.work(plain, privileged)
+    assert (plain.session, privileged.status) == (privileged.session, "finished")
+    assert plain.run != privileged.run
+
+
+def test_the_budget_holds_the_whole_line_and_lets_it_go_in_order(target, user, model):
+    RuleFactory(
+        user=user, action="route", profile_id="assistant", session_key="c", task="{payload.n}"
+    )
+    acts.configure(user, daily_token_budget=0)
+    events = [acts.react(target, {"n": number}) for number in range(4)]
+    assert holds.counts(user) == {"budget": 4}
+
+    UserSettings.objects.update(daily_token_budget=10_000)
+    model.queue("All four.")
+    Delivery.objects.filter(pk=events[-1].pk).update(due_at=timezone.now())
+    acts.work()
+    assert (records(), Run.objects.get().status) == ([*"0123"], "finished")

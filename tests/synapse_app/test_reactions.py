@@ -159,7 +159,7 @@ def test_two_users_never_share_a_conversation(target, admin_target, model):
 
 def test_the_record_and_the_hidden_turn_are_saved_even_if_the_run_fails(target, model):
     model.queue(route(task="Water the plants."), Answer(status=401))
-    record, turn = acts.react(target, {"room": "kitchen"}).session.messages.all()
+    record, turn = acts.react(target, {"room": "kitchen"}).session.messages.all()[:2]
     assert (record.role, record.is_display, record.content) == ("system", True, "Water the plants.")
     assert record.metadata["source"] == "synapse_event"
     assert (turn.role, turn.is_display) == ("user", False)

@@ -3,6 +3,7 @@ import pytest
 from agents.scripted import Answer, call, route, skip
 from sessions_app import chat
 from sessions_app.errors import Conflict
+from sessions_app.models import User
 from synapse_app.replay import replay
 from tests import acts
 
@@ -73,3 +74,12 @@ def test_a_replay_that_the_gate_discards_does_not_hide_that_tools_ran(failed):
     acts.work(failed)
     with pytest.raises(Conflict, match="Tools have already run"):
         replay(delivery=failed)
+
+
+def test_going_on_resolves_the_profile_by_the_role_of_today(admin_target, model):
+    model.queue(route("sysadmin"), Answer(status=401), "Done.")
+    delivery = acts.react(admin_target)
+    User.objects.update(role="user")
+    replay(delivery=delivery)
+    acts.work(delivery)
+    assert (delivery.status, delivery.profile_id) == ("finished", "assistant")

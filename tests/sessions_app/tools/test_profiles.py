@@ -1,6 +1,6 @@
 import pytest
 
-from agents.scripted import call
+from agents.scripted import call, route
 from tests import acts
 
 
@@ -23,3 +23,9 @@ def test_switch_profile_refuses_what_the_role_may_not_use(user, model, profile_i
     (result,) = acts.results_of(model, user, call("switch_profile", profile_id=profile_id))
     assert result.startswith("Error")
     assert user.sessions.get().profile_id == "assistant"
+
+
+def test_an_event_needs_approval_to_reach_an_admin_only_profile(admin_target, model):
+    model.queue(route("assistant"), call("switch_profile", profile_id="sysadmin"))
+    delivery = acts.react(admin_target)
+    assert (delivery.reason, delivery.session.profile_id) == ("approval", "assistant")

@@ -5,12 +5,13 @@ from django.db import InterfaceError, InternalError, OperationalError
 
 from sessions_app.work import jobs
 from sessions_app.work.leases import claim
+from tests import acts
 
 
 def test_a_bug_fails_its_row_and_no_other(bench, user):
     broken, sound = bench.add(user), bench.add(user)
     bench.handle = lambda lease: lease.release(results=1 / (lease.job == sound))
-    jobs.drain()
+    acts.work()
     assert [bench.row(job).results for job in (broken, sound)] == ["internal_error", 1]
 
 
@@ -18,12 +19,12 @@ def test_a_bug_fails_its_row_and_no_other(bench, user):
 def test_a_database_outage_fails_nothing(bench, transactional_db, user, error):
     job = bench.add(user)
     bench.handle = Mock(side_effect=error)
-    jobs.drain()
+    acts.work()
     assert bench.row(job).results is None
 
     bench.handle = lambda lease: lease.release(results="done")
     bench.expire(job)
-    jobs.drain()
+    acts.work()
     assert bench.row(job).results == "done"
 
 
@@ -32,7 +33,7 @@ def test_a_row_fails_after_two_crashes_among_others_and_two_alone(bench, user):
     bench.handle = Mock(return_value=None)  # it never lets go, as if its worker had died
     while bench.row(job).results is None:
         bench.expire(job)
-        jobs.drain()
+        acts.work()
     assert (bench.row(job).results, bench.handle.call_count) == ("worker_crashed", 4)
 
 

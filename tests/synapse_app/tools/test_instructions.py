@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from agents.scripted import Answer, call, route
+from sessions_app import chat
 from synapse_app import user_settings
 from tests import acts
 
@@ -61,3 +62,12 @@ def test_a_reaction_has_read_the_instructions_in_its_prompt(target, user, model)
     acts.skip_waits()
     acts.work()
     assert "has changed since" in model.requests[-1].last
+
+
+def test_what_it_read_in_an_earlier_turn_of_a_chat_counts_too(user, model):
+    acts.results_of(model, user, tool(op="read"))
+    acts.configure(user, instructions="The user's")
+    model.queue(tool(op="update", content="The agent's"), "Done.")
+    chat.send(session=user.sessions.get(), content="Add a rule.")
+    acts.work()
+    assert user_settings.of(user).instructions == "The user's"

@@ -49,7 +49,7 @@ def test_an_event_is_posted_with_the_key(hub):
         (302, "", True, None),
         (401, "", True, None),
         (429, "7", False, 7),
-        (429, "999999", False, 3600),
+        (429, "999999", False, 86400),
         (503, "Wed, 21 Oct 2015 07:28:00 GMT", False, 0),
         (500, "soon", False, None),
     ],
