@@ -1,7 +1,6 @@
 from sessions_app.api import (
     approvals,
     connections,
-    grants,
     notifications,
     profiles,
     push_subscriptions,
@@ -11,7 +10,6 @@ from sessions_app.api import (
 urlpatterns = [
     *approvals.urlpatterns,
     *connections.urlpatterns,
-    *grants.urlpatterns,
     *notifications.urlpatterns,
     *profiles.urlpatterns,
     *push_subscriptions.urlpatterns,

@@ -6,6 +6,8 @@ from agents.tools import Arguments, Consent, Tool, parameters
 from sessions_app import catalogue, chat
 from sessions_app.toolbox import ToolContext
 
+SWITCH = "switch_profile"
+
 
 def list_tools(context: ToolContext) -> Iterator[Tool]:
     def run(arguments: Arguments) -> str:
@@ -34,7 +36,7 @@ def switch_tools(context: ToolContext) -> Iterator[Tool]:
         return f"Switched to {context.session.profile_id}. Its prompt and tools apply from now on."
 
     yield Tool(
-        name="switch_profile",
+        name=SWITCH,
         description="Go on with this session under another profile, with its prompt and tools.",
         parameters=parameters(
             {"profile_id": {"type": "string", "description": "An id from list_profiles."}}

@@ -7,19 +7,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app import approvals, connections
+from sessions_app import connections
+from sessions_app.errors import Refusal
 from sessions_app.models import Connection, User
 from sessions_app.pages.access import UserRequest
-from sessions_app.tools import ssh_exec
-from synapse_app.tools import instructions
-
-
-def _switches(user: User) -> dict[str, str]:
-    """The built-in tools that ask. An MCP tool's switch is its connection's list of safe tools."""
-    switches = {instructions.NAME: "Rewrites your standing instructions."}
-    if user.is_admin:
-        switches[ssh_exec.NAME] = "Runs any command on any of your SSH hosts."
-    return switches
+from synapse_app import permissions
 
 
 def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:
@@ -31,8 +23,8 @@ def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:
 
 
 @login_required
-def permissions(request: UserRequest) -> HttpResponse:
-    switches = _switches(request.user)
+def overview(request: UserRequest) -> HttpResponse:
+    switches = permissions.switches(request.user)
     grants = list(request.user.grants.order_by("-id"))
     off = {g.tool: g for g in grants if g.tool in switches and not g.scope_digest}
     context = {
@@ -46,10 +38,11 @@ def permissions(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
-    if tool not in _switches(request.user):
-        raise Http404
-    approvals.grant(user=request.user, tool=tool)
-    messages.success(request, f"{tool} no longer asks.")
+    try:
+        grant = permissions.stop_asking(user=request.user, tool=tool)
+    except Refusal:
+        raise Http404 from None
+    messages.success(request, f"{grant.tool} no longer asks.")
     return redirect("permissions")
 
 
@@ -62,7 +55,7 @@ def revoke(request: UserRequest, pk: int) -> HttpResponse:
 
 
 urlpatterns = [
-    path("settings/permissions", permissions, name="permissions"),
+    path("settings/permissions", overview, name="permissions"),
     path("settings/permissions/tools/<slug:tool>", stop_asking, name="permission-stop-asking"),
     path("settings/permissions/<int:pk>/revoke", revoke, name="permission-revoke"),
 ]

@@ -37,3 +37,21 @@ def test_nothing_of_an_admins_is_within_a_users_reach(client, admin):
     assertNotContains(client.get(URL), "ssh_exec")
     assert client.post(f"{URL}/{grant.pk}/revoke").status_code == 404
     assert client.post(f"{URL}/tools/ssh_exec").status_code == 404
+
+
+def test_switching_to_an_admin_only_profile_is_listed_and_has_a_switch(client, admin_target, model):
+    def switch(profile_id):
+        model.reset()
+        model.queue(route("assistant"), call("switch_profile", profile_id=profile_id), "Done.")
+        return acts.react(admin_target)
+
+    admin = admin_target.user
+    client.force_login(admin, backend="django.contrib.auth.backends.ModelBackend")
+    switch("sysadmin")
+    approvals.decide(approval=admin.approvals.get(), decision="always")
+    acts.work()
+    assertContains(client.get(URL), "Switch to the admin-only profile sysadmin")
+    assert switch("secretary").reason == "approval"
+    client.post(f"{URL}/tools/switch_profile")
+    assertContains(client.get(URL), "Never asks")
+    assert switch("secretary").status == "finished"

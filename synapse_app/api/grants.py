@@ -7,10 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from sessions_app import approvals
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
 from sessions_app.models import Grant
+from synapse_app import permissions
 
 
 class GrantSerializer(ModelSerializer):
@@ -42,7 +42,7 @@ class Grants(OwnerMixin, GenericViewSet[Grant]):
 
     @extend_schema(summary="Switch asking off for a tool", request=NewGrant)
     def create(self, request: Request) -> Response:
-        grant = approvals.grant(user=self.user, **self.read_body(NewGrant))
+        grant = permissions.stop_asking(user=self.user, **self.read_body(NewGrant))
         return Response(GrantSerializer(grant).data, 201)
 
     @extend_schema(summary="Revoke a grant, so that the tool asks again")
