@@ -25,6 +25,8 @@ class NewestFirst(BasePagination):
     A view whose rows are not in the order of their ids names one field as its `ordering`.
     """
 
+    next: str | None = None
+
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = read_query(request, PageQuery)
         ordering = getattr(view, "ordering", "-pk")
@@ -38,11 +40,8 @@ class NewestFirst(BasePagination):
             )
         rows = list(queryset.order_by(ordering, tie_break)[: query["limit"] + 1])
         page = rows[: query["limit"]]
-        self.next = None
         if len(rows) > len(page):
-            place = [str(getattr(page[-1], field)), str(page[-1].pk)]
-            cursor = signing.Signer(salt=request.path).sign_object(place)
-            self.next = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+            self.next = _url_after([str(getattr(page[-1], field)), str(page[-1].pk)], request)
         return page
 
     def get_paginated_response(self, data: Any) -> Response:
@@ -57,6 +56,22 @@ class NewestFirst(BasePagination):
                 "next": {"type": "string", "nullable": True, "description": "The next page's URL."},
             },
         }
+
+
+class InOrder(NewestFirst):
+    """For a short list that is not in the database."""
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        query = read_query(request, PageQuery)
+        start = int(_read_cursor(query["cursor"], request)[0]) if "cursor" in query else 0
+        end = start + query["limit"]
+        self.next = _url_after([str(end)], request) if end < len(queryset) else None
+        return list(queryset[start:end])
+
+
+def _url_after(place: list[str], request: Request) -> str:
+    cursor = signing.Signer(salt=request.path).sign_object(place)
+    return replace_query_param(request.build_absolute_uri(), "cursor", cursor)
 
 
 def _read_cursor(cursor: str, request: Request) -> list[str]:

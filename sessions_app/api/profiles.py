@@ -5,9 +5,11 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
 
 from sessions_app import catalogue
-from sessions_app.api.views import OwnerMixin
+from sessions_app.api.pagination import InOrder
+from sessions_app.api.views import OwnerMixin, page_of
 
 
 class ProfileSerializer(serializers.Serializer[Any]):
@@ -18,20 +20,13 @@ class ProfileSerializer(serializers.Serializer[Any]):
     admin_only = serializers.BooleanField()
 
 
-class ProfileListSerializer(serializers.Serializer[Any]):
-    results = ProfileSerializer(many=True)
-    next = serializers.CharField(allow_null=True, help_text="Null: they all come in one page.")
+class Profiles(OwnerMixin, GenericViewSet[Any]):
+    serializer_class = ProfileSerializer
+    pagination_class = InOrder
+
+    @extend_schema(summary="List the profiles that this account may use")
+    def list(self, request: Request) -> Response:
+        return page_of(self, catalogue.reachable(self.user))
 
 
-class Profiles(OwnerMixin):
-    @extend_schema(
-        operation_id="profiles_list",
-        summary="List the profiles that this account may use",
-        responses=ProfileListSerializer,
-    )
-    def get(self, request: Request) -> Response:
-        page = {"results": catalogue.reachable(self.user), "next": None}
-        return Response(ProfileListSerializer(page).data)
-
-
-urlpatterns = [path("profiles", Profiles.as_view(), name="api-profiles")]
+urlpatterns = [path("profiles", Profiles.as_view({"get": "list"}), name="api-profiles")]

@@ -1,5 +1,6 @@
 """What every view of the API builds on."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 from django.db.models import QuerySet
@@ -41,7 +42,7 @@ class OwnerMixin(APIView):
         return read_query(self.request, shape)
 
 
-def page_of(view: GenericAPIView[Any], rows: QuerySet[Any]) -> Response:
+def page_of(view: GenericAPIView[Any], rows: QuerySet[Any] | Sequence[Any]) -> Response:
     page = view.paginate_queryset(rows)
     return view.get_paginated_response(view.get_serializer(page, many=True).data)
 

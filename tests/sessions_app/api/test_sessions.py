@@ -124,3 +124,12 @@ def test_deleting_a_session_ends_its_run(model, user):
 def test_profiles_are_those_of_the_accounts_role(user, admin):
     assert listed(client_of(user), "/profiles") == ["assistant"]
     assert sorted(listed(client_of(admin), "/profiles")) == ["assistant", "secretary", "sysadmin"]
+
+
+def test_profiles_take_a_limit_like_any_list(admin):
+    api = client_of(admin)
+    first = api.get("/profiles?limit=2").json()
+    rest = api.get(first["next"]).json()
+    assert (len(first["results"]), rest["next"]) == (2, None)
+    assert first["results"] + rest["results"] == api.get("/profiles").json()["results"]
+    assert refusal(api.get("/profiles?limit=501")) == (400, "invalid")
