@@ -37,9 +37,9 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
     kept = Delivery.objects.exclude(long_ended)
     kept_attempts = Attempt.objects.filter(Exists(kept.filter(pk=OuterRef("delivery"))))
 
-    def uncited(field: str) -> Q:
+    def uncited(field: str, key: str = "pk") -> Q:
         """A receipt that stays keeps what it cites. Replay, for one, reads if tools ran there."""
-        cites = {field: OuterRef("pk")}
+        cites = {field: OuterRef(key)}
         return Q(~Exists(kept.filter(**cites)), ~Exists(kept_attempts.filter(**cites)))
 
     idle = Session.objects.filter(
@@ -57,11 +57,18 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         "deliveries": Delivery.objects.filter(long_ended),
         "service sessions": idle,
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
-        "pushes": PushMessage.objects.filter(**done),
-        "notifications": Notification.objects.filter(
-            ~Exists(on_its_way), uncited("notification"), created_at__lt=cutoff
+        "pushes": PushMessage.objects.filter(
+            uncited("notification", "notification"), uncited("run", "notification__run"), **done
         ),
-        "outbox events": OutboxEvent.objects.filter(uncited("outbox_event"), **done),
+        "notifications": Notification.objects.filter(
+            ~Exists(on_its_way),
+            uncited("notification"),
+            uncited("run", "run"),
+            created_at__lt=cutoff,
+        ),
+        "outbox events": OutboxEvent.objects.filter(
+            uncited("outbox_event"), uncited("run", "run"), **done
+        ),
         "backtests": Backtest.objects.filter(**done).exclude(status__in=Backtest.ACTIVE),
         "expired dedupe keys": DedupeKey.objects.filter(expires_at__lte=now),
         "dead workers": WorkerProcess.objects.filter(seen_at__lt=now - WORKER_DEAD_AFTER),

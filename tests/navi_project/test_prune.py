@@ -116,6 +116,16 @@ def test_a_replayed_delivery_still_knows_that_its_tools_ran(reaction, model, pas
     assert replay.tools_ran(Delivery.objects.get())
 
 
+def test_a_receipt_that_stays_still_says_where_its_runs_messages_went(reaction, user, pass_days):
+    PushMessage.objects.create(user=user, notification=Notification.objects.get())
+    sent = (Notification, PushMessage, OutboxEvent)
+    before = [kind.objects.count() for kind in sent]
+    pass_days(91)
+    replay.replay(delivery=reaction, confirm=True)
+    manage("prune")
+    assert [kind.objects.count() for kind in sent] == before == [1, 1, 1]
+
+
 def test_a_failed_run_can_go_on_while_its_delivery_stays(model, target, pass_days):
     model.queue(route(), Answer("Wrong key.", status=401))
     failed = acts.react(target)
