@@ -53,9 +53,7 @@ class SettingsForm(RefusableForm):
         super().__init__(*args, **kwargs)
         for doc in Doc:
             self.initial[_read_field(doc)] = self.instance.version_of(doc)
-        # "Changed" then means changed by this editor, so the rest is not written back stale.
-        for field in self.fields.values():
-            field.show_hidden_initial = not field.widget.is_hidden
+        self.track_edits([*REACTIONS, *LIMITS, *(doc.field for doc in Doc)])
 
     def show(self, refusal: Refusal) -> None:
         if refusal.code != "stale":

@@ -33,6 +33,10 @@ class TargetForm(RefusableForm):
         help_texts = {"options": "JSON. Only the hmac scheme has options."}
         widgets = {"options": forms.Textarea({"rows": 3})}
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.track_edits(EDITABLE)
+
     def clean_options(self) -> dict[str, Any]:
         options = self.cleaned_data["options"] or {}
         if not isinstance(options, dict):
@@ -95,7 +99,8 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Target, form: Any, change: bool) -> None:
         data = form.cleaned_data
-        fields = {name: data[name] for name in EDITABLE if name in data}
+        given = form.changed_data if change else data
+        fields = {name: data[name] for name in EDITABLE if name in given}
         secret = "" if obj.is_bot else data["new_secret"]
         if not obj.is_bot and not secret and (data["generate"] or not change):
             secret = wire.SCHEMES[obj.scheme].new_secret()

@@ -1,5 +1,6 @@
 import pytest
 
+from synapse_app import targets
 from synapse_app.models import RefusedRequest, Target
 from tests import acts, admin_site
 from tests.admin_site import errors, url
@@ -84,3 +85,11 @@ def test_a_target_links_to_its_refused_requests(member, target):
     link = f"{url(RefusedRequest, 'changelist')}?target={target.pk}"
     assert link in member.get(url(target)).text
     assert "wrong_secret" in member.get(link).text
+
+
+def test_an_old_form_does_not_switch_on_a_target_that_its_owner_switched_off(member, target):
+    page = member.get(url(target))
+    targets.update(target=target, is_active=False)
+    member.submit(page, token_ref="renamed")
+    now = Target.objects.get()
+    assert (now.token_ref, now.is_active) == ("renamed", False)
