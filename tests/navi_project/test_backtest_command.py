@@ -40,7 +40,8 @@ def test_it_succeeds_while_the_pins_hold_and_does_no_other_work(backtest, target
 def test_it_fails_when_a_pin_breaks(backtest, capsys):
     with pytest.raises(CommandError, match="Breaks 1 of 1"):
         backtest(dispatcher_instructions="\ufeffskip deploy\x1b\r\n")
-    assert "BROKEN PIN deploy  (7): Pinned to react, but it would skip." in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "BROKEN PIN deploy\ufffd (7): Pinned to react, but it would skip." in printed
 
 
 def test_it_fails_when_a_pin_cannot_be_checked(backtest, settings):
@@ -74,3 +75,10 @@ def test_an_estimate_calls_no_model(backtest, model, capsys):
     backtest("--estimate")
     assert "Model calls: 1." in capsys.readouterr().out
     assert model.requests == []
+
+
+def test_one_page_of_the_rules_is_not_taken_for_all_of_them(backtest, user):
+    for _ in range(2):
+        rulebook.create(user=user, action="ignore")
+    with pytest.raises(CommandError, match="only one page"):
+        backtest(rules=client_of(user).get("/synapse-rules?limit=1").text)

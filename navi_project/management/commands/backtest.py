@@ -9,6 +9,7 @@ from django.core.management import CommandError
 
 from agents.text import parse_json
 from navi_project.startup import NaviCommand
+from navi_project.terminal import inert
 from sessions_app import accounts
 from sessions_app.templatetags.ui import money
 from sessions_app.work import worker
@@ -31,6 +32,8 @@ def rules_file(name: str) -> list[dict[str, Any]]:
         rules = parse_json(text_file(name))
     except ValueError as error:
         raise ArgumentTypeError(f"{name} is not JSON: {error}") from error
+    if isinstance(rules, dict) and rules.get("next"):
+        raise ArgumentTypeError(f"{name} is only one page of the rules. Get them with ?limit=500.")
     listed = rules.get("results", rules) if isinstance(rules, dict) else rules
     draft = DraftRuleSerializer(data=listed, many=True)
     if not draft.is_valid():
@@ -115,5 +118,4 @@ class Command(NaviCommand):
             self._print_line(f"{pin.verdict.upper()} PIN {pin.case}: {pin.problem}")
 
     def _print_line(self, text: str) -> None:
-        # An event's text must not drive the terminal.
-        self.stdout.write("  " + "".join(c if c.isprintable() else " " for c in text))
+        self.stdout.write("  " + inert(" ".join(text.split())))
