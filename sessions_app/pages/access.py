@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
-from sessions_app.errors import Refusal
+from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import User
 
 
@@ -17,3 +17,7 @@ class UserRequest(HttpRequest):
 
 def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
     form.add_error(refusal.field if refusal.field in form.fields else None, str(refusal))
+
+
+def status_of(refusal: Refusal) -> int:
+    return 409 if isinstance(refusal, Conflict) else 400

@@ -12,9 +12,9 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
 from sessions_app import approvals
-from sessions_app.errors import Conflict, Refusal
+from sessions_app.errors import Refusal
 from sessions_app.models import Approval
-from sessions_app.pages.access import UserRequest
+from sessions_app.pages.access import UserRequest, status_of
 
 PAGE_SIZE = 25
 
@@ -53,8 +53,7 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
         approvals.decide(approval=approval, decision=decision)
     except Refusal as refusal:
         context = {"approval": approval, "refusal": refusal}
-        status = 409 if isinstance(refusal, Conflict) else 400
-        return render(request, "approvals/card.html", context, status=status)
+        return render(request, "approvals/card.html", context, status=status_of(refusal))
     response = render(request, "approvals/card.html", {"approval": approval})
     message = f"{approval.get_status_display()}: {approval.tool}"
     return trigger_client_event(response, "toast", {"message": message, "level": "success"})

@@ -16,10 +16,10 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from sessions_app import catalogue, chat, runs
-from sessions_app.errors import Conflict, Refusal
+from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
-from sessions_app.pages.access import UserRequest
+from sessions_app.pages.access import UserRequest, status_of
 
 LIST_STEP = 50
 LONGEST_LIST = 1000
@@ -85,8 +85,8 @@ def send(request: UserRequest, pk: UUID) -> HttpResponse:
     try:
         chat.send(session=_own(request, pk), content=request.POST.get("content", ""))
     except Refusal as refusal:
-        status = 409 if isinstance(refusal, Conflict) else 400
-        return render(request, "ui/callout.html", {"tone": "error", "text": refusal}, status=status)
+        context = {"tone": "error", "text": refusal}
+        return render(request, "ui/callout.html", context, status=status_of(refusal))
     return trigger_client_event(HttpResponse(), "navi:sent")
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from django.db import models
 
-from agents import policy
 from agents.text import clip
 from sessions_app import catalogue
 from sessions_app.models import User
@@ -38,8 +37,7 @@ class Outcome:
             return cls.unknown(f"{Reason.DISPATCHER_UNPARSEABLE.label}. {decision.detail}")
         profile_id = ""
         if decision.action == Action.REACT:
-            fallback = policy.fallback(catalogue.profiles(), user.role)
-            profile_id = (catalogue.find(user, decision.profile_id) or fallback).id
+            profile_id = catalogue.resolve(user, decision.profile_id).id
         note = clip(decision.understood, LONGEST_NOTE)
         return cls(decision.action, profile_id, decision.session_key, decision.rule, note)
 

@@ -11,8 +11,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app import usage
-from sessions_app.errors import Conflict, Refusal
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.errors import Refusal
+from sessions_app.pages.access import UserRequest, show_refusal, status_of
 from synapse_app import budget, user_settings
 from synapse_app.backtests import differences, lifecycle, report
 from synapse_app.models import Backtest, Doc
@@ -127,7 +127,7 @@ def _show(request: UserRequest, backtest: Backtest, refusal: Refusal | None = No
         "edited_rules": differences.edited_rules(backtest),
         "refusal": refusal,
     }
-    status = 200 if refusal is None else 409 if isinstance(refusal, Conflict) else 400
+    status = status_of(refusal) if refusal else 200
     return render(request, "routing/backtest.html", context, status=status)
 
 

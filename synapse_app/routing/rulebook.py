@@ -5,7 +5,6 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agents import policy
 from agents.text import storable, unix_newlines
 from sessions_app import catalogue, threads
 from sessions_app.errors import Conflict, Forbidden, Refusal
@@ -48,7 +47,8 @@ def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
     # An account that lost its role can still edit its old rules. Their events get the fallback.
     kept = saved and (saved.action, saved.profile_id) == (rule.action, rule.profile_id)
     if rule.action == Rule.Action.ROUTE and not kept:
-        rule.profile_id = _profile_id(user, rule.profile_id)
+        choose = catalogue.require if rule.profile_id else catalogue.resolve
+        rule.profile_id = choose(user, rule.profile_id).id
     return rule
 
 
@@ -123,12 +123,6 @@ def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleDat
 
 def _tidy(text: str) -> str:
     return unix_newlines(storable(text)).removeprefix("\ufeff").strip()
-
-
-def _profile_id(user: User, wanted: str) -> str:
-    if wanted:
-        return catalogue.require(user, wanted).id
-    return policy.fallback(catalogue.profiles(), user.role).id
 
 
 def _check_count(count: int) -> None:
