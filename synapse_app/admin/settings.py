@@ -15,6 +15,7 @@ from sessions_app.admin.writes import RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
 from synapse_app import budget, instructions, user_settings
 from synapse_app.models import Doc, InstructionVersion, UserSettings
+from synapse_app.pages.document_field import document_field
 
 REACTIONS = (
     "reactions_enabled",
@@ -37,15 +38,8 @@ class SettingsForm(RefusableForm):
         widget=forms.TextInput({"class": "vLargeTextField"}),
         help_text="Why a document changes. The owner sees it, with your name.",
     )
-    instructions = forms.CharField(
-        label="Reaction instructions",
-        required=False,
-        strip=False,
-        widget=forms.Textarea({"class": "document"}),
-    )
-    dispatcher_instructions = forms.CharField(
-        required=False, strip=False, widget=forms.Textarea({"class": "document"})
-    )
+    instructions = document_field(Doc.REACTION, {"class": "document"})
+    dispatcher_instructions = document_field(Doc.DISPATCHER, {"class": "document"})
     instructions_read = forms.IntegerField(widget=forms.HiddenInput)
     dispatcher_instructions_read = forms.IntegerField(widget=forms.HiddenInput)
 

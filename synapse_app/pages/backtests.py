@@ -16,20 +16,14 @@ from sessions_app.pages.access import UserRequest, show_refusal, status_of
 from synapse_app import budget, user_settings
 from synapse_app.backtests import differences, lifecycle, report
 from synapse_app.models import Backtest, Doc
+from synapse_app.pages.document_field import document_field
 
 SETTINGS_FIELDS = [*(doc.field for doc in Doc), *lifecycle.VERSION_FIELDS]
 
 
 class DraftForm(forms.Form):
-    instructions = forms.CharField(
-        label="Reaction instructions",
-        required=False,
-        strip=False,
-        widget=forms.Textarea({"class": "editor"}),
-    )
-    dispatcher_instructions = forms.CharField(
-        required=False, strip=False, widget=forms.Textarea({"class": "editor"})
-    )
+    instructions = document_field(Doc.REACTION, {"class": "editor"})
+    dispatcher_instructions = document_field(Doc.DISPATCHER, {"class": "editor"})
     limit = forms.IntegerField(
         label="Recent events",
         min_value=0,

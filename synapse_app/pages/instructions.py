@@ -19,27 +19,24 @@ from sessions_app.pages.access import UserRequest, show_refusal
 from synapse_app import instructions, user_settings
 from synapse_app.instructions import MAX_REASON_LENGTH
 from synapse_app.models import Doc, InstructionVersion
+from synapse_app.pages.document_field import document_field
 from synapse_app.starters import STARTERS
 
 VERSIONS_PER_PAGE = 20
-
-
-def _document(label: str, help_text: str) -> forms.CharField:
-    widget = forms.Textarea({"class": "editor", "rows": 14})
-    return forms.CharField(
-        label=label, help_text=help_text, widget=widget, required=False, strip=False
-    )
+EDITOR = {"class": "editor", "rows": 14}
 
 
 class InstructionsForm(forms.Form):
-    instructions = _document(
-        "Reaction instructions",
-        "What to do: which events deserve a reaction, what it should be, and what to leave "
-        "alone. The agent follows this in every reaction.",
+    instructions = document_field(
+        Doc.REACTION,
+        EDITOR,
+        help_text="What to do: which events deserve a reaction, what it should be, and what to "
+        "leave alone. The agent follows this in every reaction.",
     )
-    dispatcher_instructions = _document(
-        "Dispatcher instructions",
-        "Where it goes: which profile takes which events, and which events are one "
+    dispatcher_instructions = document_field(
+        Doc.DISPATCHER,
+        EDITOR,
+        help_text="Where it goes: which profile takes which events, and which events are one "
         "conversation. Only the dispatcher reads this, so what to do does not belong here.",
     )
     instructions_version = forms.IntegerField(widget=forms.HiddenInput)
