@@ -13,6 +13,7 @@ from synapse_app.api.rules import RuleSerializer
 from synapse_app.backtests import lifecycle, report
 from synapse_app.backtests.outcomes import Action
 from synapse_app.models import Backtest
+from synapse_app.routing.rulebook import MAX_RULES
 
 
 class DraftRuleSerializer(RuleSerializer):
@@ -29,8 +30,12 @@ class DraftSerializer(serializers.Serializer[Any]):
     dispatcher_instructions = serializers.CharField(
         required=False, allow_null=True, allow_blank=True, trim_whitespace=False
     )
-    rules = DraftRuleSerializer(
-        many=True, required=False, allow_null=True, help_text="The whole list."
+    rules = DraftRuleSerializer(  # type: ignore[call-arg]  # the stubs lack max_length
+        many=True,
+        required=False,
+        allow_null=True,
+        max_length=MAX_RULES,
+        help_text="The whole list.",
     )
 
 

@@ -88,3 +88,10 @@ def test_another_users_backtests_and_pins_do_not_exist(admin, user, event):
     assert {response.status_code for response in responses} == {404}
     assert listed(api, URL) == listed(api, "/synapse-pins") == []
     assert lifecycle.create(user=admin).total == 0
+
+
+def test_too_many_draft_rules_are_refused_before_any_is_read(api):
+    response = api.post(URL, {"rules": [{}] * 201})
+    assert response.json()["field_errors"] == {
+        "rules": ["Ensure this field has no more than 200 elements."]
+    }
