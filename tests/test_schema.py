@@ -98,6 +98,7 @@ def sound_bodies(things):
     server = {"kind": "mcp_stdio", "name": "tracker", "config": {"command": "tracker-mcp"}}
     return {
         "POST /connections": server,
+        "POST /grants": {"tool": "synapse_instructions"},
         "POST /push-subscriptions": things["browser"],
         "POST /sessions/{id}/messages": {"content": "Hello"},
         "POST /synapse-deliveries/replay": {"ids": [things["delivery"].pk, 0]},

@@ -1,6 +1,7 @@
 import pytest
 
 from synapse_app.routing import rulebook
+from tests import acts
 from tests.factories import RuleFactory
 from tests.rest import client_of, listed, refusal
 
@@ -80,3 +81,14 @@ def test_another_users_rule_does_not_exist(api):
     assert {api.get(url).status_code, api.patch(url, {}).status_code} == {404}
     assert api.delete(url).status_code == 404
     assert listed(api, URL) == []
+
+
+def test_a_route_needs_nothing_else_and_what_was_read_can_be_sent_back(api, model, target):
+    rule = api.post(URL, {"action": "route"}).json()
+    assert api.patch(f"{URL}/{rule['id']}", rule).json() == rule
+    model.queue("Done.")
+    assert (acts.react(target).status, len(model.requests)) == ("finished", 1)
+    tried = api.post("/synapse-backtests", {"rules": api.get(URL).json()["results"]}).json()
+    acts.work()
+    result = api.get(f"/synapse-backtests/{tried['id']}").json()["result"]
+    assert (result["compared"], result["changes"]) == (1, [])
