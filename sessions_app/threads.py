@@ -1,14 +1,18 @@
 """Conversations: their keys, their lock, and the session that one goes on in."""
 
 import hashlib
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 
 from django.db import connection, transaction
 from django.utils import timezone
 
 from sessions_app.models import Run, Session
+
+# SQLite's own waiting is sleeping and trying again. A worker's slots would crowd the gateway out.
+_sqlite_turn = threading.RLock()
 
 
 def fold(key: str) -> str:
@@ -28,7 +32,8 @@ def locked(user_id: int, name: str) -> Iterator[None]:
     Whatever changes a conversation takes its lock before any row lock, which rules out deadlocks
     among them. SQLite admits one writer at a time anyway.
     """
-    with transaction.atomic():
+    waits_for_sqlite = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _sqlite_turn if waits_for_sqlite else nullcontext(), transaction.atomic():
         if name and connection.vendor == "postgresql":
             with connection.cursor() as cursor:
                 cursor.execute(

@@ -90,7 +90,8 @@ def test_a_dead_server_is_tried_once_and_costs_only_its_tools(model, admin, serv
     assert "assistant" in results[0]
     assert "no such tool" in results[1]
     assert model.requests[-1].system.count("“cal” are missing") == 1
-    assert "HTTP 503" in model.requests[-1].system
+    assert "HTTP 503" not in model.requests[-1].system
+    assert "HTTP 503" in run.memory["problems"][0]
 
 
 def test_a_regular_user_can_use_a_public_server(model, user, server, monkeypatch):
@@ -111,7 +112,7 @@ def test_a_role_lost_in_the_middle_of_a_run_closes_a_private_server(model, admin
         [result] = acts.results_of(model, admin, call("mcp__cal__add", a=1, b=2))
     assert "mcp__cal__add" in model.requests[0].tool_names
     assert "no such tool" in result
-    assert "private address" in model.requests[-1].system
+    assert "private address" in str(Run.objects.get().memory["problems"])
 
 
 def test_a_former_admins_program_is_not_started(model, admin, tmp_path):
@@ -119,5 +120,5 @@ def test_a_former_admins_program_is_not_started(model, admin, tmp_path):
     connections.create(user=admin, kind="mcp_stdio", name="local", config=touch)
     User.objects.filter(pk=admin.pk).update(role="user")
     acts.results_of(model, admin)
-    assert "Only an admin" in model.requests[-1].system
+    assert "Only an admin" in str(Run.objects.get().memory["problems"])
     assert not (tmp_path / "mark").exists()
