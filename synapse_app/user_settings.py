@@ -6,8 +6,9 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from sessions_app import runs
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Run, User
 from synapse_app import budget, holds, instructions
 from synapse_app.models import Doc, Reason, UserSettings
 
@@ -46,7 +47,14 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
     if fields:
         UserSettings.objects.filter(user=user).update(**fields)
     after = of(user)
+    # After the commit: a conversation's lock may not be taken while this row's is held.
+    if before.reactions_enabled and not after.reactions_enabled:
+        transaction.on_commit(lambda: _discard_parked_reactions(user))
     if budget.allowance(after) > budget.allowance(before) and not budget.is_spent(after):
-        # After the commit: a conversation's lock may not be taken while this row's is held.
         transaction.on_commit(lambda: holds.resume(user=user, reason=Reason.BUDGET))
     return after
+
+
+def _discard_parked_reactions(user: User) -> None:
+    for session in user.sessions.filter(runs__status=Run.Status.PARKED, runs__unattended=True):
+        runs.stop(session=session, reason=Reason.REACTIONS_DISABLED)

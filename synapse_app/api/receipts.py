@@ -1,15 +1,12 @@
 """How a delivery is shown: briefly in a list, and with all that became of it."""
 
-from typing import Any
-
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.notifications import NotificationSerializer
 from sessions_app.api.runs import RunSerializer
 from sessions_app.models import PushMessage
-from synapse_app.models import Attempt, Delivery, OutboxEvent, Receipt
+from synapse_app.models import Attempt, Delivery, OutboxEvent
 
 EVENT = ["id", "target_id", "event_id", "event_type", "created_at", "attempt"]
 OUTCOME = ["status", "reason", "detail", "profile_id", "session_key", "session_id", "ended_at"]
@@ -41,8 +38,10 @@ class ReceiptSerializer(ModelSerializer):
         allow_null=True, help_text="Model, tokens, cost and seconds."
     )
     run = RunSerializer(allow_null=True)
-    notifications = serializers.SerializerMethodField()
-    hub_events = serializers.SerializerMethodField()
+    notifications = SentNotificationSerializer(
+        source="sent_notifications", many=True, read_only=True
+    )
+    hub_events = HubEventSerializer(source="sent_hub_events", many=True, read_only=True)
 
     class Meta:
         fields = [
@@ -62,20 +61,6 @@ class ReceiptSerializer(ModelSerializer):
             "notifications",
             "hub_events",
         ]
-
-    # A rule sends with no run, so the receipt itself points at what it sent.
-
-    @extend_schema_field(SentNotificationSerializer(many=True))
-    def get_notifications(self, receipt: Receipt) -> Any:
-        of_run = receipt.run.notifications.order_by("id") if receipt.run else []
-        sent = [receipt.notification] if receipt.notification else of_run
-        return SentNotificationSerializer(sent, many=True).data
-
-    @extend_schema_field(HubEventSerializer(many=True))
-    def get_hub_events(self, receipt: Receipt) -> Any:
-        of_run = receipt.run.outbox_events.order_by("id") if receipt.run else []
-        sent = [receipt.outbox_event] if receipt.outbox_event else of_run
-        return HubEventSerializer(sent, many=True).data
 
 
 class AttemptSerializer(ReceiptSerializer):

@@ -1,6 +1,7 @@
 import hashlib
 import json
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.db import models
@@ -76,6 +77,18 @@ class Receipt(models.Model):
 
     class Meta:
         abstract = True
+
+    # A rule sends with no run, so the receipt itself points at what it sent.
+
+    @property
+    def sent_notifications(self) -> list[Notification]:
+        of_run = self.run.notifications.all() if self.run else ()
+        return [self.notification] if self.notification else sorted(of_run, key=attrgetter("pk"))
+
+    @property
+    def sent_hub_events(self) -> list[OutboxEvent]:
+        of_run = self.run.outbox_events.all() if self.run else ()
+        return [self.outbox_event] if self.outbox_event else sorted(of_run, key=attrgetter("pk"))
 
     @property
     def downgraded(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from agents.profiles.profile import ASSISTANT
 from agents.text import storable, unix_newlines
 from sessions_app import catalogue, threads
 from sessions_app.errors import Conflict, Forbidden, Refusal
@@ -47,8 +48,7 @@ def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
     # An account that lost its role can still edit its old rules. Their events get the fallback.
     kept = saved and (saved.action, saved.profile_id) == (rule.action, rule.profile_id)
     if rule.action == Rule.Action.ROUTE and not kept:
-        choose = catalogue.require if rule.profile_id else catalogue.resolve
-        rule.profile_id = choose(user, rule.profile_id).id
+        rule.profile_id = catalogue.require(user, rule.profile_id or ASSISTANT).id
     return rule
 
 

@@ -185,3 +185,13 @@ def test_a_replay_cannot_reword_an_unknown_call_however_much_later(lever, target
     replay(delivery=failed)
     acts.work(failed)
     assert (failed.reason, lever.pulls) == ("approval", ["up"])
+
+
+def test_switching_reactions_off_cancels_the_approvals_of_reactions(
+    lever, target, model, django_capture_on_commit_callbacks
+):
+    delivery = order(target, model, "up")
+    with django_capture_on_commit_callbacks(execute=True):
+        acts.configure(target.user, reactions_enabled=False)
+    acts.work(delivery)
+    assert (delivery.status, Approval.objects.get().status) == ("discarded", "cancelled")

@@ -65,19 +65,9 @@ class Story:
         return [(c.name, c.ended_at - c.started_at) for c in calls if c.started_at and c.ended_at]
 
     @property
-    def notifications(self) -> list[Notification]:
-        by_rule = [self.receipt.notification] if self.receipt.notification else []
-        return by_rule + list(self.run.notifications.all() if self.run else ())
-
-    @property
-    def hub_events(self) -> list[OutboxEvent]:
-        by_rule = [self.receipt.outbox_event] if self.receipt.outbox_event else []
-        return by_rule + list(self.run.outbox_events.all() if self.run else ())
-
-    @property
     def is_sending(self) -> bool:
-        pushes = [push for sent in self.notifications for push in sent.pushes.all()]
-        return any(leg.due_at for leg in [*pushes, *self.hub_events])
+        pushes = [push for sent in self.receipt.sent_notifications for push in sent.pushes.all()]
+        return any(leg.due_at for leg in [*pushes, *self.receipt.sent_hub_events])
 
     @property
     def versions(self) -> list[dict[str, Any]]:
