@@ -186,7 +186,7 @@ def test_sqlite_moves_to_postgresql_and_a_dump_of_that_restores(variables, tmp_p
         before = owner.everything(embedded)
         embedded.kill()
         excluded = ["-e", "contenttypes", "-e", "auth.permission"]
-        embedded.manage("dumpdata", "--natural-foreign", *excluded, "-o", dump)
+        embedded.manage("dumpdata", "--format=jsonl", "--natural-foreign", *excluded, "-o", dump)
 
         same_key = variables | {"SECRET_KEY": secret_key_of(embedded)}
         with Stack(**same_key, DATABASE_URL=postgres.url) as moved:
