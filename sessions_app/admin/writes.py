@@ -1,5 +1,6 @@
 """Makes the admin's forms and delete pages doors onto the functions that every other door uses."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -54,8 +55,8 @@ class DeletesProperly(admin.ModelAdmin[Any]):
 
     consequence: str
 
-    def remove(self, obj: Any) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def remove(self, obj: Any) -> None: ...
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django would list every dependent row, and refuse because most of them are read-only.

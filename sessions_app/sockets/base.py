@@ -1,6 +1,7 @@
 """What both sockets do: admit, listen, notice a loss, and close once the right to watch is gone."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -39,7 +40,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Socket(AsyncJsonWebsocketConsumer):
+class Socket(AsyncJsonWebsocketConsumer, ABC):
     """A subclass says what to send, in plain methods that may use the database."""
 
     user: User
@@ -54,16 +55,17 @@ class Socket(AsyncJsonWebsocketConsumer):
             raise Refused(Close.SIGNED_OUT)
         self.user = user
 
+    @abstractmethod
     def snapshot(self) -> Frame:
-        raise NotImplementedError
+        """All that the client needs to know, read from the database."""
 
+    @abstractmethod
     def is_behind(self) -> bool:
         """Does the database show a change that the client was not told of?"""
-        raise NotImplementedError
 
+    @abstractmethod
     def translate(self, frames: list[Frame]) -> list[Frame]:
         """What to send for these frames of the user's group."""
-        raise NotImplementedError
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         """As Channels' own, but with a clock, and outliving a failure of the channel layer."""

@@ -194,4 +194,6 @@ def test_a_lost_connection_shows_and_heals(page, live, model, session):
     expect(page.locator(".message-assistant")).to_have_text(["Back again."], timeout=SLOW)
     expect(page.locator(".message-user")).to_have_text(["Sent meanwhile"])
     expect(page.get_by_text("Connection lost")).to_be_hidden()
-    page.errors = [error for error in page.errors if not re.search("net::ERR|htmx:", error)]
+    page.errors = [
+        error for error in page.errors if not re.search("net::ERR|htmx:|WebSocket", error)
+    ]

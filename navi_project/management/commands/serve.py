@@ -21,6 +21,8 @@ class Command(NaviCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        shown_host = f"[{host}]" if ":" in host else host.replace("0.0.0.0", "127.0.0.1")
+        settings.ALLOWED_HOSTS.append(shown_host)
         worker = None if settings.REDIS_URL else Worker(settings.NAVI_CONCURRENCY)
         banner = self.banner()
         free_connection()
@@ -28,7 +30,6 @@ class Command(NaviCommand):
         def on_listening(bound_port: int) -> None:
             if worker:
                 worker.start()
-            shown_host = f"[{host}]" if ":" in host else host.replace("0.0.0.0", "127.0.0.1")
             url = settings.NAVI_PUBLIC_URL or f"http://{shown_host}:{bound_port}"
             self.stdout.write(banner.format(url=url))
             self.stdout.flush()
