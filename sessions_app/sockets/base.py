@@ -144,12 +144,21 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
 
     async def _next_message(self) -> dict[str, Any]:
         while True:
-            message: dict[str, Any] = await self.channel_layer.receive(self.channel_name)
+            message = await self._from_layer()
             self._heard = True
             if message["type"] != "frames":
                 return message
             if frames := list(filter(self.concerns, message["frames"])):
                 return message | {"frames": frames}
+
+    async def _from_layer(self) -> dict[str, Any]:
+        receiving = asyncio.create_task(self.channel_layer.receive(self.channel_name))
+        try:
+            return await asyncio.shield(receiving)
+        finally:
+            # Redis's client uses `wait_for`, which can swallow a cancellation on Python 3.11.
+            while receiving.cancel():
+                await asyncio.wait([receiving], timeout=0.1)
 
     async def _tick(self) -> dict[str, Any]:
         await asyncio.sleep(CHECK_SECONDS)
