@@ -61,10 +61,13 @@ def _import_litellm() -> Any:
     # Without these, it downloads price lists and tokenizers, and reads a .env file.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     import litellm
+    from litellm._service_logger import ServiceLogging
     from litellm.litellm_core_utils.litellm_logging import Logging
 
     for name in _UNUSED_BOOKKEEPING:
         setattr(Logging, name, lambda *args, **kwargs: None)
+    # This one starts an event loop for each call.
+    ServiceLogging.service_success_hook = lambda *args, **kwargs: None
     litellm.disable_token_counter = True
     litellm.suppress_debug_info = True
     litellm.disable_streaming_logging = True

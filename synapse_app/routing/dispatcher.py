@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from django.db.models.fields.json import KT
+
 from agents import llm, prompts
 from agents.excerpt import excerpt
 from agents.messages import Message
@@ -31,8 +33,8 @@ def model() -> llm.Model | None:
 
 def recent_keys(user: User) -> list[str]:
     latest = user.sessions.filter(special=True).order_by("-last_active")[: RECENT_KEYS * 3]
-    found = latest.values_list("session_metadata", flat=True)
-    keys = (metadata.get("synapse", {}).get("session_key") for metadata in found)
+    found = latest.values_list("thread", KT("session_metadata__synapse__session_key"))
+    keys = (key for thread, key in found if thread)
     return list(dict.fromkeys(k for k in keys if k and len(k) <= LONGEST_SHOWN_KEY))[:RECENT_KEYS]
 
 

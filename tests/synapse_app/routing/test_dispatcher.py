@@ -53,6 +53,14 @@ def test_it_sees_its_owners_recent_keys_and_the_senders_own(user, target, admin_
     assert f'"{Delivery.objects.latest("id").natural_key}"' in model.requests[-1].last
 
 
+@pytest.mark.parametrize("key", ["42", "true", '["a"]', '"quoted"', "тикет:7"])
+def test_a_recent_key_is_shown_as_text_and_no_key_not_at_all(target, model, key):
+    model.queue(route(session_key=key), "ok", route(), "ok", skip())
+    for _ in range(3):
+        acts.react(target)
+    assert f"keys]\n{json.dumps([key], ensure_ascii=False)}\n" in model.requests[-1].last
+
+
 def test_it_can_have_a_model_of_its_own(target, model, settings):
     settings.NAVI_DISPATCHER_MODEL = "openai/small"
     model.queue(route(), "ok")
