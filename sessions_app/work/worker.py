@@ -20,7 +20,7 @@ from django.utils import timezone
 
 from agents import llm
 from sessions_app.models import Job, WorkerProcess
-from sessions_app.work import jobs, leases, wakeups
+from sessions_app.work import jobs, leases, succession, wakeups
 from sessions_app.work.leases import Lease, Queue
 
 log = structlog.get_logger()
@@ -212,13 +212,14 @@ class Worker:
 
     def _beat_forever(self) -> None:
         # This thread keeps its connection, so a busy pool cannot make a live worker look dead.
-        while not self._stopped.is_set():
-            try:
-                self._beat()
-            except Exception as error:
-                log.warning("worker.heartbeat_failed", error=str(error))
-                connection.close()
-            self._stopped.wait(settings.NAVI_LEASE_SECONDS / 4)
+        with succession.present():
+            while not self._stopped.is_set():
+                try:
+                    self._beat()
+                except Exception as error:
+                    log.warning("worker.heartbeat_failed", error=str(error))
+                    connection.close()
+                self._stopped.wait(settings.NAVI_LEASE_SECONDS / 4)
         connection.close()
 
     def _beat(self) -> None:

@@ -4,12 +4,14 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
-from sessions_app.models import Probe
-from sessions_app.work import wakeups, worker
+from sessions_app.models import Probe, WorkerProcess
+from sessions_app.work import succession, wakeups, worker
 from sessions_app.work.leases import claim
 from tests.stack import eventually
 
@@ -85,6 +87,35 @@ def test_a_worker_takes_no_more_than_its_slots_and_keeps_their_leases(
     go_on.set()
     wait_for_results(bench, *jobs)
     assert [bench.row(job).epoch for job in jobs] == [1, 1, 1]
+
+
+@pytest.fixture
+def stranded(bench, user):
+    """A row whose lease has an hour to go, held by a worker that is listed but silent."""
+    if connection.vendor != "sqlite":
+        pytest.skip("Only SQLite's workers are sure to share a folder.")
+
+    def strand():
+        WorkerProcess.objects.create(name="silent", concurrency=1, seen_at=timezone.now())
+        return bench.add(user, holder="silent", due_at=timezone.now() + timedelta(hours=1))
+
+    return strand
+
+
+def test_a_restarted_worker_goes_on_at_once_and_counts_the_crash(bench, stranded, start):
+    bench.handle = lambda lease: lease.release(results={"crashes": lease.job.crashes})
+    job = stranded()
+    name = start().name
+    assert wait_for_results(bench, job) == [{"crashes": 1}]
+    assert [process.name for process in eventually(worker.alive)] == [name]
+
+
+def test_a_second_worker_leaves_the_rows_of_a_frozen_one_alone(bench, stranded, start):
+    with succession.present():
+        job = stranded()
+        name = start().name
+        eventually(worker.alive().filter(name=name).exists)
+    assert (bench.row(job).holder, bench.row(job).due_at) == ("silent", job.due_at)
 
 
 def test_a_slot_outlives_anything_that_a_row_raises(bench, user, start, settings):
