@@ -9,10 +9,12 @@ from django.db import transaction
 from django.test import Client
 from django.utils import timezone
 
-from sessions_app import accounts, threads
+from sessions_app.accounts import accounts
+from sessions_app.conversations import conversations
 from sessions_app.models import Message, Run, Session, User
-from synapse_app import targets, user_settings
 from synapse_app.models import DedupeKey, Delivery, Target
+from synapse_app.preferences import user_settings
+from synapse_app.targets import targets
 
 HISTORY = timedelta(days=30)
 
@@ -53,7 +55,7 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
             name="Synapse: todo.created",
             profile_id="assistant",
             special=True,
-            thread=threads.thread_of(f"chat:{n}"),
+            thread=conversations.thread_of(f"chat:{n}"),
             session_metadata={"synapse": {"session_key": f"chat:{n}", "events": []}},
             created_at=moment(n, session_count),
             last_active=moment(n, session_count),

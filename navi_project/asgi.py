@@ -10,13 +10,13 @@ django_application = get_asgi_application()
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from navi_project.proxies import TrustedProxies  # noqa: E402
-from sessions_app.sockets import consumers  # noqa: E402
-from synapse_app import webhooks  # noqa: E402
+from sessions_app.live import consumers  # noqa: E402
+from synapse_app.inbound import asgi  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    is_webhook = scope["path"].startswith(webhooks.PREFIX)
-    await (webhooks.application if is_webhook else django_application)(scope, receive, send)
+    is_webhook = scope["path"].startswith(asgi.PREFIX)
+    await (asgi.application if is_webhook else django_application)(scope, receive, send)
 
 
 application = TrustedProxies(ProtocolTypeRouter({"http": http, "websocket": consumers.application}))

@@ -11,7 +11,7 @@ EVERY_WORKER = Broadcast("navi.wake")
 app = Celery("navi", broker=settings.REDIS_URL or "memory://", fixups=[])
 app.set_default()
 app.conf.update(
-    imports=["sessions_app.work.wakeups"],
+    imports=["sessions_app.queue.wakeups"],
     task_queues=[EVERY_WORKER],
     task_default_queue="navi.wake",
     # Celery leaves a broadcast undeclared when it publishes. kombu would then take the exchange

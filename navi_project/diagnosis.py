@@ -11,12 +11,13 @@ from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from navi_project import own_server
-from sessions_app import catalogue, keys, probes
+from sessions_app.accounts import keys
 from sessions_app.models import SharedKey
-from sessions_app.probes import Finding
-from sessions_app.work import worker
-from synapse_app import outbound
+from sessions_app.providers import catalogue, probes
+from sessions_app.providers.probes import Finding
+from sessions_app.queue import worker
 from synapse_app.models import OutboxEvent
+from synapse_app.outbound import hub
 
 TIMEOUT_SECONDS = 5
 GATEWAY_ERRORS = (502, 503, 504)
@@ -110,7 +111,7 @@ def _hub(*, outbox_readable: bool) -> Finding:
     if not (settings.SYNAPSE_SOURCE_URL or settings.SYNAPSE_SOURCE_API_KEY):
         return Finding("Hub", True, "Not configured, so navi sends no events of its own.")
     remedy = "Check SYNAPSE_SOURCE_URL, SYNAPSE_SOURCE_API_KEY and SYNAPSE_INGEST_PATH."
-    if not outbound.source_ready():
+    if not hub.source_ready():
         return Finding("Hub", False, "Only one of its URL and its key is set.", remedy)
     try:
         answer = httpx.head(settings.SYNAPSE_SOURCE_URL, timeout=TIMEOUT_SECONDS)

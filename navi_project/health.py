@@ -2,8 +2,8 @@ from django.db import connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from sessions_app.work import wakeups
-from sessions_app.work.jobs import DATABASE_DOWN
+from sessions_app.queue import wakeups
+from sessions_app.queue.jobs import DATABASE_DOWN
 
 
 def _unwell(detail: str) -> JsonResponse:

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from sessions_app.models import Approval, DailyUsage, User
-from sessions_app.work import jobs, worker
+from sessions_app.queue import jobs, worker
 from synapse_app.models import Delivery, OutboxEvent, Status
 
 WINDOW = timedelta(minutes=5)

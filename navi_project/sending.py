@@ -11,10 +11,10 @@ from django.db.models import Q
 
 from agents.text import clip
 from navi_project import own_server
-from sessions_app import transcript
+from sessions_app.conversations import transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import User
-from sessions_app.work.leases import free_connection
+from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Status, Target
 

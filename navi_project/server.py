@@ -13,8 +13,8 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import reactor
 
-from sessions_app.work import worker
-from synapse_app import gateway
+from sessions_app.queue import worker
+from synapse_app.inbound import gateway
 
 # Many clients read nothing until they have sent everything, and a reset would hide the answer.
 LINGER_SECONDS = 2

@@ -67,14 +67,14 @@ NAVI_TOOLS = {
     "mcp": "sessions_app.tools.mcp.tools",
 }
 NAVI_QUEUES = [
-    "sessions_app.runner.queue",
-    "synapse_app.reactions.queue",
-    "synapse_app.outbound.queue",
+    "sessions_app.runs.runner.queue",
+    "synapse_app.reactions.steps.queue",
+    "synapse_app.outbound.hub.queue",
     "synapse_app.backtests.work.queue",
-    "sessions_app.push.queue",
-    "sessions_app.probes.queue",
+    "sessions_app.notifications.push.queue",
+    "sessions_app.providers.probes.queue",
 ]
-NAVI_RUN_GUARD = "synapse_app.gate.guard_run"
+NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 
 # The two shapes
 
@@ -221,7 +221,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "sessions_app.context_processors.counts",
+                "sessions_app.pages.context_processors.counts",
             ]
         },
     }

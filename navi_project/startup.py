@@ -10,9 +10,9 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from sessions_app import keys
+from sessions_app.accounts import keys
 from sessions_app.errors import Refusal
-from sessions_app.work.leases import free_connection
+from sessions_app.queue.leases import free_connection
 
 MIGRATION_LOCK = 0x6E617669
 

@@ -10,5 +10,5 @@ class SessionsConfig(AppConfig):
     verbose_name = "Accounts and sessions"
 
     def ready(self) -> None:
-        import_module("sessions_app.connections")  # for its receivers
-        checks.register(import_string("sessions_app.catalogue.check_profiles"))
+        import_module("sessions_app.connections.connections")  # for its receivers
+        checks.register(import_string("sessions_app.providers.catalogue.check_profiles"))

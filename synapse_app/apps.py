@@ -8,5 +8,10 @@ class SynapseConfig(AppConfig):
     verbose_name = "Events and reactions"
 
     def ready(self) -> None:
-        for module_with_receivers in ("bots", "finalise", "user_settings", "backtests.proposals"):
+        for module_with_receivers in (
+            "targets.bots",
+            "reactions.finalise",
+            "preferences.user_settings",
+            "backtests.proposals",
+        ):
             import_module(f"synapse_app.{module_with_receivers}")

@@ -6,9 +6,9 @@ import structlog
 from django.db import transaction
 
 from agents.text import clip, storable, unix_newlines
-from sessions_app import notifications
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import User
+from sessions_app.notifications import inbox
 from synapse_app.models import Doc, InstructionVersion, UserSettings
 
 log = structlog.get_logger()
@@ -66,7 +66,7 @@ def write(
     history = InstructionVersion.objects.filter(user=user, doc=doc)
     history.filter(pk__in=history.values("pk")[VERSIONS_KEPT:]).delete()
     if version.edited_by == InstructionVersion.EditedBy.STAFF:
-        notifications.create(
+        inbox.create(
             user_id=user.pk,
             message=f"{version.editor} edited your {doc} instructions. {version.reason}".strip(),
             link="/app/settings/instructions",

@@ -6,13 +6,15 @@ import structlog
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from sessions_app import stream, threads
+from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
+from sessions_app.live import stream
 from sessions_app.models import Run
-from sessions_app.work import leases
-from sessions_app.work.wakeups import wake
-from synapse_app import holds, model_trouble
+from sessions_app.queue import leases
+from sessions_app.queue.wakeups import wake
+from synapse_app.limits import holds
 from synapse_app.models import Attempt, Delivery, Reason, Receipt, Status
+from synapse_app.reactions import model_trouble
 
 log = structlog.get_logger()
 
@@ -38,7 +40,7 @@ def replay(*, delivery: Delivery, from_start: bool = False, confirm: bool = Fals
     if delivery.status == Status.HELD:
         holds.resume(user=delivery.user, only=delivery)
     else:
-        with threads.locked(delivery.user_id, delivery.thread):
+        with conversations.locked(delivery.user_id, delivery.thread):
             _replay_ended(delivery, from_start=from_start, confirm=confirm)
     delivery.refresh_from_db()
     log.info("synapse.delivery_replayed", delivery=delivery.pk, attempt=delivery.attempt)

@@ -5,10 +5,12 @@ import uuid
 
 from django.utils import timezone
 
-from sessions_app import chat
-from sessions_app.work import jobs, leases
-from synapse_app import gateway, user_settings, wire
+from sessions_app.conversations import chat
+from sessions_app.queue import jobs, leases
+from synapse_app import wire
+from synapse_app.inbound import gateway
 from synapse_app.models import Delivery
+from synapse_app.preferences import user_settings
 
 
 def configure(user, **fields):

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from agents.scripted import Answer, call, route
-from sessions_app import accounts, approvals, devices
-from synapse_app import bots
+from sessions_app.accounts import accounts
+from sessions_app.consent import approvals
+from sessions_app.notifications import devices
 from synapse_app.backtests import lifecycle, pins
+from synapse_app.targets import bots
 from tests import acts
 from tests.factories import RuleFactory, TargetFactory, UserFactory
 from tests.offline import offline

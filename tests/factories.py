@@ -2,8 +2,8 @@ import factory
 from django.contrib.auth.hashers import make_password
 
 from sessions_app.models import Session, User
-from synapse_app import targets
 from synapse_app.models import Rule, Target
+from synapse_app.targets import targets
 
 PASSWORD = "correct horse battery"
 

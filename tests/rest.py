@@ -4,7 +4,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from rest_framework.test import APIClient
 
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 
 
 def client_of(user):

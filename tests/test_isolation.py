@@ -19,10 +19,12 @@ from django.test import Client
 from django.urls import get_resolver
 
 from navi_project.asgi import application
-from sessions_app import accounts, chat, notifications
-from sessions_app.sockets import consumers
-from synapse_app import targets
+from sessions_app.accounts import accounts
+from sessions_app.conversations import chat
+from sessions_app.live import consumers
+from sessions_app.notifications import inbox
 from synapse_app.models import Target
+from synapse_app.targets import targets
 from tests.belongings import MARK, furnished, kind_at, undone
 from tests.factories import SessionFactory, UserFactory
 
@@ -227,8 +229,8 @@ def test_the_user_socket_carries_nothing_of_another_account(user, who):
 
     def happen():
         chat.send(session=session, content=MARK)
-        notifications.create(user_id=user.pk, message=MARK)
-        notifications.create(user_id=listener.pk, message="Yours")
+        inbox.create(user_id=user.pk, message=MARK)
+        inbox.create(user_id=listener.pk, message="Yours")
 
     async def listen():
         socket = dial()

@@ -22,7 +22,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from tests import acts
 from tests.belongings import furnished, kind_at, undone
 from tests.offline import offline

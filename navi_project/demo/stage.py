@@ -11,11 +11,12 @@ from django.core.management import CommandError
 from navi_project.demo import samples
 from navi_project.demo.samples import Sample
 from navi_project.demo.server import Server
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from sessions_app.models import User
-from synapse_app import targets, user_settings
 from synapse_app.models import Delivery, Reason, Status, UserSettings
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
+from synapse_app.targets import targets
 
 PATIENCE_SECONDS = 180
 

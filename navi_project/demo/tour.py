@@ -6,9 +6,9 @@ from typing import NamedTuple
 from agents.text import clip
 from navi_project.demo import samples
 from navi_project.demo.stage import Stage
-from synapse_app import user_settings
 from synapse_app.backtests import lifecycle, pins, report
 from synapse_app.models import Backtest, Delivery, Pin, Reason
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 
 

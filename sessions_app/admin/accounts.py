@@ -9,7 +9,7 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group
 from django.http import HttpRequest
 
-from sessions_app import account_removal
+from sessions_app.accounts import removal
 from sessions_app.admin.access import GuardedAdmin, OwnedAdmin, operator
 from sessions_app.admin.writes import DeletesProperly
 from sessions_app.models import ApiToken, DailyUsage, User
@@ -48,7 +48,7 @@ class UserAdmin(DeletesProperly, GuardedAdmin, auth_admin.UserAdmin[User]):
         return lines, counts, forbidden, protected
 
     def remove(self, obj: User) -> None:
-        account_removal.delete(user=obj)
+        removal.delete(user=obj)
 
 
 @admin.register(Group)

@@ -1,8 +1,8 @@
 from django.contrib import admin
 
-from sessions_app import connections
 from sessions_app.admin.access import OwnedAdmin
 from sessions_app.admin.writes import DeletesProperly
+from sessions_app.connections import connections
 from sessions_app.models import Connection
 
 

@@ -7,11 +7,12 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from sessions_app import chat, runs
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, ReadOnlyInline
 from sessions_app.admin.writes import DeletesProperly
+from sessions_app.conversations import chat
 from sessions_app.models import Run, Session, ToolCall
+from sessions_app.runs import lifecycle
 
 MESSAGES_PER_PAGE = 100
 
@@ -52,7 +53,7 @@ class SessionAdmin(DeletesProperly, OwnedAdmin):
 
     @admin.action(description="Stop the selected sessions' runs", permissions=["operate"])
     def stop(self, request: HttpRequest, sessions: QuerySet[Session]) -> None:
-        stopped = [session for session in sessions if runs.stop(session=session)]
+        stopped = [session for session in sessions if lifecycle.stop(session=session)]
         for session in stopped:
             self.log_change(request, session, "Stopped its run.")
         self.message_user(request, f"Runs stopped: {len(stopped)}.")

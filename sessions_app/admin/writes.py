@@ -10,9 +10,9 @@ from django.contrib import admin
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
-from sessions_app import notifications
 from sessions_app.admin.access import operator
 from sessions_app.errors import Refusal
+from sessions_app.notifications import inbox
 
 
 class RefusableForm(forms.ModelForm[Any]):
@@ -75,4 +75,4 @@ class DeletesProperly(admin.ModelAdmin[Any]):
 def tell_owner(request: HttpRequest, *, owner_id: int, deed: str, link: str) -> None:
     editor = operator(request)
     if editor.pk != owner_id:
-        notifications.create(user_id=owner_id, message=f"{editor} {deed}.", link=link)
+        inbox.create(user_id=owner_id, message=f"{editor} {deed}.", link=link)

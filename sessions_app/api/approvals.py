@@ -8,9 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from sessions_app import approvals
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of
+from sessions_app.consent import approvals
 from sessions_app.models import Approval
 
 

@@ -5,7 +5,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from sessions_app.models import User
 
 

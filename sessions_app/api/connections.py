@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from agents.drivers.configs import Config
-from sessions_app import connection_checks, connections
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.connections import checks, connections
 from sessions_app.models import Connection
 
 
@@ -138,7 +138,7 @@ class Connections(OwnerMixin, GenericViewSet[Connection]):
     @action(["POST"], detail=True)
     def test(self, request: Request, pk: str) -> Response:
         """Reaches the service and changes nothing there. A failure is a 200 with `ok` false."""
-        outcome = connection_checks.check(connection=self.get_object())
+        outcome = checks.check(connection=self.get_object())
         return Response(ConnectionTestSerializer(outcome).data)
 
 
@@ -152,7 +152,7 @@ class HostKeys(OwnerMixin):
     def post(self, request: Request) -> Response:
         """Compare its fingerprint on the host before you pin it. For admins only."""
         where = self.read_body(HostKeySerializer)
-        shown = connection_checks.fetch_host_key(user=self.user, **where)
+        shown = checks.fetch_host_key(user=self.user, **where)
         return Response(HostKeySerializer(shown).data)
 
 

@@ -13,7 +13,7 @@ from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.work.jobs import DATABASE_DOWN
+from sessions_app.queue.jobs import DATABASE_DOWN
 
 log = structlog.get_logger()
 

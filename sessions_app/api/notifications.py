@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from sessions_app import notifications
 from sessions_app.api.fields import ChoiceField, IdField, ModelSerializer
 from sessions_app.api.pagination import MAX_LIMIT
 from sessions_app.api.views import OwnerMixin, page_of, routes
 from sessions_app.models import Level, Notification
+from sessions_app.notifications import inbox
 
 
 class NotificationSerializer(ModelSerializer):
@@ -53,8 +53,8 @@ class Notifications(OwnerMixin, GenericViewSet[Notification]):
     @extend_schema(summary="Mark notifications read", request=MarkRead, responses=UnreadSerializer)
     @action(detail=False, methods=["post"])
     def read(self, request: Request) -> Response:
-        notifications.mark_read(user_id=self.user.pk, **self.read_body(MarkRead))
-        return Response({"unread": notifications.unread_count(self.user.pk)})
+        inbox.mark_read(user_id=self.user.pk, **self.read_body(MarkRead))
+        return Response({"unread": inbox.unread_count(self.user.pk)})
 
 
 urlpatterns = routes("notifications", Notifications, "api-notifications")

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from sessions_app import catalogue
 from sessions_app.api.pagination import InOrder
 from sessions_app.api.views import OwnerMixin, page_of
+from sessions_app.providers import catalogue
 
 
 class ProfileSerializer(serializers.Serializer[Any]):

@@ -9,10 +9,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app import devices
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import OwnerMixin, routes
 from sessions_app.models import PushSubscription
+from sessions_app.notifications import devices
 
 
 class PushSubscriptionSerializer(ModelSerializer):

@@ -9,12 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from sessions_app import chat, runs
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.runs import RunSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.conversations import chat
 from sessions_app.errors import Forbidden
 from sessions_app.models import Message, Session
+from sessions_app.runs import lifecycle
 
 
 class MessageSerializer(ModelSerializer):
@@ -137,7 +138,7 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
     @extend_schema(summary="Stop the active run", request=None, responses=StoppedSerializer)
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, pk: str) -> Response:
-        return Response({"stopped": runs.stop(session=self.get_object())})
+        return Response({"stopped": lifecycle.stop(session=self.get_object())})
 
 
 urlpatterns = routes("sessions", Sessions, "api-sessions")

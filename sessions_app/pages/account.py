@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from sessions_app.models import ApiToken
 from sessions_app.pages.access import UserRequest
 

@@ -11,7 +11,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
-from sessions_app import approvals
+from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval
 from sessions_app.pages.access import UserRequest, status_of

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from django import forms
 
 from agents.drivers.ssh_keys import fingerprint
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.models import Connection, User
 
 Kind = Connection.Kind

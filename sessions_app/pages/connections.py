@@ -12,8 +12,8 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from agents.drivers.configs import McpServer
-from sessions_app import connection_checks, connections
-from sessions_app.connection_checks import OfferedTool
+from sessions_app.connections import checks, connections
+from sessions_app.connections.checks import OfferedTool
 from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Connection
 from sessions_app.pages.access import UserRequest, show_refusal
@@ -72,7 +72,7 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
 def test(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
     _require_kind(request, connection.kind)
-    outcome = connection_checks.check(connection=connection)
+    outcome = checks.check(connection=connection)
     context = {"connection": connection, "outcome": outcome, "tools": outcome.tools}
     return render(request, "connections/outcome.html", context)
 
@@ -102,7 +102,7 @@ def fetch_host_key(request: UserRequest) -> HttpResponse:
     else:
         where = {name: form.cleaned_data[name] for name in ("address", "port")}
         try:
-            shown = connection_checks.fetch_host_key(user=request.user, **where)
+            shown = checks.fetch_host_key(user=request.user, **where)
             filled = HostKeyForm(initial={"host_key": shown.key})
             context = {"field": filled["host_key"], "fetched": shown.fingerprint}
         except Refusal as refusal:

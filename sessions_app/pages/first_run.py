@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from sessions_app import first_run
+from sessions_app.accounts import first_run
 from sessions_app.errors import Forbidden
 from sessions_app.models import User
 

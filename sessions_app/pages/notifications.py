@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from sessions_app import devices, notifications
+from sessions_app.notifications import devices, inbox
 from sessions_app.pages.access import UserRequest
 
 PAGE_SIZE = 30
@@ -16,7 +16,7 @@ PAGE_SIZE = 30
 
 @login_required
 @require_safe
-def inbox(request: UserRequest) -> HttpResponse:
+def listing(request: UserRequest) -> HttpResponse:
     only_unread = "unread" in request.GET
     found = request.user.notifications.select_related("session").order_by("-id")
     paginator = Paginator(found.filter(read=False) if only_unread else found, PAGE_SIZE)
@@ -32,21 +32,21 @@ def inbox(request: UserRequest) -> HttpResponse:
 def follow(request: UserRequest, pk: int) -> HttpResponse:
     """A GET, because toasts and pushes open it too."""
     notification = get_object_or_404(request.user.notifications, pk=pk)
-    notifications.mark_read(user_id=request.user.pk, ids=[pk])
+    inbox.mark_read(user_id=request.user.pk, ids=[pk])
     return redirect(notification.url)
 
 
 @login_required
 @require_POST
 def read_all(request: UserRequest) -> HttpResponse:
-    notifications.mark_read(user_id=request.user.pk)
+    inbox.mark_read(user_id=request.user.pk)
     return redirect("notifications")
 
 
 @login_required
 @require_POST
 def send_test(request: UserRequest) -> HttpResponse:
-    notifications.create(user_id=request.user.pk, message="This is a test notification.")
+    inbox.create(user_id=request.user.pk, message="This is a test notification.")
     return HttpResponse(status=204)
 
 
@@ -59,7 +59,7 @@ def remove_device(request: UserRequest, pk: int) -> HttpResponse:
 
 
 urlpatterns = [
-    path("notifications", inbox, name="notifications"),
+    path("notifications", listing, name="notifications"),
     path("notifications/read", read_all, name="notifications-read"),
     path("notifications/test", send_test, name="notifications-test"),
     path("notifications/<int:pk>", follow, name="notification"),

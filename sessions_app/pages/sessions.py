@@ -15,11 +15,13 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from sessions_app import catalogue, chat, runs
+from sessions_app.conversations import chat
 from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest, status_of
+from sessions_app.providers import catalogue
+from sessions_app.runs import lifecycle
 
 LIST_STEP = 50
 LONGEST_LIST = 1000
@@ -93,7 +95,7 @@ def send(request: UserRequest, pk: UUID) -> HttpResponse:
 @login_required
 @require_POST
 def stop(request: UserRequest, pk: UUID) -> HttpResponse:
-    runs.stop(session=_own(request, pk))
+    lifecycle.stop(session=_own(request, pk))
     return trigger_client_event(HttpResponse(status=204), "navi:transcript")
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from django.db.models import Prefetch, Q, QuerySet
 
-from sessions_app import approvals
+from sessions_app.consent import approvals
 from sessions_app.models import Approval, Message, Run, Session, ToolCall
 
 PAGE_SIZE = 50

@@ -13,10 +13,10 @@ from agents.drivers.configs import McpHttpServer, McpServer, McpStdioServer
 from agents.drivers.mcp_names import tool_name
 from agents.text import clip, storable
 from agents.tools import Consent, Tool, ToolError
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.models import Connection
+from sessions_app.queue.leases import free_connection
 from sessions_app.toolbox import ToolContext
-from sessions_app.work.leases import free_connection
 
 if TYPE_CHECKING:
     from agents.drivers.mcp import McpClient

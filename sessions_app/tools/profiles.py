@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from agents.tools import Arguments, Consent, Tool, parameters
-from sessions_app import catalogue, chat
+from sessions_app.conversations import chat
+from sessions_app.providers import catalogue
 from sessions_app.toolbox import ToolContext
 
 SWITCH = "switch_profile"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agents import drivers
 from agents.drivers.configs import SshHost
 from agents.tools import Arguments, Consent, Result, Tool, parameters
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.models import Connection
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import admin_connections, named

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agents.drivers.configs import TelegramBot
 from agents.tools import Arguments, Tool, parameters
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import admin_connections, named
 

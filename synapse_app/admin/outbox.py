@@ -5,8 +5,8 @@ from django.http import HttpRequest
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin
 from sessions_app.errors import Conflict
-from synapse_app import resend
 from synapse_app.models import OutboxEvent
+from synapse_app.outbound import resend
 
 
 @admin.register(OutboxEvent)

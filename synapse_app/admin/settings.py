@@ -8,14 +8,16 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from agents.text import clip, unix_newlines
-from sessions_app import usage
+from sessions_app.accounts import usage
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, operator
 from sessions_app.admin.writes import RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
-from synapse_app import budget, instructions, user_settings
+from synapse_app import instructions
+from synapse_app.limits import budget
 from synapse_app.models import Doc, InstructionVersion, UserSettings
 from synapse_app.pages.document_field import document_field
+from synapse_app.preferences import user_settings
 
 REACTIONS = (
     "reactions_enabled",

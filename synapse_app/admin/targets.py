@@ -12,8 +12,9 @@ from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, accounts_open_to
 from sessions_app.admin.writes import DeletesProperly, RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
-from synapse_app import targets, wire
+from synapse_app import wire
 from synapse_app.models import RefusedRequest, Target
+from synapse_app.targets import targets
 
 EDITABLE = ("token_ref", "scheme", "options", "is_active")
 OWNERS_PAGE = "/app/settings/targets"

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from sessions_app.api.connections import ConnectionSerializer, profiles_field
 from sessions_app.api.views import OwnerMixin
-from synapse_app import bots
+from synapse_app.targets import bots
 
 
 class NewBot(serializers.Serializer[Any]):

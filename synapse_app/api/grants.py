@@ -10,7 +10,7 @@ from rest_framework.viewsets import GenericViewSet
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
 from sessions_app.models import Grant
-from synapse_app import permissions
+from synapse_app.preferences import permissions
 
 
 class GrantSerializer(ModelSerializer):

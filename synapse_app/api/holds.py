@@ -9,7 +9,7 @@ from rest_framework.viewsets import ViewSet
 
 from sessions_app.api.fields import ChoiceField
 from sessions_app.api.views import OwnerMixin
-from synapse_app import holds
+from synapse_app.limits import holds
 
 REASONS = [reason.value for reason in holds.REASONS]
 

@@ -4,11 +4,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app import usage
+from sessions_app.accounts import usage
 from sessions_app.api.fields import IdField, ModelSerializer
 from sessions_app.api.views import OwnerMixin
-from synapse_app import budget, instructions, outbound, user_settings
+from synapse_app import instructions
+from synapse_app.limits import budget
 from synapse_app.models import UserSettings
+from synapse_app.outbound import hub
+from synapse_app.preferences import user_settings
 
 VERSION = "The document's latest version, or 0. Send it back with an edit: a stale one is a 409."
 DOCUMENT = {"trim_whitespace": False, "help_text": f"Up to {instructions.MAX_LENGTH:,} characters."}
@@ -58,7 +61,7 @@ class SettingsSerializer(ModelSerializer):
         }
 
     def get_source_ready(self, settings: UserSettings) -> bool:
-        return outbound.source_ready()
+        return hub.source_ready()
 
     def get_tokens_spent_today(self, settings: UserSettings) -> int:
         return usage.unattended_tokens_today(settings.user_id)

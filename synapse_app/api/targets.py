@@ -11,8 +11,10 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
-from synapse_app import refusals, targets, wire
+from synapse_app import wire
+from synapse_app.inbound import rejected
 from synapse_app.models import RefusedRequest, Target
+from synapse_app.targets import targets
 
 MINUTE = timedelta(minutes=1)
 LONGEST_GRACE = timedelta(days=30)
@@ -127,7 +129,7 @@ class Targets(OwnerMixin, GenericViewSet[Target]):
         return self._show(target, with_secret=not secret)
 
     @extend_schema(
-        summary=f"List the last {refusals.KEPT} requests refused at a target's URL, and why",
+        summary=f"List the last {rejected.KEPT} requests refused at a target's URL, and why",
         responses=RefusedRequestSerializer(many=True),
     )
     @action(detail=True, serializer_class=RefusedRequestSerializer)

@@ -1,7 +1,8 @@
 """How a backtest's draft differs from what is saved now."""
 
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.models import Backtest, Doc, Rule
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.routing.rulebook import RuleData
 

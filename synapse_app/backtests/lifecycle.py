@@ -8,14 +8,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.text import clip, storable
-from sessions_app import stream, threads
+from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
+from sessions_app.live import stream
 from sessions_app.models import Approval, User
-from sessions_app.work import leases
-from sessions_app.work.wakeups import wake
-from synapse_app import instructions, user_settings
+from sessions_app.queue import leases
+from sessions_app.queue.wakeups import wake
+from synapse_app import instructions
 from synapse_app.backtests import notes, pins
 from synapse_app.models import Backtest, BacktestCase, Doc
+from synapse_app.preferences import user_settings
 from synapse_app.routing import preview, rulebook
 
 DEFAULT_LIMIT = 50
@@ -63,7 +65,7 @@ def create(
         for name in VERSION_FIELDS
     }
     cases = _cases(user, limit)
-    with threads.locked(user.pk, "backtests"):
+    with conversations.locked(user.pk, "backtests"):
         if approval is None:
             _check_room(user)
         _forget_old(user)

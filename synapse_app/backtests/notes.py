@@ -1,6 +1,6 @@
 """Shows a backtest's state to its owner: on open pages, and on the approval that it checks."""
 
-from sessions_app import stream
+from sessions_app.live import stream
 from sessions_app.models import Approval
 from synapse_app.backtests import report
 from synapse_app.models import Backtest

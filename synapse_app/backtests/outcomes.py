@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db import models
 
 from agents.text import clip
-from sessions_app import catalogue
 from sessions_app.models import User
+from sessions_app.providers import catalogue
 from synapse_app.models import Reason
 from synapse_app.routing.decision import Decision
 

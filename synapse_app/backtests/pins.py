@@ -1,10 +1,12 @@
 """Pinning the right routing of an event."""
 
 from agents.text import storable
-from sessions_app import catalogue, stream, threads
+from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
-from synapse_app import gate
+from sessions_app.live import stream
+from sessions_app.providers import catalogue
 from synapse_app.models import Delivery, Pin
+from synapse_app.reactions import gate
 from synapse_app.routing.rules import LONGEST_KEY
 
 MAX_PINS = 200
@@ -25,7 +27,7 @@ def pin(
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
     if action != Pin.Action.REACT:
         profile_id, session_key, stands_alone = "", "", False
-    session_key = threads.fold(storable(session_key))
+    session_key = conversations.fold(storable(session_key))
     if len(session_key) > LONGEST_KEY:
         raise Refusal(f"The limit is {LONGEST_KEY} characters.", field="session_key")
     if session_key and stands_alone:
@@ -41,7 +43,7 @@ def pin(
         "natural_key": delivery.natural_key,
         "envelope_json": delivery.envelope_json,
     }
-    with threads.locked(user.pk, "pins"):
+    with conversations.locked(user.pk, "pins"):
         if user.pins.exclude(delivery=delivery).count() >= MAX_PINS:
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(user.pk, "backtests")

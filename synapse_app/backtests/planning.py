@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 from agents.messages import Message
-from synapse_app import gate
 from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.models import Backtest, BacktestCase, Delivery, Doc, Reason, Rule, UserSettings
+from synapse_app.reactions import gate
 from synapse_app.routing import dispatcher, rules
 from synapse_app.routing.decision import Decision
 

@@ -15,15 +15,15 @@ from django.utils import timezone
 
 from agents import llm, window
 from agents.messages import Usage
-from sessions_app import usage
+from sessions_app.accounts import usage
 from sessions_app.models import Approval
-from sessions_app.work import jobs, leases
-from sessions_app.work.leases import Lease, Queue
-from sessions_app.work.wakeups import wake
-from synapse_app import budget
+from sessions_app.queue import jobs, leases
+from sessions_app.queue.leases import Lease, Queue
+from sessions_app.queue.wakeups import wake
 from synapse_app.backtests import notes, planning
 from synapse_app.backtests.outcomes import Outcome
 from synapse_app.backtests.planning import Planner, Side
+from synapse_app.limits import budget
 from synapse_app.models import Backtest, BacktestCase, Delivery, Reason
 from synapse_app.routing import dispatcher
 

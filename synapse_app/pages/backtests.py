@@ -10,13 +10,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app import usage
+from sessions_app.accounts import usage
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest, show_refusal, status_of
-from synapse_app import budget, user_settings
 from synapse_app.backtests import differences, lifecycle, report
+from synapse_app.limits import budget
 from synapse_app.models import Backtest, Doc
 from synapse_app.pages.document_field import document_field
+from synapse_app.preferences import user_settings
 
 SETTINGS_FIELDS = [*(doc.field for doc in Doc), *lifecycle.VERSION_FIELDS]
 

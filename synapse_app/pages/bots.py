@@ -16,8 +16,9 @@ from sessions_app.models import Connection, User
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
-from synapse_app import bot_webhooks, bots, user_settings
 from synapse_app.models import UserSettings
+from synapse_app.preferences import user_settings
+from synapse_app.targets import bot_webhooks, bots
 
 
 class BotForm(TelegramForm):

@@ -8,12 +8,13 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app import probes
 from sessions_app.errors import Refusal
 from sessions_app.models import Probe
 from sessions_app.pages.access import UserRequest, show_refusal
-from synapse_app import starters, targets, user_settings
+from sessions_app.providers import probes
 from synapse_app.models import Delivery
+from synapse_app.preferences import starters, user_settings
+from synapse_app.targets import targets
 
 HOSTED_MODEL = "NAVI_MODEL=anthropic/claude-haiku-4-5\nNAVI_MODEL_API_KEY=your-key"
 OLLAMA_MODEL = (

@@ -16,11 +16,12 @@ from agents.text import unix_newlines
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import User
 from sessions_app.pages.access import UserRequest, show_refusal
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.instructions import MAX_REASON_LENGTH
 from synapse_app.models import Doc, InstructionVersion
 from synapse_app.pages.document_field import document_field
-from synapse_app.starters import STARTERS
+from synapse_app.preferences import user_settings
+from synapse_app.preferences.starters import STARTERS
 
 VERSIONS_PER_PAGE = 20
 EDITOR = {"class": "editor", "rows": 14}

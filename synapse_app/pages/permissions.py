@@ -7,11 +7,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, User
 from sessions_app.pages.access import UserRequest
-from synapse_app import permissions
+from synapse_app.preferences import permissions
 
 
 def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:

@@ -10,10 +10,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app import catalogue
 from sessions_app.errors import Refusal
 from sessions_app.models import User
 from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.providers import catalogue
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Pin, Status
 

@@ -13,8 +13,10 @@ from django.utils import timezone
 from sessions_app.errors import Refusal
 from sessions_app.models import DailyUsage
 from sessions_app.pages.access import UserRequest, show_refusal
-from synapse_app import budget, outbound, user_settings
+from synapse_app.limits import budget
 from synapse_app.models import UserSettings
+from synapse_app.outbound import hub
+from synapse_app.preferences import user_settings
 
 NO_SOURCE = (
     "The Synapse options need SYNAPSE_SOURCE_URL and SYNAPSE_SOURCE_API_KEY on the server. "
@@ -23,7 +25,7 @@ NO_SOURCE = (
 
 
 def _is_available(push_target: str) -> bool:
-    return push_target == UserSettings.PushTarget.APP or outbound.source_ready()
+    return push_target == UserSettings.PushTarget.APP or hub.source_ready()
 
 
 class PushTargetSelect(forms.RadioSelect):
@@ -111,7 +113,7 @@ def preferences(request: UserRequest) -> HttpResponse:
     today = user.daily_usage.filter(day=timezone.localdate()).first() or DailyUsage()
     context = {
         "form": form,
-        "no_source": "" if outbound.source_ready() else NO_SOURCE,
+        "no_source": "" if hub.source_ready() else NO_SOURCE,
         "today": today,
         "allowance": budget.allowance(stored),
         "ceiling": stored.token_ceiling,

@@ -8,8 +8,9 @@ from django.utils.text import capfirst
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from synapse_app import targets, wire
+from synapse_app import wire
 from synapse_app.models.targets import HUB_SCHEME
+from synapse_app.targets import targets
 
 GRACE_HOURS = targets.ROTATION_GRACE // timedelta(hours=1)
 

@@ -18,9 +18,12 @@ from django_htmx.http import push_url
 
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest, show_refusal
-from synapse_app import samples, targets, user_settings, wire
+from synapse_app import wire
+from synapse_app.inbound import samples
 from synapse_app.models import Delivery, RefusedRequest, Target, UserSettings
 from synapse_app.pages.target_forms import HmacOptionsForm, NewTargetForm, RenameForm, RotateForm
+from synapse_app.preferences import user_settings
+from synapse_app.targets import targets
 
 
 @login_required

@@ -13,9 +13,10 @@ from agents.excerpt import excerpt
 from agents.messages import Message
 from agents.profiles.profile import DISPATCHER
 from agents.text import clip, storable_json
-from sessions_app import catalogue, threads
+from sessions_app.conversations import conversations
 from sessions_app.models import User
-from sessions_app.work.leases import free_connection
+from sessions_app.providers import catalogue
+from sessions_app.queue.leases import free_connection
 from synapse_app.models import Delivery, Reason, UserSettings
 from synapse_app.routing.decision import MAX_TASK_LENGTH, Decision
 
@@ -74,7 +75,7 @@ def parse(text: str) -> Decision:
     if not isinstance(task, str) or not task.strip():
         detail = f"It answered: {clip(text.strip(), 2000)}" if text.strip() else "It said nothing."
         return Decision("skip", Reason.DISPATCHER_UNPARSEABLE, detail)
-    key = threads.fold(_text(answer.get("session_key")))
+    key = conversations.fold(_text(answer.get("session_key")))
     return Decision(
         "react",
         understood=understood,

@@ -7,9 +7,10 @@ from django.core.exceptions import ValidationError
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import storable, unix_newlines
-from sessions_app import catalogue, threads
+from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.models import User
+from sessions_app.providers import catalogue
 from synapse_app.models import Rule
 from synapse_app.routing import syntax
 
@@ -85,7 +86,7 @@ def as_data(rule: Rule) -> RuleData:
 
 def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
     rule = draft(user=user, **fields)
-    with threads.locked(user.pk, "rules"):
+    with conversations.locked(user.pk, "rules"):
         _check_count(user.rules.count() + 1)
         order = placed(user.rules.all(), rule, position)
         rule.save()
@@ -94,7 +95,7 @@ def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
 
 
 def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
-    with threads.locked(rule.user_id, "rules"):
+    with conversations.locked(rule.user_id, "rules"):
         current = rule.user.rules.in_bulk()
         if rule.pk not in current:
             raise Conflict("The rule has been deleted.", code="deleted")
@@ -105,14 +106,14 @@ def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
 
 
 def delete(*, rule: Rule) -> None:
-    with threads.locked(rule.user_id, "rules"):
+    with conversations.locked(rule.user_id, "rules"):
         rule.delete()
         _number(list(rule.user.rules.all()))
 
 
 def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None) -> None:
     """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
-    with threads.locked(user.pk, "rules"):
+    with conversations.locked(user.pk, "rules"):
         if based_on is not None and based_on != [as_data(rule) for rule in user.rules.all()]:
             raise Conflict("The rules have changed since they were read.", code="stale")
         drafts = draft_all(user=user, rules=rules)

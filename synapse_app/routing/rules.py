@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from agents.text import clip
-from sessions_app import threads
+from sessions_app.conversations import conversations
 from synapse_app.models import Delivery, Reason, Rule
 from synapse_app.routing import expressions
 from synapse_app.routing.decision import MAX_TASK_LENGTH, Decision
@@ -48,9 +48,9 @@ def apply(rule: Rule, delivery: Delivery) -> Decision:
 
 
 def _key(rule: Rule, delivery: Delivery) -> str:
-    key = threads.fold(expressions.render_whole(rule.session_key, delivery.envelope))
+    key = conversations.fold(expressions.render_whole(rule.session_key, delivery.envelope))
     if len(key) <= LONGEST_KEY:
         return key
     # Merely cutting it could put two conversations under one key.
-    digest = threads.thread_of(key)
+    digest = conversations.thread_of(key)
     return clip(key, LONGEST_KEY - len(digest)) + digest

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from agents.text import clip
-from sessions_app import threads
+from sessions_app.conversations import conversations
 from synapse_app.models import Delivery, Rule
 
 MOST_FIELDS = 200
@@ -50,8 +50,8 @@ def _key_template(delivery: Delivery) -> str:
     paths: dict[str, str] = {}
     for path, value in fields_of(delivery).items():
         if path.startswith("payload") and value.strip() and not set(path) & set("{}"):
-            paths.setdefault(threads.fold(value), f"{{{path}}}")
-    key = threads.fold(delivery.session_key or delivery.natural_key)
+            paths.setdefault(conversations.fold(value), f"{{{path}}}")
+    key = conversations.fold(delivery.session_key or delivery.natural_key)
     if key in paths:
         return paths[key]
     prefix, colon, rest = key.partition(":")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
 from sessions_app.toolbox import ToolContext
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.models import Doc
+from synapse_app.preferences import user_settings
 
 NAME = "synapse_instructions"
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from agents.tools import Arguments, Result, Tool, ToolError, parameters
 from sessions_app.models import Level
 from sessions_app.toolbox import ToolContext
-from synapse_app import outbound, signalling, user_settings
+from synapse_app.outbound import announce, hub
+from synapse_app.preferences import user_settings
 
 DESCRIPTION = """\
 Send the user a notification now. Write it so that it can be understood on a phone, with no other \
@@ -23,7 +24,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             raise ToolError("The message is empty.")
         if level not in Level.values:
             raise ToolError(f"The level must be one of: {', '.join(Level.values)}.")
-        legs = signalling.send(
+        legs = announce.send(
             settings=user_settings.of(context.user),
             message=message,
             level=level,
@@ -33,7 +34,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
         def try_the_hub() -> str:
             assert legs.hub_event
-            outbound.send_now(legs.hub_event)
+            hub.send_now(legs.hub_event)
             return legs.report()
 
         return Result(legs.report(), follow_up=try_the_hub if legs.hub_event else None)

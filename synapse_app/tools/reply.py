@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from agents.drivers.configs import TelegramBot
 from agents.tools import Arguments, Tool, ToolError, parameters
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools import tgclient
-from synapse_app import ordering, wire
+from synapse_app import wire
 from synapse_app.models import Delivery
+from synapse_app.reactions import ordering
 
 DESCRIPTION = """\
 Answer in the Telegram chat that the event came from. This is the only way that the sender hears \

@@ -7,10 +7,10 @@ from playwright.sync_api import expect
 
 from agents.drivers.ssh_keys import fingerprint
 from agents.scripted import call, route
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.models import Connection, Notification
-from synapse_app import user_settings
 from synapse_app.models import Delivery
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.servers.sshd import sshd
 from tests.stack import eventually

@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
-from synapse_app import user_settings
 from synapse_app.backtests import pins
 from synapse_app.models import Backtest
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.stack import eventually

@@ -5,9 +5,10 @@ import pytest
 from playwright.sync_api import expect
 
 from agents.scripted import Answer, call, route
-from sessions_app import chat, notifications
+from sessions_app.conversations import chat
 from sessions_app.models import Message, Run
-from synapse_app import user_settings
+from sessions_app.notifications import inbox
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.factories import SessionFactory
 from tests.servers.push_service import push_service
@@ -142,7 +143,7 @@ def test_an_approval_appears_live_on_a_phone_and_is_answered_in_its_session(
     expect(page.locator(".message-assistant")).to_have_text(["Rewritten."])
     expect(page.locator("[data-count=approvals]")).to_be_hidden()
     assert user_settings.of(user).instructions == "Be brief."
-    assert notifications.unread_count(user.pk) == 0
+    assert inbox.unread_count(user.pk) == 0
 
 
 def test_this_device_is_enabled_and_gets_a_test_push(page, live):

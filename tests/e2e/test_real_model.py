@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from sessions_app import chat, stream
+from sessions_app.conversations import chat
+from sessions_app.live import stream
 from tests import acts
 
 pytestmark = [

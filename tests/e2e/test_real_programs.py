@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from agents.scripted import call, route
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from tests.servers.bot_api import bot_api, update
 from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config
 from tests.servers.sshd import sshd

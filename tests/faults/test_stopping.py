@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from sessions_app.work.worker import GRACE_SECONDS, HAND_BACK_SECONDS
+from sessions_app.queue.worker import GRACE_SECONDS, HAND_BACK_SECONDS
 from tests.faults.agent import Moment
 from tests.faults.aim import paused
 from tests.faults.audit import audit, interrupted

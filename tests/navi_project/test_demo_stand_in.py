@@ -1,5 +1,6 @@
 from navi_project.demo import samples, stand_in
-from sessions_app import approvals, chat
+from sessions_app.consent import approvals
+from sessions_app.conversations import chat
 from tests import acts
 
 

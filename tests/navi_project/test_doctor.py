@@ -5,7 +5,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from agents.scripted import Answer, call, route
-from sessions_app import keys
+from sessions_app.accounts import keys
 from sessions_app.models import SharedKey, WorkerProcess
 from tests import acts
 from tests.navi_project.commands import manage

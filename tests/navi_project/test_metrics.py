@@ -9,7 +9,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from agents.scripted import Answer, route, skip
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from sessions_app.models import WorkerProcess
 from synapse_app.models import Delivery
 from tests import acts

@@ -6,8 +6,9 @@ from django.utils import timezone
 
 from agents.scripted import Answer, call, route, skip
 from navi_project import retention
-from sessions_app import chat, notifications
+from sessions_app.conversations import chat
 from sessions_app.models import Message, Notification, PushMessage, Run, Session, WorkerProcess
+from sessions_app.notifications import inbox
 from synapse_app import replay
 from synapse_app.models import Backtest, DedupeKey, Delivery, OutboxEvent, Pin
 from tests import acts
@@ -77,7 +78,7 @@ def test_nothing_unfinished_goes_however_old(model, target, user, hub, pass_days
     parked = acts.react(target)
     acts.configure(user, daily_token_budget=0)
     held, accepted = acts.react(target), acts.send(target)
-    pushed = notifications.create(user_id=user.pk, message="On its way.")
+    pushed = inbox.create(user_id=user.pk, message="On its way.")
     PushMessage.objects.create(user=user, notification=pushed, due_at=timezone.now())
     pass_days(1000)
     manage("prune")

@@ -1,8 +1,9 @@
 import pytest
 
 from sessions_app.errors import Conflict, Refusal
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.models import Doc
+from synapse_app.preferences import user_settings
 from tests import acts
 
 

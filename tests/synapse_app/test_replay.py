@@ -1,7 +1,7 @@
 import pytest
 
 from agents.scripted import Answer, call, route, skip
-from sessions_app import chat
+from sessions_app.conversations import chat
 from sessions_app.errors import Conflict
 from sessions_app.models import User
 from synapse_app.replay import replay

@@ -7,9 +7,11 @@ from django.core.management import CommandError
 from agents.text import parse_json
 from navi_project import own_server
 from navi_project.startup import NaviCommand
-from sessions_app import accounts
-from synapse_app import targets, user_settings, wire
+from sessions_app.accounts import accounts
+from synapse_app import wire
 from synapse_app.models.targets import HUB_SCHEME
+from synapse_app.preferences import user_settings
+from synapse_app.targets import targets
 
 
 class Command(NaviCommand):

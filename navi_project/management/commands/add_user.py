@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
 from navi_project.startup import NaviCommand
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from sessions_app.models import User
 
 

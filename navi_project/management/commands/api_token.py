@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from navi_project.startup import NaviCommand
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 
 
 class Command(NaviCommand):

@@ -10,9 +10,9 @@ from django.core.management import CommandError
 from agents.text import parse_json
 from navi_project.startup import NaviCommand
 from navi_project.terminal import inert
-from sessions_app import accounts
+from sessions_app.accounts import accounts
+from sessions_app.queue import worker
 from sessions_app.templatetags.ui import money
-from sessions_app.work import worker
 from synapse_app.api.backtests import DraftRuleSerializer
 from synapse_app.backtests import lifecycle, report, work
 from synapse_app.models import Backtest

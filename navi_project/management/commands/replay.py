@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from navi_project.startup import NaviCommand
 from navi_project.terminal import inert
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from synapse_app import replay
 from synapse_app.models import Delivery, Reason, Status
 

@@ -10,7 +10,7 @@ from django.core.management import CommandError
 from navi_project import own_server, sending
 from navi_project.startup import NaviCommand
 from navi_project.terminal import inert
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from synapse_app.models import Status, Target
 
 

@@ -8,9 +8,9 @@ from django.urls import reverse
 from navi_project.server import Server  # isort: skip
 from navi_project.asgi import application
 from navi_project.startup import NaviCommand
-from sessions_app import first_run
-from sessions_app.work.leases import free_connection
-from sessions_app.work.worker import Worker
+from sessions_app.accounts import first_run
+from sessions_app.queue.leases import free_connection
+from sessions_app.queue.worker import Worker
 
 
 class Command(NaviCommand):

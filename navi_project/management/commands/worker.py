@@ -7,7 +7,7 @@ from django.core.management import CommandError
 
 from navi_project.celery import consume_forever
 from navi_project.startup import NaviCommand
-from sessions_app.work.worker import Worker
+from sessions_app.queue.worker import Worker
 
 
 class Command(NaviCommand):

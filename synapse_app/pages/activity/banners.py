@@ -13,8 +13,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
-from synapse_app import holds, model_trouble, replay
+from synapse_app import replay
+from synapse_app.limits import holds
 from synapse_app.models import Delivery, UserSettings
+from synapse_app.reactions import model_trouble
 
 REPLAYED_AT_ONCE = 500
 DISMISSED = "model_failures_dismissed_up_to"

@@ -9,9 +9,9 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from sessions_app import catalogue
 from sessions_app.models import User
 from sessions_app.pages.access import UserRequest
+from sessions_app.providers import catalogue
 from synapse_app.models import Reason, Status
 from synapse_app.pages.activity import banners
 from synapse_app.pages.activity.filters import SCAN_LENGTH, Filters

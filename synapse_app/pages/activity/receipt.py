@@ -16,7 +16,8 @@ from django.views.decorators.vary import vary_on_headers
 from agents.excerpt import excerpt
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
-from synapse_app import holds, replay
+from synapse_app import replay
+from synapse_app.limits import holds
 from synapse_app.models import Delivery
 from synapse_app.pages.activity import story
 

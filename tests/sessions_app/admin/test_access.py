@@ -11,7 +11,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agents.drivers.configs import TelegramBot
-from sessions_app import accounts, approvals, chat
+from sessions_app.accounts import accounts
+from sessions_app.consent import approvals
+from sessions_app.conversations import chat
 from sessions_app.models import Approval, DailyUsage, ToolCall, User, WorkerProcess
 from synapse_app.models import Backtest, Delivery, OutboxEvent, Pin, Target, UserSettings
 from tests import acts, admin_site

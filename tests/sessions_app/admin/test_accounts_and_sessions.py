@@ -5,7 +5,9 @@ import pytest
 from agents.drivers.configs import McpHttpServer
 from agents.drivers.mcp_names import tool_prefix
 from agents.scripted import call, route
-from sessions_app import accounts, approvals, chat
+from sessions_app.accounts import accounts
+from sessions_app.consent import approvals
+from sessions_app.conversations import chat
 from sessions_app.models import Approval, Connection, Grant, Message, Run, Session, User
 from synapse_app.models import Delivery, Target
 from tests import acts, admin_site

@@ -1,7 +1,7 @@
 import pytest
 
 from agents.scripted import call, route
-from synapse_app import user_settings
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.rest import client_of, listed, queries_of, refusal
 

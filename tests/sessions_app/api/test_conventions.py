@@ -11,7 +11,8 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from sessions_app import accounts, notifications
+from sessions_app.accounts import accounts
+from sessions_app.notifications import inbox
 from tests.factories import SessionFactory
 from tests.rest import client_of, listed, refusal
 
@@ -140,9 +141,9 @@ def test_a_database_that_is_down_is_a_503(user):
 def test_new_rows_do_not_shift_the_next_page(user):
     api = client_of(user)
     for message in "abc":
-        notifications.create(user_id=user.pk, message=message)
+        inbox.create(user_id=user.pk, message=message)
     first = api.get("/notifications?limit=2").json()
-    notifications.create(user_id=user.pk, message="d")
+    inbox.create(user_id=user.pk, message="d")
     assert [row["message"] for row in first["results"]] == ["c", "b"]
     assert listed(api, first["next"], "message") == ["a"]
     assert api.get(first["next"]).json()["next"] is None

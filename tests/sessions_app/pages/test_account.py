@@ -5,7 +5,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from sessions_app import accounts
+from sessions_app.accounts import accounts
 from tests.factories import PASSWORD
 
 PAGE = "/app/settings/account"

@@ -4,7 +4,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agents.scripted import call, route
 from sessions_app.models import Approval
-from synapse_app import user_settings
+from synapse_app.preferences import user_settings
 from tests import acts
 
 HTMX = {"HX-Request": "true"}

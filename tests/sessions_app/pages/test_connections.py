@@ -3,7 +3,7 @@ from django.db import connection as database
 from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains, assertNotContains
 
-from sessions_app import connections
+from sessions_app.connections import connections
 from sessions_app.models import Connection, User
 from tests.servers.mcp_server import TOKEN, mcp_http
 

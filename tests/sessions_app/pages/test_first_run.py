@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from sessions_app import first_run
+from sessions_app.accounts import first_run
 from sessions_app.models import User
 from tests.factories import PASSWORD, UserFactory
 

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from sessions_app import notifications
+from sessions_app.notifications import inbox
 from tests.factories import SessionFactory
 
 
@@ -30,7 +30,7 @@ def test_nothing_of_another_users_is_shown_read_or_removed(client, user, admin):
     assert client.get(f"/app/notifications/{theirs.pk}").status_code == 404
     assert client.post(f"/app/notifications/devices/{device.pk}/remove").status_code == 404
     client.post("/app/notifications/read")
-    assert [notifications.unread_count(each.pk) for each in (user, admin)] == [0, 1]
+    assert [inbox.unread_count(each.pk) for each in (user, admin)] == [0, 1]
 
 
 def test_a_device_is_listed_without_its_endpoint_and_can_be_removed(client, user):

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agents.scripted import Answer, call, route
-from sessions_app import chat
+from sessions_app.conversations import chat
 from sessions_app.models import Message, Run, Session, User
 from tests import acts
 from tests.factories import SessionFactory

@@ -5,7 +5,8 @@ from django.db import connection as database
 
 from agents.drivers import mcp as driver
 from agents.scripted import call, route
-from sessions_app import approvals, connections
+from sessions_app.connections import connections
+from sessions_app.consent import approvals
 from sessions_app.models import Run, User
 from tests import acts
 from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config

@@ -1,7 +1,8 @@
 import pytest
 
 from agents.scripted import call, route
-from sessions_app import approvals, connections
+from sessions_app.connections import connections
+from sessions_app.consent import approvals
 from sessions_app.models import User
 from tests import acts
 from tests.factories import TargetFactory

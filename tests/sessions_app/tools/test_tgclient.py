@@ -1,5 +1,5 @@
 from agents.scripted import call
-from sessions_app import connections
+from sessions_app.connections import connections
 from tests import acts
 
 

@@ -2,9 +2,10 @@ import pytest
 from django.contrib.auth.models import Group, Permission
 from django.core.management.sql import emit_post_migrate_signal
 
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.admin import staff_group
 from synapse_app.models import Doc, InstructionVersion
+from synapse_app.preferences import user_settings
 from tests import acts, admin_site
 from tests.admin_site import errors, url
 

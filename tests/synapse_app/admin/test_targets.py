@@ -1,7 +1,7 @@
 import pytest
 
-from synapse_app import targets
 from synapse_app.models import RefusedRequest, Target
+from synapse_app.targets import targets
 from tests import acts, admin_site
 from tests.admin_site import errors, url
 

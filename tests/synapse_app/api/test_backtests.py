@@ -1,7 +1,7 @@
 import pytest
 
-from synapse_app import user_settings
 from synapse_app.backtests import lifecycle, pins
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.factories import RuleFactory
 from tests.rest import client_of, listed, refusal

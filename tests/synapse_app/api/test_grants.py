@@ -1,6 +1,6 @@
 import pytest
 
-from sessions_app import connections
+from sessions_app.connections import connections
 from tests.rest import client_of, listed, refusal
 
 

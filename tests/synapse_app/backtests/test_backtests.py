@@ -1,12 +1,12 @@
 import pytest
 
 from agents.scripted import Answer
-from sessions_app import usage
+from sessions_app.accounts import usage
 from sessions_app.errors import Conflict
-from sessions_app.work import jobs, leases
-from synapse_app import user_settings
+from sessions_app.queue import jobs, leases
 from synapse_app.backtests import lifecycle, pins, report, work
 from synapse_app.models import Backtest, Delivery
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.synapse_app.backtests.scenes import effects

@@ -1,12 +1,12 @@
 import pytest
 
 from agents.scripted import call, route
-from sessions_app import approvals
+from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
-from sessions_app.work import jobs, leases
-from synapse_app import reactions
+from sessions_app.queue import jobs, leases
 from synapse_app.backtests import lifecycle, pins, report
 from synapse_app.models import Backtest
+from synapse_app.reactions import steps
 from tests import acts
 
 
@@ -21,7 +21,7 @@ def propose(model, target, content):
     edit = call("synapse_instructions", op="update", doc="dispatcher", content=content, reason="r")
     model.queue(route(), edit)
     acts.send(target)
-    jobs.perform(jobs.perform(leases.claim(reactions.queue, holder="test")))
+    jobs.perform(jobs.perform(leases.claim(steps.queue, holder="test")))
     return target.user.approvals.get()
 
 

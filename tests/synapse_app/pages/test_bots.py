@@ -1,9 +1,9 @@
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
 
-from sessions_app import connections
-from synapse_app import user_settings
+from sessions_app.connections import connections
 from synapse_app.models import Target
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.servers.bot_api import update
 

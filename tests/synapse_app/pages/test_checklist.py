@@ -1,9 +1,9 @@
 import pytest
 
 from agents.scripted import Answer, call
-from synapse_app import user_settings
 from synapse_app.models import Doc
-from synapse_app.starters import STARTERS
+from synapse_app.preferences import user_settings
+from synapse_app.preferences.starters import STARTERS
 from tests import acts
 from tests.factories import TargetFactory, UserFactory
 

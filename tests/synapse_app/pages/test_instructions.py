@@ -2,8 +2,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from synapse_app import instructions, user_settings
+from synapse_app import instructions
 from synapse_app.models import Doc
+from synapse_app.preferences import user_settings
 
 PAGE = "/app/settings/instructions"
 

@@ -2,7 +2,7 @@ import pytest
 from pytest_django.asserts import assertContains, assertNotContains
 
 from agents.scripted import call, route
-from sessions_app import approvals
+from sessions_app.consent import approvals
 from tests import acts
 
 URL = "/app/settings/permissions"

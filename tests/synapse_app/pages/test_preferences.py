@@ -3,8 +3,8 @@ import re
 import pytest
 
 from agents.messages import Usage
-from sessions_app import usage
-from synapse_app import user_settings
+from sessions_app.accounts import usage
+from synapse_app.preferences import user_settings
 from tests import acts
 
 PAGE = "/app/settings"

@@ -8,10 +8,11 @@ from django.urls import reverse
 from django.utils.html import strip_tags
 
 from agents.scripted import Answer, call, route, skip
-from sessions_app import chat
+from sessions_app.conversations import chat
 from sessions_app.models import PushMessage, PushSubscription
-from synapse_app import replay, targets
+from synapse_app import replay
 from synapse_app.models import Delivery, OutboxEvent, Reason, Status
+from synapse_app.targets import targets
 from tests import acts
 from tests.factories import RuleFactory
 

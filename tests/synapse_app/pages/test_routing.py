@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from synapse_app import user_settings
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.models import Backtest
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.rest import queries_of

@@ -2,8 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from synapse_app import gateway, user_settings, wire
+from synapse_app import wire
+from synapse_app.inbound import gateway
 from synapse_app.models import Delivery, Target
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.factories import TargetFactory
 

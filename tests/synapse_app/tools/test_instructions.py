@@ -3,8 +3,8 @@ from functools import partial
 import pytest
 
 from agents.scripted import Answer, call, route
-from sessions_app import chat
-from synapse_app import user_settings
+from sessions_app.conversations import chat
+from synapse_app.preferences import user_settings
 from tests import acts
 
 tool = partial(call, "synapse_instructions")

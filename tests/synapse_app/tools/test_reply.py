@@ -1,9 +1,10 @@
 import pytest
 
 from agents.scripted import call, route
-from sessions_app import chat, connections
-from synapse_app import bots
+from sessions_app.connections import connections
+from sessions_app.conversations import chat
 from synapse_app.models import Delivery
+from synapse_app.targets import bots
 from tests import acts
 from tests.servers.bot_api import HANG_UP, update
 

@@ -1,0 +1,25 @@
+"""Deleting an account with everything that it owns."""
+
+import structlog
+from django.db import transaction
+
+from sessions_app.connections import connections
+from sessions_app.models import Run, User
+from sessions_app.runs import lifecycle
+
+log = structlog.get_logger()
+
+
+def delete(*, user: User) -> None:
+    """Call it outside a transaction: it takes many conversations' locks, and may ask Telegram."""
+    account = User.objects.filter(pk=user.pk)
+    # From here on no event starts a run, and no tool is called.
+    account.update(is_active=False)
+    for run in list(Run.objects.filter(user=user, ended_at=None).select_related("session")):
+        if run.session:
+            lifecycle.stop(session=run.session, reason="session_deleted")
+    for connection in user.connections.all():
+        connections.delete(connection=connection)
+    with transaction.atomic():
+        account.select_for_update().delete()
+    log.info("account.deleted", user=user.pk)

@@ -1,0 +1,1 @@
+"""A user's access to the services that tools act on."""

@@ -1,0 +1,249 @@
+"""Making, changing and deleting a user's connections."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import structlog
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.db.models.signals import pre_delete
+from django.dispatch import Signal, receiver
+from pydantic import ValidationError
+
+from agents.addresses import PrivateAddress, UnknownHost, public_address
+from agents.drivers.configs import Config, McpHttpServer, McpStdioServer, SshHost, TelegramBot
+from agents.drivers.mcp_names import tool_prefix
+from agents.drivers.telegram import BotApi
+from agents.profiles import Profile
+from agents.text import clip, storable
+from sessions_app.encryption import keyed_digest
+from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.models import Connection, Grant, User
+from sessions_app.providers import catalogue
+from sessions_app.queue.leases import free_connection
+
+log = structlog.get_logger()
+
+C = TypeVar("C", bound=Config)
+Kind = Connection.Kind
+
+MAX_CONNECTIONS = 100
+MAX_CONFIG_LENGTH = 100_000
+
+CONFIGS: dict[str, type[Config]] = {
+    Kind.TELEGRAM: TelegramBot,
+    Kind.SSH: SshHost,
+    Kind.MCP_HTTP: McpHttpServer,
+    Kind.MCP_STDIO: McpStdioServer,
+}
+ADMIN_KINDS = (Kind.SSH, Kind.MCP_STDIO)
+_TOOLS: dict[str, set[str]] = {
+    Kind.TELEGRAM: {"reply", "tgclient"},
+    Kind.SSH: {"ssh_exec"},
+    Kind.MCP_HTTP: {"mcp"},
+    Kind.MCP_STDIO: {"mcp"},
+}
+
+about_to_change = Signal()
+"""With the stored `connection` and its new `config`. A receiver may raise a Refusal."""
+
+
+def config_of(connection: Connection) -> Config:
+    return CONFIGS[connection.kind].model_validate_json(connection.config)
+
+
+def of_type(wanted: type[C], among: Iterable[Connection]) -> dict[Connection, C]:
+    return {c: wanted.model_validate_json(c.config) for c in among if CONFIGS[c.kind] is wanted}
+
+
+def bot_api(bot: TelegramBot) -> BotApi:
+    return BotApi(bot, settings.NAVI_TELEGRAM_API_BASE)
+
+
+def identity(connection: Connection, config: Config) -> str:
+    """What a consent is tied to, so that it never passes to another machine with the same name."""
+    if isinstance(config, SshHost):
+        account: Any = config.username
+    else:
+        # A header or a variable can pick another account, or another database altogether.
+        account = [config.revealed()[name] for name in config.CREDENTIALS]
+    facts = [connection.pk, connection.name, config.destination, account]
+    return keyed_digest("connection", json.dumps(facts, sort_keys=True))
+
+
+def command_heading(connection: Connection) -> str:
+    """How the summary of a command on this host begins, in an approval and in a grant."""
+    return f"On {connection.name}, "
+
+
+def suited_profiles(user: User, kind: str) -> list[Profile]:
+    """The user's profiles that have a tool for this kind of connection."""
+    return [
+        profile
+        for profile in catalogue.reachable(user)
+        if _TOOLS[kind] & {*profile.tools} and (profile.admin_only or kind != Kind.SSH)
+    ]
+
+
+def may_use(user: User, kind: str) -> bool:
+    return user.is_admin or kind not in ADMIN_KINDS
+
+
+def require_kind(user: User, kind: str) -> None:
+    if not may_use(user, kind):
+        raise Forbidden(f"Only admins can use an {Kind(kind).label}.", code="admin_only")
+
+
+def parse(kind: str, fields: Mapping[str, Any]) -> Config:
+    if len(json.dumps(fields)) > MAX_CONFIG_LENGTH:
+        raise Refusal(f"A connection's settings take at most {MAX_CONFIG_LENGTH:,} characters.")
+    try:
+        return CONFIGS[kind].model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        # The rest of the location may be a header's name, and that a credential pasted askew.
+        field = clip(storable(str(problem["loc"][0])), 60) if problem["loc"] else None
+        message = problem["msg"].removeprefix("Value error, ")
+        if not message.endswith("."):
+            message = f"{field}: {message}."
+        raise Refusal(message, field=field) from None
+
+
+def draft(
+    *,
+    user: User,
+    kind: str,
+    name: str,
+    config: Mapping[str, Any],
+    profiles: Iterable[str] | None = None,
+) -> Connection:
+    """A checked connection, for `save`. With no `profiles`, all that suit it may use it."""
+    require_kind(user, kind)
+    if user.connections.count() >= MAX_CONNECTIONS:
+        raise Conflict(f"An account has at most {MAX_CONNECTIONS} connections.", code="limit")
+    if profiles is None:
+        profiles = [profile.id for profile in suited_profiles(user, kind)]
+    connection = Connection(user=user, kind=kind)
+    _fill(connection, name=name, config=parse(kind, config), profiles=profiles)
+    return connection
+
+
+def create(
+    *,
+    user: User,
+    kind: str,
+    name: str,
+    config: Mapping[str, Any],
+    profiles: Iterable[str] | None = None,
+) -> Connection:
+    connection = draft(user=user, kind=kind, name=name, config=config, profiles=profiles)
+    save(connection=connection)
+    return connection
+
+
+def update(
+    *,
+    connection: Connection,
+    name: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    profiles: Iterable[str] | None = None,
+) -> None:
+    """What is omitted stays, but no credential or exemption follows to another destination."""
+    require_kind(connection.user, connection.kind)
+    before = config_of(connection)
+    after = _merged(connection.kind, before, config or {})
+    changed = Connection(
+        pk=connection.pk, user=connection.user, kind=connection.kind, profiles=connection.profiles
+    )
+    _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
+    about_to_change.send(Connection, connection=connection, config=after)
+    with transaction.atomic():
+        if not Connection.objects.select_for_update().filter(pk=connection.pk).exists():
+            raise Conflict("The connection has been deleted.", code="deleted")
+        if identity(connection, before) != identity(changed, after):
+            forget_grants(connection)
+        save(connection=changed, update_fields=["name", "config", "profiles"])
+    connection.refresh_from_db()
+
+
+def save(*, connection: Connection, update_fields: list[str] | None = None) -> None:
+    try:
+        with transaction.atomic():
+            connection.save(update_fields=update_fields)
+    except IntegrityError as error:
+        raise _name_taken() from error
+    log.info("connection.saved", connection=connection.pk, kind=connection.kind)
+
+
+def delete(*, connection: Connection) -> None:
+    """The rest follows from `pre_delete`, so that Django admin and a cascade do the same."""
+    log.info("connection.deleted", connection=connection.pk, kind=connection.kind)
+    connection.delete()
+
+
+@receiver(pre_delete, sender=Connection)
+def forget_grants(instance: Connection, **kwargs: Any) -> None:
+    """A scoped grant would only lie dead; one for a whole MCP tool goes by the name alone."""
+    if instance.kind == Kind.SSH:
+        its = Q(tool="ssh_exec", summary__startswith=command_heading(instance))
+    else:
+        its = Q(tool__startswith=tool_prefix(instance.name))
+    Grant.objects.filter(its, user_id=instance.user_id).delete()
+
+
+def _merged(kind: str, before: Config, changes: Mapping[str, Any]) -> Config:
+    stored = before.revealed()
+    after = parse(kind, stored | dict(changes))
+    if after.destination == before.destination:
+        return after
+    if before.stored_credentials and not changes.keys() & {*before.CREDENTIALS}:
+        raise Refusal(
+            "Stored credentials are never sent to a new destination. Give them again.",
+            code="credentials_needed",
+            field=before.stored_credentials[0],
+        )
+    left_behind = {*before.CREDENTIALS, *before.EXEMPTIONS}
+    return parse(kind, {k: v for k, v in stored.items() if k not in left_behind} | dict(changes))
+
+
+def _fill(
+    connection: Connection, *, name: str, config: Config, profiles: Iterable[str] | None
+) -> None:
+    user = connection.user
+    connection.name = "-".join(name.lower().split())
+    if not re.fullmatch(r"[a-z0-9_-]{1,40}", connection.name):
+        raise Refusal("A name has 1 to 40 of the characters a-z, 0-9, - and _.", field="name")
+    if user.connections.filter(name=connection.name).exclude(pk=connection.pk).exists():
+        raise _name_taken()
+    if profiles is not None:
+        connection.profiles = sorted({_profile_id(user, wanted) for wanted in profiles})
+    if isinstance(config, McpHttpServer) and not user.is_admin:
+        _require_public(config.url)
+    connection.config = json.dumps(config.revealed())
+
+
+def _profile_id(user: User, wanted: str) -> str:
+    try:
+        return catalogue.require(user, wanted).id
+    except Refusal as refusal:
+        refusal.field = "profiles"
+        raise
+
+
+def _require_public(url: str) -> None:
+    """An early answer for the owner. The driver checks again each time that it connects."""
+    free_connection()
+    try:
+        public_address(url)
+    except UnknownHost as error:
+        raise Refusal(str(error), field="url") from None
+    except PrivateAddress as error:
+        message = f"{error} Only admins can reach one."
+        raise Forbidden(message, code="admin_only", field="url") from None
+
+
+def _name_taken() -> Refusal:
+    return Refusal("You have a connection with this name.", code="name_taken", field="name")

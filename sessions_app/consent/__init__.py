@@ -1,0 +1,1 @@
+"""Asking the owner before a risky tool call, and their standing answers."""

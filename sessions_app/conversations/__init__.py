@@ -1,0 +1,1 @@
+"""Conversations and their sessions: the lock, chatting, and the transcript."""

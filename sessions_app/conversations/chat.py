@@ -1,0 +1,69 @@
+"""What a user does with their sessions."""
+
+from django.utils import timezone
+
+from agents.profiles.profile import ASSISTANT
+from agents.text import clip, storable, unix_newlines
+from sessions_app.conversations import conversations
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.live import stream
+from sessions_app.models import Message, Run, Session, User
+from sessions_app.providers import catalogue
+from sessions_app.runs import lifecycle
+
+MAX_MESSAGE_LENGTH = 100_000
+
+
+def create(*, user: User, profile_id: str = "", name: str = "") -> Session:
+    profile = catalogue.require(user, profile_id or ASSISTANT)
+    session = Session.objects.create(user=user, profile_id=profile.id, name=session_name(name))
+    stream.changed(user.pk, "sessions")
+    return session
+
+
+def rename(*, session: Session, name: str) -> None:
+    _update(session, name=session_name(name))
+
+
+def set_profile(*, session: Session, profile_id: str) -> None:
+    _update(session, profile_id=catalogue.require(session.user, profile_id).id)
+
+
+def send(*, session: Session, content: str) -> Message:
+    """Add the user's turn, and start the run that answers it."""
+    content = unix_newlines(storable(content)).strip()
+    if not 0 < len(content) <= MAX_MESSAGE_LENGTH:
+        raise Refusal(f"A message has 1 to {MAX_MESSAGE_LENGTH:,} characters.", field="content")
+    catalogue.require(session.user, session.profile_id)
+    with conversations.lock(session):
+        if conversations.active_run(session):
+            raise Conflict("The agent is still at work in this session.", code="run_active")
+        name = session.name or session_name(clip(content, 60))
+        if not Session.objects.filter(pk=session.pk).update(name=name, last_active=timezone.now()):
+            raise Conflict("The session has been deleted.", code="deleted")
+        session.name = name
+        message = session.messages.create(role=Message.Role.USER, content=content)
+        # It goes on under the last event's instructions, and with what the agent has read.
+        last = Run.objects.filter(session=session).order_by("id").last() or Run()
+        memory = {"read": last.memory.get("read", {})}
+        lifecycle.start(session=session, instructions=last.instructions, memory=memory)
+    return message
+
+
+def delete(*, session: Session) -> None:
+    with conversations.lock(session):
+        lifecycle.stop(session=session, reason="session_deleted")
+        stream.sync(session)
+        session.delete()
+
+
+def session_name(text: str) -> str:
+    return clip(" ".join(storable(text).split()), Session.NAME_LENGTH)
+
+
+def _update(session: Session, **fields: str) -> None:
+    # Never save(): that would write back stale metadata over what a worker has added.
+    Session.objects.filter(pk=session.pk).update(**fields)
+    for name, value in fields.items():
+        setattr(session, name, value)
+    stream.sync(session)

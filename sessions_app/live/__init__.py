@@ -1,0 +1,1 @@
+"""Live updates: `stream` sends frames, and the WebSockets pass them on."""

@@ -1,0 +1,42 @@
+"""Who opened a socket, and from which page."""
+
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIRequest
+
+from sessions_app.accounts import accounts
+from sessions_app.api.authentication import bearer_token
+from sessions_app.models import User
+
+
+class Handshake:
+    def __init__(self, scope: dict[str, Any]) -> None:
+        scheme = "https" if scope.get("scheme") == "wss" else "http"
+        self._request = ASGIRequest(scope | {"method": "GET", "scheme": scheme}, BytesIO())
+
+    def user(self) -> User | None:
+        """Whom its credentials stand for now, read afresh each time."""
+        request = self._request
+        token = bearer_token(request.headers.get("Authorization", ""))
+        origin = request.headers.get("Origin")
+        # A browser sends its cookie whichever site asks, so only a token may come with no Origin.
+        if not (token if origin is None else self._is_ours(origin)):
+            return None
+        if token is not None:
+            return accounts.user_of_token(token)
+        store = import_module(settings.SESSION_ENGINE).SessionStore
+        request.session = store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+        user = auth.get_user(request)
+        return user if isinstance(user, User) else None
+
+    def _is_ours(self, origin: str) -> bool:
+        try:
+            here = f"{self._request.scheme}://{self._request.get_host()}"
+        except DisallowedHost:
+            return False
+        return origin.lower() in (here.lower(), *settings.CSRF_TRUSTED_ORIGINS)

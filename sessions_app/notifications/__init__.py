@@ -1,0 +1,1 @@
+"""The inbox, and the copies of a notification that leave navi."""

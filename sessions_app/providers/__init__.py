@@ -1,0 +1,1 @@
+"""The models and profiles that this installation offers, and whether the models work."""

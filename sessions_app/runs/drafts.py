@@ -1,0 +1,37 @@
+"""Passes a reply on to those who watch while the model is still writing it."""
+
+import time
+
+from sessions_app.live import stream
+from sessions_app.models import Run
+from sessions_app.queue.leases import Lease, free_connection
+
+BATCH_SECONDS = 0.1
+
+
+class Draft:
+    """Each batch is stored before it is sent, so a client that comes late can catch up."""
+
+    def __init__(self, lease: Lease[Run]) -> None:
+        self._lease = lease
+        self._text = ""
+        self._sent = 0
+        self._next_batch = 0.0
+
+    def add(self, text: str) -> None:
+        self._text += text
+        if time.monotonic() >= self._next_batch:
+            self._lease.write(draft=self._text)
+            self._send(self._text)
+            free_connection()
+            self._next_batch = time.monotonic() + BATCH_SECONDS
+
+    def finish(self, reply: str) -> None:
+        """Send what is left of the reply, which is all of it if it was not streamed."""
+        self._send(reply)
+
+    def _send(self, text: str) -> None:
+        run, news = self._lease.job, text[self._sent :]
+        if news:
+            stream.to_session(run, "text_delta", text=news, step=run.model_calls, offset=self._sent)
+        self._sent = len(text)

@@ -1,0 +1,138 @@
+"""The life of a run: started, parked, resumed, ended. Callers hold the session's lock."""
+
+from datetime import datetime
+from typing import Any
+
+import structlog
+from django.utils import timezone
+
+from agents.tools import Result
+from sessions_app import signals
+from sessions_app.conversations import conversations, transcript
+from sessions_app.live import stream
+from sessions_app.models import Approval, Run, Session, ToolCall
+from sessions_app.queue import leases
+from sessions_app.queue.leases import Lease
+from sessions_app.queue.wakeups import wake
+
+log = structlog.get_logger()
+
+INTERRUPTED = (
+    "Interrupted, outcome unknown: the call was started, but its result was never recorded. "
+    "It may or may not have taken effect. Making it again needs the user's approval."
+)
+
+
+class Park(Exception):
+    """Raised inside a run to make it wait, holding no worker, until then or until it is resumed."""
+
+    def __init__(self, reason: str, detail: str, *, until: datetime) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.until = until
+
+
+class Forfeit(Exception):
+    """Raised inside a run that may not go on."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def start(
+    *,
+    session: Session,
+    instructions: str = "",
+    memory: dict[str, Any] | None = None,
+    unattended: bool = False,
+    holder: str = "",
+) -> Run:
+    """Queue a run on the transcript as it stands; or, with a `holder`, claim it at once."""
+    run = Run.objects.create(
+        user_id=session.user_id,
+        session=session,
+        thread=session.thread,
+        instructions=instructions,
+        memory=memory or {},
+        unattended=unattended,
+        **leases.held_by(holder) if holder else {"due_at": timezone.now()},
+    )
+    if not holder:
+        wake(Run)
+    stream.sync(session)
+    stream.to_session(run, "run_started")
+    return run
+
+
+def park(lease: Lease[Run], *, reason: str, detail: str, **fields: Any) -> None:
+    lease.release(status=Run.Status.PARKED, reason=reason, detail=detail, draft="", **fields)
+    _announce_waiting(lease.job)
+
+
+def unpark(lease: Lease[Run]) -> None:
+    lease.write(status=Run.Status.RUNNING, reason="", detail="")
+    _announce_waiting(lease.job)
+
+
+def resume(*, run_id: int) -> None:
+    """Make a parked run due now."""
+    Run.objects.filter(pk=run_id, status=Run.Status.PARKED, holder="").update(due_at=timezone.now())
+    wake(Run)
+
+
+def end(
+    lease: Lease[Run], *, status: str, reason: str = "", detail: str = "", **fields: Any
+) -> None:
+    lease.release(
+        status=status, reason=reason, detail=detail, draft="", ended_at=timezone.now(), **fields
+    )
+    _wind_up(lease.job)
+
+
+def stop(*, session: Session, reason: str = "stopped") -> bool:
+    """End the session's run now, if it has one. Its worker finds out at its next write."""
+    with conversations.lock(session):
+        run = conversations.active_run(session)
+        if run is None:
+            return False
+        Run.objects.filter(pk=run.pk).update(
+            status=Run.Status.STOPPED,
+            reason=reason,
+            detail="The run was stopped.",
+            draft="",
+            ended_at=timezone.now(),
+            **leases.revoked(),
+        )
+        run.refresh_from_db()
+        _wind_up(run)
+    return True
+
+
+def _announce_waiting(run: Run) -> None:
+    signals.run_waiting_changed.send(Run, run=run)
+    stream.to_session(run, "session_sync")
+
+
+def _wind_up(run: Run) -> None:
+    assert run.session_id
+    if run.status != Run.Status.FINISHED:
+        _answer_open_calls(run)
+        transcript.put_aside(run)
+    Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)
+    signals.run_ended.send(Run, run=run)
+    stream.to_session(run, "run_finished", status=run.status, reason=run.reason, detail=run.detail)
+    stream.changed(run.user_id, "sessions")
+    log.info("run.ended", run=run.pk, status=run.status, reason=run.reason, tokens=run.tokens)
+
+
+def _answer_open_calls(run: Run) -> None:
+    """Providers refuse a transcript in which a call has no result."""
+    for call in run.tool_calls.filter(result=None):
+        started = call.status == ToolCall.Status.STARTED
+        text = INTERRUPTED if started else "Not made: the run ended first."
+        transcript.add_result(run=run, call=call, result=Result(text, True), interrupted=started)
+        transcript.announce_result(run=run, call=call)
+    unanswered = Approval.objects.filter(call__run=run, status=Approval.Status.PENDING)
+    if unanswered.update(status=Approval.Status.CANCELLED, decided_at=timezone.now()):
+        stream.changed(run.user_id, "approvals")

@@ -1,0 +1,192 @@
+"""Hosts the agent loop for one claimed run, and keeps each step in the database."""
+
+import time
+from collections import deque
+from typing import Any
+
+import structlog
+from django.conf import settings
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from agents import llm, loop, prompts
+from agents.messages import Message, Reply
+from sessions_app import toolbox
+from sessions_app.accounts import usage
+from sessions_app.conversations import conversations, transcript
+from sessions_app.live import stream
+from sessions_app.models import Run, Session
+from sessions_app.providers import catalogue
+from sessions_app.queue.leases import Lease, LeaseLost, Queue, free_connection
+from sessions_app.runs import lifecycle
+from sessions_app.runs.drafts import Draft
+from sessions_app.runs.tool_calls import AwaitingApproval, CallMaker
+from sessions_app.toolbox import Resources, ToolContext
+
+log = structlog.get_logger()
+
+
+class Yield(Exception):
+    """The worker wants its slot back; another will go on with the run."""
+
+
+class Runner:
+    def __init__(self, lease: Lease[Run]) -> None:
+        self.lease = lease
+        self.run = lease.job
+        assert self.run.session, "a session's run is ended before the session is deleted"
+        self.session = self.run.session
+        self._resources = Resources()
+        self._clock_origin = time.monotonic() - self.run.seconds_worked
+        self._open_calls = deque(
+            self.run.tool_calls.filter(result=None) if self.run.model_calls else ()
+        )
+
+    def work(self) -> None:
+        self._pick_up()
+        limits = loop.Limits(settings.NAVI_RUN_MAX_MODEL_CALLS, settings.NAVI_RUN_MAX_SECONDS)
+        try:
+            with self._resources.cleanup:
+                self._record(loop.run(self, limits), is_last=True)
+        except AwaitingApproval:
+            pass
+        except Yield:
+            self.lease.release(due_at=timezone.now())
+        except lifecycle.Park as wait:
+            self._park(wait.reason, str(wait), due_at=wait.until)
+        except llm.ModelError as error:
+            self._retry_or_fail(error)
+        except (loop.LimitReached, lifecycle.Forfeit) as error:
+            fail(self.lease, error.reason, str(error))
+
+    # What agents.loop asks of its host
+
+    @property
+    def model_calls(self) -> int:
+        return self.run.model_calls
+
+    @property
+    def seconds_worked(self) -> float:
+        return time.monotonic() - self._clock_origin
+
+    def has_open_calls(self) -> bool:
+        return bool(self._open_calls)
+
+    def make_next_call(self) -> None:
+        call = self._open_calls.popleft()
+        CallMaker(self.lease, self._context(), call, lambda: self.seconds_worked).make()
+
+    def ask_model(self, timeout: float) -> Reply:
+        context = self._context()
+        model = catalogue.model_for(context.profile)
+        if model is None:
+            raise lifecycle.Forfeit("no_model", "No model is configured: NAVI_MODEL is not set.")
+        import_string(settings.NAVI_RUN_GUARD)(self.run)
+        tools = toolbox.gather(context)
+        self._note([f"{what} {why}" for what, why in context.problems.items()])
+        system = prompts.system_prompt(
+            context.profile,
+            standing_instructions=self.run.instructions if self.session.special else None,
+            notes=[*context.problems],
+        )
+        messages = [Message("system", system), *transcript.for_model(self.session)]
+        # Streaming costs several times the CPU, and most reactions have no audience.
+        watched = context.user.is_watching or not self.run.unattended
+        draft = Draft(self.lease)
+        free_connection()
+        reply = llm.complete(
+            model,
+            messages,
+            tools=list(tools.values()),
+            temperature=context.profile.temperature,
+            on_text=draft.add if watched else None,
+            timeout=timeout,
+        )
+        draft.finish(reply.content)
+        return reply
+
+    def plan(self, reply: Reply) -> None:
+        self._record(reply, is_last=False)
+
+    def _pick_up(self) -> None:
+        if self.run.status == Run.Status.PARKED:
+            with conversations.lock(self.session):
+                lifecycle.unpark(self.lease)
+        elif self.run.draft:
+            self.lease.write(draft="")
+            stream.sync(self.session)
+
+    def _context(self) -> ToolContext:
+        if self.lease.should_yield:
+            raise Yield
+        session = Session.objects.select_related("user").filter(pk=self.session.pk).first()
+        if session is None or not session.user.is_active:
+            raise lifecycle.Forfeit("account_inactive", "The account has been deactivated.")
+        profile = catalogue.find(session.user, session.profile_id)
+        if profile is None:
+            raise lifecycle.Forfeit(
+                "profile_forbidden",
+                f"This account can no longer use the profile “{session.profile_id}”.",
+            )
+        return ToolContext(self.run, session, profile, self._resources)
+
+    def _note(self, problems: list[str]) -> None:
+        known = self.run.memory.get("problems", [])
+        if new := [problem for problem in problems if problem not in known]:
+            self.lease.write(had_errors=True, memory=self.run.memory | {"problems": known + new})
+
+    def _record(self, reply: Reply, *, is_last: bool) -> None:
+        with conversations.lock(self.session):
+            self._add(reply)
+            if is_last:
+                self._finish(reply)
+            # Last, because all of a user's runs wait for this one row.
+            usage.record(
+                user_id=self.run.user_id, usage=reply.usage, unattended=self.run.unattended
+            )
+
+    def _finish(self, reply: Reply) -> None:
+        flaw = ""
+        if reply.cut_off:
+            flaw = "The provider cut the model's answer off, for its length or by a filter."
+        elif not (reply.content.strip() or self.run.calls_made):
+            flaw = "The model gave an empty answer, and did nothing."
+        had_errors = self.run.had_errors or bool(flaw)
+        lifecycle.end(self.lease, status=Run.Status.FINISHED, detail=flaw, had_errors=had_errors)
+
+    def _add(self, reply: Reply) -> None:
+        run, spent = self.run, reply.usage
+        self.lease.progress(
+            model_calls=run.model_calls + 1,
+            tokens=run.tokens + spent.tokens,
+            cost=run.cost if spent.cost is None else (run.cost or 0) + spent.cost,
+            seconds_worked=self.seconds_worked,
+            draft="",
+        )
+        self._open_calls += transcript.add_reply(run=run, session=self.session, reply=reply)
+
+    def _retry_or_fail(self, error: llm.ModelError) -> None:
+        log.warning("run.model_failed", run=self.run.pk, error=str(error))
+        retry = not error.permanent and self.lease.next_try(
+            retry_after=error.retry_after, patience=settings.NAVI_RETRY_SECONDS
+        )
+        if retry:
+            self._park("model_retry", str(error), **retry)
+        else:
+            fail(self.lease, "model_failed", str(error))
+
+    def _park(self, reason: str, detail: str, **fields: Any) -> None:
+        with conversations.lock(self.session):
+            lifecycle.park(self.lease, reason=reason, detail=detail, **fields)
+
+
+def fail(lease: Lease[Run], reason: str, detail: str) -> None:
+    if lease.job.session is None:
+        raise LeaseLost
+    with conversations.lock(lease.job.session):
+        lifecycle.end(
+            lease, status=Run.Status.FAILED, reason=reason, detail=detail, had_errors=True
+        )
+
+
+queue = Queue(Run, handle=lambda lease: Runner(lease).work(), give_up=fail, related=("session",))

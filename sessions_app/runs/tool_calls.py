@@ -1,0 +1,179 @@
+"""Takes one planned tool call to its result, at most once."""
+
+import hashlib
+import json
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import structlog
+from django.db import transaction
+from django.utils import timezone
+
+from agents.text import clip
+from agents.tools import Arguments, Consent, OutcomeUnknown, Result, Tool, ToolError
+from sessions_app import toolbox
+from sessions_app.consent import approvals
+from sessions_app.conversations import conversations, transcript
+from sessions_app.errors import Refusal
+from sessions_app.models import Approval, Run, ToolCall
+from sessions_app.queue.jobs import DATABASE_DOWN
+from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.runs import lifecycle
+from sessions_app.toolbox import ToolContext
+
+log = structlog.get_logger()
+
+REFUSALS = {
+    Approval.Status.DENIED.value: "The user denied this call, so it was not made.",
+    Approval.Status.EXPIRED.value: "Denied: the user did not answer within 24 hours.",
+}
+
+
+class AwaitingApproval(Exception):
+    """The run has been parked."""
+
+
+@dataclass
+class CallMaker:
+    lease: Lease[Run]
+    context: ToolContext
+    call: ToolCall
+    seconds_worked: Callable[[], float]
+
+    def make(self) -> None:
+        if self.call.status == ToolCall.Status.STARTED:
+            log.warning("tool.interrupted", tool=self.call.name, run=self.call.run_id)
+            self._finish(Result(lifecycle.INTERRUPTED, is_error=True), interrupted=True)
+        else:
+            try:
+                tool, arguments = self._prepare()
+            except (*DATABASE_DOWN, AwaitingApproval, lifecycle.Park):
+                raise
+            except Exception as error:
+                self._finish(self._failure(error))
+            else:
+                (self._make_atomic if tool.atomic else self._make_external)(tool, arguments)
+        transcript.announce_result(run=self.lease.job, call=self.call)
+
+    def _prepare(self) -> tuple[Tool, Arguments]:
+        approval = self._answered_approval()
+        tools = toolbox.gather(self.context)
+        tool = tools.get(self.call.name)
+        if tool is None:
+            raise ToolError(f"There is no such tool here. Available: {', '.join(tools) or 'none'}.")
+        arguments = tool.parse(self.call.arguments)
+        canonical = json.dumps([tool.name, arguments], sort_keys=True)
+        self.call.fingerprint = hashlib.sha256(canonical.encode()).hexdigest()
+        consent = tool.consent(arguments)
+        if approval is None:
+            self._ask_if_needed(tool, arguments, consent)
+        elif consent and (consent.scope, consent.basis) != (approval.scope, approval.basis):
+            raise ToolError("Not made: what it acts on has changed since the user was asked.")
+        return tool, arguments
+
+    def _answered_approval(self) -> Approval | None:
+        if self.call.status != ToolCall.Status.AWAITING_APPROVAL:
+            return None
+        approval = Approval.objects.get(call=self.call)
+        if approval.status == Approval.Status.PENDING:
+            if approval.expires_at > timezone.now():
+                raise lifecycle.Park("approval", approval.summary, until=approval.expires_at)
+            with conversations.lock(self.context.session):
+                self.lease.write()
+                approvals.close(approval, Approval.Status.EXPIRED)
+        if approval.status != Approval.Status.ALLOWED:
+            raise ToolError(REFUSALS.get(approval.status, "The call was cancelled."))
+        return approval
+
+    def _ask_if_needed(self, tool: Tool, arguments: Arguments, consent: Consent | None) -> None:
+        is_repeat = not tool.atomic and self._may_repeat_an_interrupted_call()
+        is_risky = (
+            consent
+            and self.context.session.special
+            and not approvals.is_granted(
+                user=self.context.user, tool=tool.name, scope=consent.scope
+            )
+        )
+        if is_repeat or is_risky:
+            with conversations.lock(self.context.session):
+                approvals.request(
+                    self.lease,
+                    call=self.call,
+                    arguments=arguments,
+                    consent=consent or Consent(f"Call {tool.name} again"),
+                    is_repeat=is_repeat,
+                )
+            raise AwaitingApproval
+
+    def _may_repeat_an_interrupted_call(self) -> bool:
+        """Until the next turn any call of that tool counts, since a model rewords its retries."""
+        made = ToolCall.objects.filter(
+            run__session=self.context.session, name=self.call.name, started_at__isnull=False
+        )
+        interrupted = made.filter(status=ToolCall.Status.INTERRUPTED).last()
+        if interrupted is None:
+            return False
+        turns = self.context.session.messages.filter(role="user", pk__gt=interrupted.message_id)
+        if interrupted.run_id in self.lease.job.memory.get("continues", ()) or not turns.exists():
+            return True
+        twin = made.filter(fingerprint=self.call.fingerprint).last()
+        return twin is not None and twin.status == ToolCall.Status.INTERRUPTED
+
+    def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
+        with conversations.lock(self.context.session):
+            self._start()
+            try:
+                with transaction.atomic():
+                    result = tool.call(arguments)
+            except DATABASE_DOWN:
+                raise
+            except Exception as error:
+                result = self._failure(error)
+            self._record(result)
+        if result.follow_up and self.call.result:
+            self.call.result.content = result.follow_up()
+            with conversations.lock(self.context.session):
+                self.lease.write()
+                self.call.result.save(update_fields=["content"])
+
+    def _make_external(self, tool: Tool, arguments: Arguments) -> None:
+        with self.lease.act():
+            # Committed first: whoever finds it started and unanswered will not make it again.
+            with conversations.lock(self.context.session):
+                self._start()
+                self.call.save()
+            free_connection()
+            try:
+                result, unknown = tool.call(arguments), False
+            except Exception as error:
+                result = self._failure(error)
+                unknown = isinstance(error, OutcomeUnknown) or not isinstance(error, ToolError)
+            self._finish(result, interrupted=unknown)
+
+    def _start(self) -> None:
+        self.lease.write(calls_made=self.lease.job.calls_made + 1)
+        self.call.status = ToolCall.Status.STARTED
+        self.call.started_at = timezone.now()
+
+    def _finish(self, result: Result, *, interrupted: bool = False) -> None:
+        with conversations.lock(self.context.session):
+            self._record(result, interrupted=interrupted)
+
+    def _record(self, result: Result, *, interrupted: bool = False) -> None:
+        run = self.lease.job
+        self.lease.progress(
+            had_errors=run.had_errors or result.is_error,
+            memory=run.memory,
+            seconds_worked=self.seconds_worked(),
+        )
+        transcript.add_result(run=run, call=self.call, result=result, interrupted=interrupted)
+        log.info("tool.called", tool=clip(self.call.name, 64), run=run.pk, error=result.is_error)
+
+    def _failure(self, error: Exception) -> Result:
+        if isinstance(error, ToolError | Refusal):
+            return Result(f"Error: {error}", is_error=True)
+        # The message of an unforeseen error could hold a credential.
+        kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        log.error("tool.crashed", tool=self.call.name, error=kind, traceback=where)
+        return Result(f"Error: the tool failed ({kind}).", is_error=True)

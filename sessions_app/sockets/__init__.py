@@ -1,1 +1,0 @@
-"""The WebSockets, which pass on what `sessions_app.stream` sends."""

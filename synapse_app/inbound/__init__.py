@@ -1,0 +1,1 @@
+"""Where an event is received: verified, stored once, and acknowledged."""

@@ -1,0 +1,104 @@
+"""The gateway's door: a bare ASGI application, since Django's middleware would cost far more."""
+
+import asyncio
+import json
+import threading
+import time
+from concurrent.futures import Future
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import structlog
+from django.conf import settings
+
+from sessions_app.queue.leases import free_connection
+from synapse_app import wire
+from synapse_app.inbound import gateway, intake
+from synapse_app.inbound.gateway import Post, Response
+
+log = structlog.get_logger()
+
+PREFIX = "/webhooks/"
+# Senders give up after three to ten seconds. If the commit still happens, the retry is a duplicate.
+PATIENCE_SECONDS = 8
+MOST_IN_ONE_COMMIT = 64
+LULL_SECONDS = 0.003
+LONGEST_SILENCE = 0.1
+
+
+class Clerk:
+    """One thread that answers all waiting requests with one commit, so a burst is cheap."""
+
+    def __init__(self) -> None:
+        self._waiting: SimpleQueue[tuple[Post, Future[Response]]] = SimpleQueue()
+        threading.Thread(target=self._serve_forever, name="gateway", daemon=True).start()
+
+    async def ask(self, post: Post) -> Response:
+        future: Future[Response] = Future()
+        self._waiting.put((post, future))
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await asyncio.wrap_future(future)
+        except TimeoutError:
+            return gateway.UNAVAILABLE
+
+    def _serve_forever(self) -> None:
+        while True:
+            arrivals = self._answer(self._take(timeout=None))
+            # The rest waits for a lull, or the worker would take the CPU from outgoing acks.
+            until = time.monotonic() + LONGEST_SILENCE
+            while time.monotonic() < until and (batch := self._take(timeout=LULL_SECONDS)):
+                arrivals += self._answer(batch)
+            try:
+                intake.announce(arrivals)
+            except Exception:
+                log.exception("synapse.announcement_failed")
+            free_connection()
+
+    def _take(self, timeout: float | None) -> list[tuple[Post, Future[Response]]]:
+        try:
+            batch = [self._waiting.get(timeout=timeout)]
+        except Empty:
+            return []
+        while len(batch) < MOST_IN_ONE_COMMIT and not self._waiting.empty():
+            batch.append(self._waiting.get())
+        return [(post, future) for post, future in batch if future.set_running_or_notify_cancel()]
+
+    def _answer(self, batch: list[tuple[Post, Future[Response]]]) -> list[intake.Arrival]:
+        gateway.answer([post for post, _ in batch])
+        for post, future in batch:
+            future.set_result(post.response)
+        return [arrival for post, _ in batch for arrival in post.arrivals]
+
+
+_clerk = cache(Clerk)
+
+
+async def application(scope: dict[str, Any], receive_message: Any, send: Any) -> None:
+    headers = {k.decode(): v.decode(errors="surrogateescape") for k, v in scope["headers"]}
+    body = bytearray()
+    while len(body) <= settings.NAVI_MAX_BODY_BYTES:
+        message = await receive_message()
+        if message["type"] == "http.disconnect":
+            return
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            break
+    name = scope["path"].removeprefix(PREFIX).rstrip("/").lower()
+    response = await _respond(scope["method"], name, wire.Request(headers, bytes(body)))
+    content = json.dumps(response.body).encode()
+    fields = {"Content-Type": "application/json", "Content-Length": str(len(content))}
+    encoded = [(k.encode(), v.encode()) for k, v in (fields | response.headers).items()]
+    await send({"type": "http.response.start", "status": response.status, "headers": encoded})
+    await send({"type": "http.response.body", "body": content})
+
+
+async def _respond(method: str, name: str, request: wire.Request) -> Response:
+    if method == "OPTIONS":  # how a CloudEvents sender asks whether it may deliver
+        return Response(200, {"ok": True}, {"Allow": "POST", "WebHook-Allowed-Origin": "*"})
+    if method != "POST":
+        return gateway.error(405, "Send events with POST.", {"Allow": "POST"})
+    if len(request.body) > settings.NAVI_MAX_BODY_BYTES:
+        return gateway.too_large()
+    return await _clerk().ask(Post(name, request))

@@ -1,0 +1,132 @@
+"""What a webhook request is answered with: verify, dedupe, commit, ack."""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import structlog
+from django.conf import settings
+from django.db import connection
+
+from sessions_app.queue.leases import free_connection
+from synapse_app import wire
+from synapse_app.inbound import intake, rejected
+from synapse_app.models import Target
+from synapse_app.models.targets import HUB_SCHEME
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    body: dict[str, Any]
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def error(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(status, {"ok": False, "detail": detail}, headers or {})
+
+
+UNAUTHORISED = error(401, "The request could not be authenticated.")
+UNAVAILABLE = error(503, "The event could not be stored. Send it again.", {"Retry-After": "5"})
+
+
+def too_large() -> Response:
+    return error(413, f"The body is over the limit of {settings.NAVI_MAX_BODY_BYTES:,} bytes.")
+
+
+@dataclass
+class Post:
+    """A POST to /webhooks/{name}. Its response is a 503 until something better is true."""
+
+    name: str
+    request: wire.Request
+    response: Response = UNAVAILABLE
+    events: list[wire.Event] = field(default_factory=list)
+    arrivals: list[intake.Arrival] = field(default_factory=list)
+
+    @cached_property
+    def target_id(self) -> uuid.UUID | None:
+        with suppress(ValueError):
+            return uuid.UUID(self.name)
+        return None
+
+
+def receive(name: str, request: wire.Request) -> Response:
+    post = Post(name, request)
+    answer([post])
+    intake.announce(post.arrivals)
+    return post.response
+
+
+def answer(posts: Sequence[Post]) -> None:
+    """Give each its response. They share their queries and one commit."""
+    try:
+        _answer(posts)
+    except Exception as failure:
+        log.error("synapse.delivery_unstored", error=repr(failure))
+        connection.close()
+        for post in posts:
+            post.arrivals = []
+    finally:
+        free_connection()
+
+
+def _answer(posts: Sequence[Post]) -> None:
+    active = Target.objects.filter(is_active=True)
+    hub_targets = active.filter(scheme=HUB_SCHEME)
+    named = active.in_bulk({post.target_id for post in posts if post.target_id})
+    for post in posts:
+        if post.name == HUB_SCHEME:
+            target = next((t for t in hub_targets if not _refusal(t, post.request)), None)
+        else:
+            target = named.get(post.target_id)
+            if target and (refusal := _refusal(target, post.request)):
+                rejected.record(target=target, refusal=refusal)
+                target = None
+        if target:
+            _admit(post, target)
+        else:
+            log.info("synapse.delivery_refused")
+            post.response = UNAUTHORISED
+    intake.store([arrival for post in posts for arrival in post.arrivals])
+    for post in posts:
+        if post.arrivals:
+            duplicate = all(arrival.is_duplicate for arrival in post.arrivals)
+            post.response = Response(200, wire.ack(post.events[0], duplicate=duplicate))
+
+
+def _refusal(target: Target, request: wire.Request) -> wire.Refused | None:
+    found = []
+    for secret in target.valid_secrets:
+        try:
+            target.sender.verify(request, secret, target.options)
+        except wire.Refused as refusal:
+            found.append(refusal)
+        else:
+            return None
+    return min(found, key=lambda refusal: refusal.cause == "wrong_secret")
+
+
+def _admit(post: Post, target: Target) -> None:
+    try:
+        parsed = target.sender.parse(post.request, target.options)
+        if isinstance(parsed, wire.Handshake):
+            post.response = Response(200, parsed.body)
+            return
+        # A body that holds several events is stored once, with the first.
+        post.events, post.arrivals = (
+            parsed,
+            [
+                intake.admit(target=target, event=event, body=b"" if index else post.request.body)
+                for index, event in enumerate(parsed)
+            ],
+        )
+    except wire.Malformed as problem:
+        post.response = error(400, str(problem))
+    except intake.BacklogFull as problem:
+        post.response = error(429, str(problem), {"Retry-After": "60"})

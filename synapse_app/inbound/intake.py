@@ -1,0 +1,115 @@
+"""Stores authentic events, each exactly once."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from agents.text import clip
+from sessions_app.live import stream
+from sessions_app.queue.wakeups import wake
+from synapse_app import wire
+from synapse_app.models import DedupeKey, Delivery, Target
+
+log = structlog.get_logger()
+
+RECOUNT_SECONDS = 2
+
+# By user: when the backlog was last counted, and that count plus what came since.
+_backlogs: dict[int, tuple[float, int]] = {}
+
+
+class BacklogFull(Exception):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The account has reached its limit of {settings.NAVI_MAX_BACKLOG:,} unfinished events."
+        )
+
+
+@dataclass
+class Arrival:
+    key: DedupeKey
+    delivery: Delivery
+    is_duplicate: bool = False
+
+
+def admit(*, target: Target, event: wire.Event, body: bytes) -> Arrival:
+    """Prepare an event's rows. A duplicate is admitted even when the backlog is full."""
+    now = timezone.now()
+    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
+    scope = f"user:{target.user_id}" if target.is_hub else f"target:{target.pk}"
+    key = DedupeKey(digest=hashlib.sha256(scope.encode() + b"\n" + event.dedupe_id).hexdigest())
+    if event.dedupe_window:
+        key.expires_at = now + event.dedupe_window
+        DedupeKey.objects.filter(pk=key.pk, expires_at__lte=now).delete()
+    if not _has_room(target.user_id) and not _is_known(key):
+        raise BacklogFull
+    delivery = Delivery(
+        user_id=target.user_id,
+        target_id=target.pk,
+        event_id=event.event_id,
+        event_id_digest=Delivery.digest_of(event.event_id),
+        event_type=event.event_type,
+        natural_key=event.natural_key,
+        envelope_json=json.dumps(event.envelope, ensure_ascii=False),
+        body=body,
+        created_at=now,
+        started_at=now,
+        due_at=now,
+    )
+    return Arrival(key, delivery)
+
+
+def store(arrivals: Sequence[Arrival]) -> None:
+    """Commit them together, or one by one if that shows that some are duplicates."""
+    if not arrivals:
+        return
+    try:
+        with transaction.atomic():
+            DedupeKey.objects.bulk_create(arrival.key for arrival in arrivals)
+            Delivery.objects.bulk_create(arrival.delivery for arrival in arrivals)
+    except IntegrityError:
+        if len(arrivals) > 1:
+            for arrival in arrivals:
+                arrival.delivery.pk = None
+                store([arrival])
+        elif _is_known(arrivals[0].key):
+            arrivals[0].is_duplicate = True
+        else:
+            raise
+
+
+def announce(arrivals: Sequence[Arrival]) -> None:
+    """Tell the log, a worker, and the pages that the owners have open."""
+    for arrival in arrivals:
+        delivery = arrival.delivery
+        log.info(
+            "synapse.delivery_duplicate" if arrival.is_duplicate else "synapse.delivery_accepted",
+            delivery=delivery.pk,
+            event_id=clip(delivery.event_id, 200),
+            user=delivery.user_id,
+        )
+    if owners := {arrival.delivery.user_id for arrival in arrivals if not arrival.is_duplicate}:
+        wake(Delivery)
+    for user_id in owners:
+        stream.changed(user_id, "deliveries")
+
+
+def _is_known(key: DedupeKey) -> bool:
+    return DedupeKey.objects.filter(pk=key.pk).exists()
+
+
+def _has_room(user_id: int) -> bool:
+    """Counting on each event would make acks slower the longer the backlog."""
+    counted_at, backlog = _backlogs.get(user_id, (0.0, settings.NAVI_MAX_BACKLOG))
+    if backlog >= settings.NAVI_MAX_BACKLOG or time.monotonic() - counted_at > RECOUNT_SECONDS:
+        counted_at = time.monotonic()
+        backlog = Delivery.objects.filter(user_id=user_id, status__in=Delivery.UNFINISHED).count()
+    _backlogs[user_id] = counted_at, backlog + 1
+    return bool(backlog < settings.NAVI_MAX_BACKLOG)

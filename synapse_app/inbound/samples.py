@@ -1,0 +1,20 @@
+"""Test events: a scheme's sample, signed as its sender would and passed through the gateway."""
+
+from sessions_app.errors import Conflict
+from synapse_app import wire
+from synapse_app.inbound import gateway
+from synapse_app.models import Delivery, Target
+
+
+def send(*, target: Target) -> Delivery:
+    if target.is_bot:
+        raise Conflict("A bot answers only its allowed chats. To test it, send it a message.")
+    if not target.is_active:
+        raise Conflict("The target is disabled. Enable it first.")
+    body = target.sender.sample(target.options)
+    headers = target.sender.sign(body, target.secret, target.options)
+    answer = gateway.receive(str(target.pk), wire.Request(headers, body))
+    if answer.status != 200:
+        raise Conflict(f"The test event was refused. {answer.body['detail']}")
+    digest = Delivery.digest_of(answer.body["event_id"])
+    return target.deliveries.filter(user_id=target.user_id, event_id_digest=digest).latest("id")

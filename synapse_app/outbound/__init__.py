@@ -1,0 +1,1 @@
+"""Where a result is announced: to the user, and to the hub."""

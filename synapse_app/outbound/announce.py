@@ -1,0 +1,76 @@
+"""Sends a message to a user along the legs that their `push_target` names."""
+
+from dataclasses import dataclass
+
+from agents.text import clip
+from sessions_app.models import Level, Notification, Run
+from sessions_app.notifications import inbox
+from synapse_app.models import OutboxEvent, UserSettings
+from synapse_app.outbound import hub
+
+PRIORITIES = {
+    Level.INFO.value: "normal",
+    Level.WARNING.value: "high",
+    Level.INTERVENTION.value: "critical",
+}
+
+
+@dataclass(frozen=True)
+class Legs:
+    notification: Notification | None
+    hub_event: OutboxEvent | None
+
+    def report(self) -> str:
+        """What really happened, so that the agent neither assumes nor retries."""
+        event = self.hub_event
+        outcomes: dict[str, list[str]] = {"Delivered": [], "Queued for retry": [], "Skipped": []}
+        delivered, queued, skipped = outcomes.values()
+        if self.notification or (event and event.status == OutboxEvent.Status.FAILED):
+            delivered.append("app")
+        else:
+            skipped.append("app (push_target is synapse)")
+        if event is None:
+            why = "push_target is app" if hub.source_ready() else "source key not configured"
+            skipped.append(f"synapse ({why})")
+        elif event.status == OutboxEvent.Status.DELIVERED:
+            delivered.append("synapse")
+        else:
+            leg = f"synapse ({event.detail.rstrip('.')})" if event.detail else "synapse"
+            (queued if event.status == OutboxEvent.Status.QUEUED else skipped).append(leg)
+        return ". ".join(f"{name}: {', '.join(legs)}" for name, legs in outcomes.items() if legs)
+
+
+def send(
+    *,
+    settings: UserSettings,
+    message: str,
+    level: str,
+    run: Run | None = None,
+    link: str = "",
+    holder: str = "",
+) -> Legs:
+    """With no source key, a message meant for Synapse alone goes to the app instead."""
+    message = clip(message, inbox.MAX_LENGTH)
+    only_hub = settings.push_target == UserSettings.PushTarget.SYNAPSE
+    notification = hub_event = None
+    if settings.push_target != UserSettings.PushTarget.APP:
+        hub_event = hub.emit_low_level(
+            user_id=settings.user_id,
+            subject="navi-notification",
+            action=level,
+            payload={
+                "user": settings.user.username,
+                "message": message,
+                "level": level,
+                "session_id": str(run.session_id) if run else None,
+            },
+            priority=PRIORITIES[level],
+            run=run,
+            only_copy=only_hub,
+            holder=holder,
+        )
+    if not (only_hub and hub_event):
+        notification = inbox.create(
+            user_id=settings.user_id, message=message, level=level, run=run, link=link
+        )
+    return Legs(notification, hub_event)

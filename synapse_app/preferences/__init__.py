@@ -1,0 +1,1 @@
+"""What a user has chosen: settings, permissions and instructions to begin with."""

@@ -1,0 +1,61 @@
+"""Reading and changing a user's settings."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
+from sessions_app.errors import Refusal
+from sessions_app.models import Run, User
+from sessions_app.runs import lifecycle
+from synapse_app import instructions
+from synapse_app.limits import budget, holds
+from synapse_app.models import Doc, Reason, UserSettings
+
+
+@receiver(post_save, sender=User)
+def create_with_account(instance: User, created: bool, raw: bool, **kwargs: Any) -> None:
+    if created and not raw:
+        UserSettings.objects.create(user=instance)
+
+
+def of(user: User) -> UserSettings:
+    return UserSettings.objects.get(user=user)
+
+
+@transaction.atomic
+def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> UserSettings:
+    """Change the given, validated fields and leave the rest.
+
+    `instructions_version` and `dispatcher_instructions_version` say which copy an edit was made on.
+    """
+    for doc in Doc:
+        based_on = fields.pop(f"{doc.field}_version", None)
+        if (content := fields.pop(doc.field, None)) is not None:
+            instructions.write(
+                user=user, doc=doc, content=content, editor=editor, reason=reason, based_on=based_on
+            )
+    before = of(user)
+    ceiling = fields.get("token_ceiling", before.token_ceiling)
+    wanted = fields.get("daily_token_budget", before.daily_token_budget)
+    if wanted != before.daily_token_budget:
+        if ceiling is not None and wanted > ceiling:
+            raise Refusal(
+                f"Staff have set a ceiling of {ceiling:,} tokens a day.", field="daily_token_budget"
+            )
+        fields["topped_up_on"] = None
+    if fields:
+        UserSettings.objects.filter(user=user).update(**fields)
+    after = of(user)
+    # After the commit: a conversation's lock may not be taken while this row's is held.
+    if before.reactions_enabled and not after.reactions_enabled:
+        transaction.on_commit(lambda: _discard_parked_reactions(user))
+    if budget.allowance(after) > budget.allowance(before) and not budget.is_spent(after):
+        transaction.on_commit(lambda: holds.resume(user=user, reason=Reason.BUDGET))
+    return after
+
+
+def _discard_parked_reactions(user: User) -> None:
+    for session in user.sessions.filter(runs__status=Run.Status.PARKED, runs__unattended=True):
+        lifecycle.stop(session=session, reason=Reason.REACTIONS_DISABLED)

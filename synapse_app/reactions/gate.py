@@ -1,0 +1,57 @@
+"""Which acknowledged events may cause a reaction at all."""
+
+from typing import NamedTuple
+
+from sessions_app.models import Run
+from sessions_app.runs import lifecycle
+from synapse_app import wire
+from synapse_app.limits import budget
+from synapse_app.models import Delivery, Doc, Reason, Status, UserSettings
+from synapse_app.outbound import hub
+from synapse_app.targets import bot_webhooks
+
+
+class Objection(NamedTuple):
+    status: Status
+    reason: Reason
+    detail: str = ""
+
+
+def objection(delivery: Delivery) -> Objection | None:
+    """How the event ends here, if it does."""
+    if not delivery.user.is_active:
+        return Objection(Status.DISCARDED, Reason.ACCOUNT_INACTIVE)
+    if not delivery.user.synapse.reactions_enabled:
+        return Objection(Status.DISCARDED, Reason.REACTIONS_DISABLED)
+    return objection_to_event(delivery)
+
+
+def objection_to_event(delivery: Delivery) -> Objection | None:
+    if hub.is_echo(delivery.envelope, from_hub=delivery.target.is_hub):
+        return Objection(Status.SKIPPED, Reason.ECHO)
+    if delivery.target.is_bot and (detail := _why_unheard(delivery)):
+        return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)
+    return None
+
+
+def _why_unheard(delivery: Delivery) -> str:
+    bot = bot_webhooks.bot_of(delivery.target)
+    chat = wire.chat_of(delivery.envelope["payload"])
+    if bot is None:
+        return "The bot's connection has been deleted."
+    if chat is None:
+        return "The update came from no chat."
+    if chat.id not in bot.allowed_chats:
+        return f"To hear chat {chat.id}, allow it in the connection “{delivery.target.connection}”."
+    return ""
+
+
+def guard_run(run: Run) -> None:
+    """Called before each of a run's model calls, however long the run has waited."""
+    if not run.unattended:
+        return
+    settings = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
+    if not settings.reactions_enabled:
+        raise lifecycle.Forfeit(Reason.REACTIONS_DISABLED, "Reactions were switched off meanwhile.")
+    if budget.is_spent(settings):
+        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())

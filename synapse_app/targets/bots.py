@@ -1,0 +1,133 @@
+"""A Telegram bot: a connection to write through and a target to hear through, made as one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import jmespath
+from django.db import transaction
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
+
+from agents.drivers.configs import Config, TelegramBot
+from agents.tools import ToolError
+from sessions_app.connections import connections
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Connection, User
+from sessions_app.queue.leases import free_connection
+from synapse_app import wire
+from synapse_app.models import Delivery, Reason, Target, UserSettings
+from synapse_app.preferences import user_settings
+from synapse_app.targets import bot_webhooks, targets
+
+REFUSALS_SEARCHED = 100
+_CHAT_NAMES = "payload.*.chat | [0].[title, first_name, last_name, username]"
+
+
+def connect(
+    *,
+    user: User,
+    token: str,
+    allowed_chats: Iterable[int | str] | str = (),
+    name: str = "",
+    profiles: Iterable[str] | None = None,
+    queue: bool = False,
+) -> Target:
+    """With no name it goes by its Telegram name. `queue` sets the user's `when_busy` to that."""
+    fields = {"token": token, "allowed_chats": allowed_chats}
+    bot = connections.parse(Connection.Kind.TELEGRAM, fields)
+    assert isinstance(bot, TelegramBot)
+    bot_webhooks.require_public_url()
+    username = _username(bot)
+    _refuse_a_second_webhook(bot)
+    connection = connections.draft(
+        user=user,
+        kind=Connection.Kind.TELEGRAM,
+        name=name.strip() or username,
+        config=fields,
+        profiles=profiles,
+    )
+    target = Target(user=user, token_ref=f"@{username}", scheme=wire.Telegram.name, is_bot=True)
+    target.secret = target.sender.new_secret()
+    # Telegram comes first, so that its refusal leaves nothing behind.
+    bot_webhooks.register(bot, target, secret=target.secret)
+    try:
+        with transaction.atomic():
+            connections.save(connection=connection)
+            target.connection = connection
+            targets.save(target=target)
+            if queue:
+                user_settings.update(user=user, editor=user, when_busy=UserSettings.WhenBusy.QUEUE)
+    except Exception:
+        bot_webhooks.unregister(bot, target)
+        raise
+    return target
+
+
+def target_of(connection: Connection) -> Target | None:
+    return connection.targets.filter(deleted_at=None).first()
+
+
+def allow_chat(*, connection: Connection, chat_id: int | str) -> None:
+    allowed = TelegramBot.model_validate_json(connection.config).allowed_chats
+    connections.update(connection=connection, config={"allowed_chats": [*allowed, chat_id]})
+
+
+@dataclass(frozen=True)
+class Stranger:
+    chat: wire.Chat
+    delivery: Delivery
+
+    @property
+    def name(self) -> str:
+        """What the chat calls itself."""
+        names = jmespath.search(_CHAT_NAMES, self.delivery.envelope) or []
+        return " ".join(str(name) for name in names if name)
+
+
+def strangers(target: Target) -> list[Stranger]:
+    """The chats that were turned away lately and still would be, each with its latest update."""
+    bot = bot_webhooks.bot_of(target)
+    refused = target.deliveries.filter(reason=Reason.CHAT_NOT_ALLOWED).defer("body")
+    found: dict[int, Stranger] = {}
+    for delivery in refused.order_by("-id")[:REFUSALS_SEARCHED]:
+        chat = wire.chat_of(delivery.envelope["payload"])
+        if bot and chat and chat.id not in bot.allowed_chats:
+            found.setdefault(chat.id, Stranger(chat, delivery))
+    return [*found.values()]
+
+
+@receiver(connections.about_to_change)
+def follow_new_token(connection: Connection, config: Config, **kwargs: Any) -> None:
+    target = target_of(connection)
+    old = target and bot_webhooks.bot_of(target)
+    if not (target and old and isinstance(config, TelegramBot)) or config.token == old.token:
+        return
+    if config.id != old.id:
+        raise Refusal("This is another bot's token. Connect that bot by itself.", field="token")
+    bot_webhooks.register(config, target, secret=target.secret)
+
+
+@receiver(pre_delete, sender=Connection)
+def end_target(instance: Connection, **kwargs: Any) -> None:
+    if target := target_of(instance):
+        targets.delete(target=target)
+
+
+def _username(bot: TelegramBot) -> str:
+    free_connection()
+    try:
+        return str(connections.bot_api(bot).get_me()["username"])
+    except ToolError as error:
+        raise Refusal(str(error), code="telegram", field="token") from None
+
+
+def _refuse_a_second_webhook(bot: TelegramBot) -> None:
+    """A bot has one webhook, so a second target would leave the first deaf without a word."""
+    live = Target.objects.filter(is_bot=True, deleted_at=None).select_related("connection")
+    if any(other and other.token == bot.token for other in map(bot_webhooks.bot_of, live)):
+        raise Conflict(
+            "This bot is already connected. Delete that connection first.",
+            code="bot_connected",
+            field="token",
+        )

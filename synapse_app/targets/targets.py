@@ -1,0 +1,126 @@
+"""Making, changing and deleting targets."""
+
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from sessions_app.encryption import keyed_digest
+from sessions_app.errors import Refusal
+from sessions_app.models import User
+from synapse_app import wire
+from synapse_app.models import Target
+from synapse_app.models.targets import HUB_SCHEME
+from synapse_app.targets import bot_webhooks
+
+ROTATION_GRACE = timedelta(hours=24)
+
+
+def owned_by(user: User) -> QuerySet[Target]:
+    return Target.objects.filter(user=user, deleted_at=None)
+
+
+def create(
+    *,
+    user: User,
+    token_ref: str,
+    secret: str = "",
+    scheme: str = HUB_SCHEME,
+    options: dict[str, Any] | None = None,
+    is_active: bool = True,
+) -> Target:
+    """With no secret, one is generated. The caller may show that once."""
+    target = Target(
+        user=user, token_ref=token_ref, scheme=scheme, options=options or {}, is_active=is_active
+    )
+    target.secret = secret.strip() or target.sender.new_secret()
+    save(target=target)
+    return target
+
+
+def update(*, target: Target, secret: str = "", **fields: Any) -> None:
+    """Change token_ref, scheme, options or is_active. A new secret ends the old one at once."""
+    if target.is_bot and fields.get("scheme", target.scheme) != target.scheme:
+        raise Refusal("A connected bot's target keeps its scheme.", field="scheme")
+    secret = secret.strip()
+    with bot_webhooks.moving_to(secret, target), transaction.atomic():
+        _lock(target)
+        for name, value in fields.items():
+            setattr(target, name, value)
+        if secret:
+            _replace_secret(target, secret, grace=timedelta(0))
+        save(target=target)
+
+
+def rotate(*, target: Target, secret: str = "", grace: timedelta = ROTATION_GRACE) -> None:
+    """Set a new or generated secret, and go on accepting the old one for a while."""
+    secret = secret.strip() or target.sender.new_secret()
+    with bot_webhooks.moving_to(secret, target), transaction.atomic():
+        _lock(target)
+        _replace_secret(target, secret, grace=grace)
+        save(target=target)
+
+
+def delete(*, target: Target) -> None:
+    """A bot's connection outlives its target, and can still send."""
+    Target.objects.filter(pk=target.pk).update(
+        is_active=False,
+        deleted_at=timezone.now(),
+        secret="",
+        secret_digest="",
+        previous_secret="",
+        previous_digest="",
+        previous_valid_until=None,
+    )
+    target.refusals.all().delete()
+    if bot := bot_webhooks.bot_of(target):
+        transaction.on_commit(partial(bot_webhooks.unregister, bot, target))
+
+
+def save(*, target: Target) -> None:
+    target.token_ref = target.token_ref.strip()
+    if not 0 < len(target.token_ref) <= 200:
+        raise Refusal("A target's name has 1 to 200 characters.", field="token_ref")
+    try:
+        target.options = target.sender.clean_options(target.options)
+    except ValueError as error:
+        raise Refusal(str(error), field="options") from error
+    try:
+        target.sender.check_secret(target.secret)
+    except ValueError as error:
+        raise Refusal(str(error), field="secret") from error
+    # A signature stands for the key itself, however the secret spells it.
+    target.secret_digest = keyed_digest("target", wire.make_signature(target.secret, "", 0, b""))
+    shared = Refusal("Another active target has this secret.", code="shared_secret", field="secret")
+    if target.is_active and _clashes_with_a_rotation(target):
+        raise shared
+    try:
+        with transaction.atomic():
+            target.save()
+    except IntegrityError as error:
+        raise shared from error
+
+
+def _lock(target: Target) -> None:
+    target.refresh_from_db(from_queryset=Target.objects.select_for_update(no_key=True))
+    if target.deleted_at:
+        raise Refusal("The target has been deleted.")
+
+
+def _replace_secret(target: Target, secret: str, *, grace: timedelta) -> None:
+    target.previous_secret = target.secret if grace else ""
+    target.previous_digest = target.secret_digest if grace else ""
+    target.previous_valid_until = timezone.now() + grace if grace else None
+    target.secret = secret
+
+
+def _clashes_with_a_rotation(target: Target) -> bool:
+    """The constraint covers current secrets; this covers those that are being phased out."""
+    ours = [target.secret_digest, target.previous_digest][: len(target.valid_secrets)]
+    theirs = Q(secret_digest__in=ours) | Q(
+        previous_digest__in=ours, previous_valid_until__gt=timezone.now()
+    )
+    return Target.objects.filter(theirs, is_active=True).exclude(pk=target.pk).exists()

@@ -1,0 +1,174 @@
+import json
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+from django.utils import timezone
+from django.utils.http import urlsafe_base64_decode
+from py_vapid import Vapid
+
+from agents.scripted import call, route
+from sessions_app.accounts import accounts
+from sessions_app.models import PushMessage
+from sessions_app.notifications import devices, inbox
+from tests import acts
+from tests.factories import UserFactory
+from tests.servers.push_service import push_service
+
+ROUTE = "/push-subscriptions"
+
+
+def api(user):
+    return Client(headers={"Authorization": f"Bearer {accounts.create_token(user=user)}"})
+
+
+def subscribe(user, subscription):
+    return api(user).post(ROUTE, subscription, content_type="application/json")
+
+
+def push(user, message="The disk is full."):
+    queued = inbox.create(user_id=user.pk, message=message).pushes.get()
+    acts.work(queued)
+    return queued
+
+
+@pytest.fixture
+def service(settings):
+    settings.NAVI_PUSH_ALLOW_PRIVATE = True
+    with push_service() as server:
+        yield server
+
+
+@pytest.fixture
+def device(user, service):
+    assert subscribe(user, service.subscription() | {"label": "Phone"}).status_code == 201
+    return user.push_subscriptions.get()
+
+
+def test_what_the_agent_notifies_arrives_encrypted_and_signed(model, user, target, service, device):
+    model.queue(route(), call("notify", message="Диск полон", level="intervention"), "Done.")
+    delivery = acts.react(target)
+
+    [shown], [(headers, body)] = service.decrypted(), service.pushes
+    assert (shown["body"], shown["session_id"]) == ("Диск полон", str(delivery.session_id))
+    assert "Диск".encode() not in body
+    assert (headers["TTL"], headers["Urgency"]) == ("86400", "high")
+    token, key = headers["Authorization"].removeprefix("vapid t=").split(",k=")
+    assert key == api(user).get(f"{ROUTE}/key").json()["public_key"]
+    signed, signature = token.rsplit(".", 1)
+    assert Vapid.from_raw_public(key.encode()).verify_token(signed.encode(), signature)
+    assert json.loads(urlsafe_base64_decode(token.split(".")[1]))["aud"] == service.url
+    assert PushMessage.objects.get().status == "delivered"
+
+
+@pytest.mark.parametrize("unit", ["a", "🙂", '"', "\x01", "a🙂"])
+def test_a_long_message_is_cut_to_what_every_service_takes(user, service, device, unit):
+    push(user, unit * 10_000)
+    assert 2000 < len(service.pushes[0][1]) <= 4096
+    body = service.decrypted()[0]["body"]
+    assert body.startswith(unit)
+    assert body.endswith("…")
+
+
+@pytest.mark.parametrize("status", [404, 410])
+def test_a_dead_subscription_is_removed(user, service, device, status):
+    service.status = status
+    inbox.create(user_id=user.pk, message="One")
+    inbox.create(user_id=user.pk, message="Two")
+    acts.work()
+    assert not user.push_subscriptions.exists()
+    assert [queued.status for queued in PushMessage.objects.all()] == ["failed", "failed"]
+    assert len(service.pushes) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_service_is_tried_again_when_it_says_and_with_the_same_tag(
+    user, service, device, status
+):
+    service.status, service.headers = status, {"Retry-After": "600"}
+    queued = push(user)
+    assert queued.status == "queued"
+    assert queued.due_at > timezone.now() + timedelta(seconds=400)
+    service.status = 201
+    acts.skip_waits()
+    acts.work(queued)
+    first, second = service.decrypted()
+    assert (queued.status, first) == ("delivered", second)
+    push(user)
+    assert service.decrypted()[-1]["tag"] != first["tag"]
+
+
+def test_a_refusal_is_final_and_keeps_the_device(user, service, device):
+    service.status = 403
+    queued = push(user)
+    assert (queued.status, queued.detail) == ("failed", "The push service answered 403.")
+    assert user.push_subscriptions.exists()
+
+
+def test_an_unreachable_service_is_given_up_after_a_day_with_no_trace_of_its_url(
+    user, service, device, logs
+):
+    service.shutdown()
+    service.server_close()
+    queued = push(user)
+    assert queued.status == "queued"
+    PushMessage.objects.update(retrying_since=timezone.now() - timedelta(days=1))
+    acts.skip_waits()
+    acts.work(queued)
+    assert queued.status == "failed"
+    assert "secret-path" not in f"{queued.detail}{logs}"
+
+
+@pytest.mark.parametrize(("scheme", "cause"), [("https", "private address"), ("http", "https://")])
+def test_a_private_endpoint_is_refused(user, service, settings, scheme, cause):
+    settings.NAVI_PUSH_ALLOW_PRIVATE = False
+    endpoint = service.url.replace("http", scheme)
+    response = subscribe(user, service.subscription() | {"endpoint": endpoint})
+    assert response.status_code == 400
+    assert cause in response.text
+
+
+def test_the_address_is_checked_again_at_each_send(user, service, device, settings):
+    settings.NAVI_PUSH_ALLOW_PRIVATE = False
+    queued = push(user)
+    assert (queued.status, service.pushes) == ("failed", [])
+    assert "private address" in queued.detail
+
+
+@pytest.mark.parametrize(
+    "keys", [{"p256dh": "AAAA"}, {"p256dh": "é"}, {"auth": "AAAA"}, {"auth": "A"}]
+)
+def test_keys_that_nothing_could_be_encrypted_for_are_refused(user, service, keys):
+    subscription = service.subscription()
+    subscription["keys"] |= keys
+    assert subscribe(user, subscription).status_code == 400
+
+
+def test_subscribing_again_renews_and_the_list_shows_no_secret(user, service, device):
+    assert subscribe(user, service.subscription() | {"label": "Tablet"}).json()["id"] == device.pk
+    [listed] = api(user).get(ROUTE).json()["results"]
+    assert (set(listed), listed["label"]) == ({"id", "label", "created_at"}, "Tablet")
+
+
+def test_a_browser_that_changes_hands_gets_nothing_more_of_the_first_account(user, service, device):
+    inbox.create(user_id=user.pk, message="Private")
+    newcomer, guess = UserFactory(), service.subscription()
+    guess["keys"]["auth"] = "A" * 22
+    assert subscribe(newcomer, guess).status_code == 409
+    assert subscribe(newcomer, service.subscription()).status_code == 201
+    acts.work()
+    assert service.pushes == []
+
+
+def test_only_its_owner_sees_or_removes_a_device(user, admin, device):
+    assert api(admin).get(ROUTE).json()["results"] == []
+    assert api(admin).delete(f"{ROUTE}/{device.pk}").status_code == 404
+    assert api(user).delete(f"{ROUTE}/{device.pk}").status_code == 204
+    assert not user.push_subscriptions.exists()
+
+
+def test_the_number_of_devices_is_limited(user, service):
+    for number in range(devices.MAX_DEVICES):
+        subscribe(user, service.subscription(number))
+    assert "20 devices" in subscribe(user, service.subscription("one-more")).text
+    assert subscribe(user, service.subscription(0)).status_code == 201

@@ -1,0 +1,146 @@
+"""`when_busy: queue`."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from agents.scripted import Answer, call, route, skip
+from sessions_app.consent import approvals
+from sessions_app.models import Message, Run, Session
+from synapse_app.limits import holds
+from synapse_app.models import Delivery, UserSettings
+from synapse_app.replay import replay
+from tests import acts
+from tests.factories import RuleFactory, TargetFactory
+
+LATER = Answer(status=429, headers={"Retry-After": "600"})
+
+
+@pytest.fixture(autouse=True)
+def queueing(user):
+    acts.configure(user, when_busy="queue")
+
+
+def message(target, model, task, *then):
+    model.queue(route(task=task, session_key="chat"), *then)
+    return acts.react(target)
+
+
+def records():
+    return [record.content for record in Message.objects.filter(role="system")]
+
+
+def test_events_that_waited_together_share_one_run_each_with_its_record(target, model):
+    events = [message(target, model, "one", LATER)]
+    events += [message(target, model, task) for task in ("two", "three")]
+    assert [(event.status, event.reason) for event in events[1:]] == [("waiting", "busy")] * 2
+
+    model.queue("First.", "Second and third.")
+    acts.skip_waits()
+    acts.work(*events)
+    assert [event.status for event in events] == ["finished"] * 3
+    assert events[0].run != events[1].run == events[2].run
+    assert (records(), Session.objects.count()) == (["one", "two", "three"], 1)
+
+
+def test_events_land_in_arrival_order_although_routed_out_of_order(target, model):
+    model.queue(LATER)
+    slow = acts.react(target)
+    quick = message(target, model, "two")
+    assert (quick.status, quick.reason) == ("waiting", "order")
+
+    model.queue(route(task="one", session_key="chat"), "Both.")
+    acts.skip_waits()
+    acts.work(slow, quick)
+    assert (records(), slow.run) == (["one", "two"], quick.run)
+
+
+def test_an_event_waits_ten_seconds_for_an_earlier_one_and_no_longer(target, model):
+    model.queue(LATER)
+    acts.react(target)
+    quick = message(target, model, "two", "Done.")
+    now = timezone.now()
+    Delivery.objects.filter(pk=quick.pk).update(routed_at=now - timedelta(seconds=10), due_at=now)
+    acts.work(quick)
+    assert quick.status == "finished"
+
+
+def test_an_earlier_event_that_is_skipped_holds_nothing_up(target, model):
+    model.queue(LATER)
+    acts.react(target)
+    quick = message(target, model, "two", skip(), "Done.")
+    acts.skip_waits()
+    acts.work(quick)
+    assert quick.status == "finished"
+
+
+def test_an_event_does_not_wait_for_another_targets(target, model):
+    model.queue(LATER)
+    acts.react(TargetFactory(user=target.user))
+    assert message(target, model, "two", "Done.").status == "finished"
+
+
+def test_no_event_waits_for_an_approval_and_the_approval_counts_them(target, model):
+    first = message(target, model, "one", LATER)
+    second = message(target, model, "two")
+    model.queue(call("synapse_instructions", op="update", content="New"), "Done.")
+    acts.skip_waits()
+    acts.work(first, second)
+    assert (first.reason, second.status) == ("approval", "finished")
+    assert second.session != first.session
+    assert approvals.with_newer_events(target.user.approvals.all()).get().newer_events == 1
+
+
+def test_the_events_of_a_failed_run_are_replayed_together(target, model):
+    message(target, model, "one", LATER)
+    shared = [message(target, model, task) for task in ("two", "three")]
+    model.queue("First.", Answer(status=401), "Second and third.")
+    acts.skip_waits()
+    acts.work(*shared)
+    replay(delivery=shared[1])
+    acts.work(*shared)
+    assert [(event.status, event.attempt) for event in shared] == [("finished", 2)] * 2
+    assert (records(), Run.objects.count()) == (["one", "two", "three"], 3)
+
+
+def test_a_burst_too_big_for_the_window_takes_several_runs_and_none_is_dropped(
+    target, model, settings
+):
+    settings.NAVI_MODEL_CONTEXT = 8192
+    message(target, model, "first", LATER)
+    for number in range(20):
+        message(target, model, f"<{number}> " + "word " * 250)
+    model.script = lambda prompt: "Done."
+    acts.skip_waits()
+    acts.work()
+    seen = str([request.messages for request in model.requests if not request.is_dispatch])
+    assert [number for number in range(20) if f"<{number}>" not in seen] == []
+    assert 2 < Run.objects.count() < 10
+
+
+def test_an_event_never_gets_the_profile_of_one_that_it_waited_with(admin_target, model):
+    acts.configure(admin_target.user, when_busy="queue")
+    message(admin_target, model, "one", LATER)
+    plain = message(admin_target, model, "two")
+    model.queue(route("sysadmin", session_key="chat"), "One.", "Two.", "Three.")
+    privileged = acts.react(admin_target)
+    acts.skip_waits()
+    acts.work(plain, privileged)
+    assert (plain.session, privileged.status) == (privileged.session, "finished")
+    assert plain.run != privileged.run
+
+
+def test_the_budget_holds_the_whole_line_and_lets_it_go_in_order(target, user, model):
+    RuleFactory(
+        user=user, action="route", profile_id="assistant", session_key="c", task="{payload.n}"
+    )
+    acts.configure(user, daily_token_budget=0)
+    events = [acts.react(target, {"n": number}) for number in range(4)]
+    assert holds.counts(user) == {"budget": 4}
+
+    UserSettings.objects.update(daily_token_budget=10_000)
+    model.queue("All four.")
+    Delivery.objects.filter(pk=events[-1].pk).update(due_at=timezone.now())
+    acts.work()
+    assert (records(), Run.objects.get().status) == ([*"0123"], "finished")
