@@ -1,1 +1,1 @@
-"""Speed and memory, each figure beside a floor from the same run. See docs/performance.md."""
+"""Speed and memory, each figure beside a floor from the same run."""

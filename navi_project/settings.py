@@ -1,4 +1,4 @@
-"""The one settings module. docs/configuration.md describes each variable."""
+"""The one settings module. docs/reference/configuration.md describes each variable."""
 
 from datetime import timedelta
 from pathlib import Path

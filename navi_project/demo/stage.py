@@ -18,7 +18,7 @@ from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.targets import targets
 
-PATIENCE_SECONDS = 180
+WAIT_SECONDS = 180
 
 
 class Stage:
@@ -64,11 +64,11 @@ class Stage:
         sent = Delivery.objects.filter(event_id__in=[sample.event_id for sample in burst])
         busy = sent.filter(status__in=Delivery.UNFINISHED)
         busy = busy.exclude(status=Status.HELD).exclude(reason=Reason.APPROVAL)
-        if not self.server.wait_until(lambda: not busy.exists(), seconds=PATIENCE_SECONDS):
+        if not self.server.wait_until(lambda: not busy.exists(), seconds=WAIT_SECONDS):
             stuck = [f"{event} is {event.status}. {event.detail}".strip() for event in busy]
-            raise CommandError("\n".join([f"Not settled after {PATIENCE_SECONDS} s:", *stuck]))
+            raise CommandError("\n".join([f"Not settled after {WAIT_SECONDS} s:", *stuck]))
         return list(sent.order_by("id"))
 
     def wait(self, condition: Callable[[], object], otherwise: str) -> None:
-        if not self.server.wait_until(condition, seconds=PATIENCE_SECONDS):
+        if not self.server.wait_until(condition, seconds=WAIT_SECONDS):
             raise CommandError(otherwise)

@@ -20,7 +20,7 @@ from sessions_app.runs import lifecycle
 
 log = structlog.get_logger()
 
-PATIENCE = timedelta(hours=24)
+APPROVAL_TTL = timedelta(hours=24)
 
 
 class Decision(models.TextChoices):
@@ -46,7 +46,7 @@ def request(
     """Ask the owner, and park the run until they answer. The caller holds the session's lock."""
     run = lease.job
     assert run.session_id
-    expires_at = timezone.now() + PATIENCE
+    expires_at = timezone.now() + APPROVAL_TTL
     lifecycle.park(lease, reason="approval", detail=consent.summary, due_at=expires_at)
     ToolCall.objects.filter(pk=call.pk).update(status=ToolCall.Status.AWAITING_APPROVAL)
     approval = Approval.objects.create(

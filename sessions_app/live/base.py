@@ -35,7 +35,7 @@ class Close(IntEnum):
     GONE = 4404
 
 
-class Refused(Exception):
+class CloseSocket(Exception):
     def __init__(self, code: Close) -> None:
         self.code = code
 
@@ -49,10 +49,10 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
         return True
 
     def admit(self) -> None:
-        """Raises Refused. It is asked again before anything is sent."""
+        """Raises CloseSocket. It is asked again before anything is sent."""
         user = self._handshake.user()
         if user is None:
-            raise Refused(Close.SIGNED_OUT)
+            raise CloseSocket(Close.SIGNED_OUT)
         self.user = user
 
     @abstractmethod
@@ -86,8 +86,10 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
     async def dispatch(self, message: dict[str, Any]) -> None:
         try:
             await super().dispatch(message)
-        except (Refused, *DATABASE_DOWN) as error:
-            await self.close((error.code if isinstance(error, Refused) else Close.TRY_LATER).value)
+        except (CloseSocket, *DATABASE_DOWN) as error:
+            await self.close(
+                (error.code if isinstance(error, CloseSocket) else Close.TRY_LATER).value
+            )
             raise StopConsumer from None
 
     async def connect(self) -> None:

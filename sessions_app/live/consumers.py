@@ -8,7 +8,7 @@ from django.urls import path, re_path
 
 from agents import policy
 from sessions_app.live import snapshots
-from sessions_app.live.base import Close, Refused, Socket
+from sessions_app.live.base import Close, CloseSocket, Socket
 from sessions_app.live.position import Gap, Position
 from sessions_app.live.stream import Frame
 from sessions_app.models import Run, Session
@@ -49,10 +49,10 @@ class SessionSocket(Socket):
         super().admit()
         session = Session.objects.filter(user=self.user, pk=self._session_id).first()
         if session is None:
-            raise Refused(Close.GONE)
+            raise CloseSocket(Close.GONE)
         profile = catalogue.profiles().get(session.profile_id)
         if profile and policy.admin_only_blocked(profile, self.user.role):
-            raise Refused(Close.FORBIDDEN)
+            raise CloseSocket(Close.FORBIDDEN)
         self._session = session
 
     def snapshot(self, starting_run: int = 0) -> Frame:

@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 # Push services need only take 4,096 bytes, and the encryption uses 103 of them.
 MAX_PAYLOAD_BYTES = 3993
-PATIENCE_SECONDS = 24 * 60 * 60
+RETRY_SECONDS = 24 * 60 * 60
 TIMEOUT_SECONDS = 10
 TITLES = {
     Level.INFO.value: "navi",
@@ -95,7 +95,7 @@ def _post(device: PushSubscription, notification: Notification) -> None:
             vapid_private_key=key,
             vapid_claims={"sub": f"https://{host}" if host else "mailto:navi@localhost"},
             headers={"Urgency": "normal" if notification.level == Level.INFO else "high"},
-            ttl=PATIENCE_SECONDS,
+            ttl=RETRY_SECONDS,
             timeout=TIMEOUT_SECONDS,
             requests_session=session,
         )
@@ -117,7 +117,7 @@ def _handle_answer(
 
 
 def _retry(lease: Lease[PushMessage], detail: str, *, retry_after: float | None = None) -> None:
-    if retry := lease.next_try(retry_after=retry_after, patience=PATIENCE_SECONDS):
+    if retry := lease.next_try(retry_after=retry_after, patience=RETRY_SECONDS):
         lease.release(detail=detail, **retry)
     else:
         give_up(lease, "unreachable", detail)
@@ -127,6 +127,6 @@ queue = Queue(
     PushMessage,
     handle=send,
     give_up=give_up,
-    errand=True,
+    short_job=True,
     related=("user", "notification", "subscription"),
 )

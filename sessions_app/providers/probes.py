@@ -77,4 +77,4 @@ def _give_up(lease: Lease[Probe], reason: str, detail: str) -> None:
     lease.release(results=[asdict(Finding("Model", False, detail))])
 
 
-queue = Queue(Probe, handle=_handle, give_up=_give_up, errand=True)
+queue = Queue(Probe, handle=_handle, give_up=_give_up, short_job=True)

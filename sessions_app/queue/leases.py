@@ -91,7 +91,7 @@ class Queue(Generic[J]):
     """Works on the row and releases it. It may return a new row's lease, to go straight on with."""
     give_up: Callable[[Lease[J], str, str], None]
     """Ends the row as failed, with a reason code and a sentence."""
-    errand: bool = False
+    short_job: bool = False
     """Short work with slots of its own, so that it never waits behind a reaction."""
     related: tuple[str, ...] = ("user",)
     deferred: tuple[str, ...] = ()

@@ -28,14 +28,17 @@ def present() -> Iterator[None]:
     with (settings.NAVI_DATA_DIR / "workers.lock").open("a") as lock:
         with suppress(BlockingIOError, *jobs.DATABASE_DOWN):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            _bury_the_dead()
+            requeue_dead_workers()
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
 
 
 @transaction.atomic
-def _bury_the_dead() -> None:
-    """Their rows go first. They keep their holder, so that the next claim counts the crash."""
+def requeue_dead_workers() -> None:
+    """Make dead workers' rows due now, ahead of newer ones.
+
+    The rows keep their holder, so that the next claim counts the crash.
+    """
     dead = WorkerProcess.objects.all()
     for model in jobs.queues():
         stranded = model._default_manager.filter(due_at__isnull=False, holder__in=dead.values("pk"))

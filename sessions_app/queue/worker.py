@@ -25,7 +25,7 @@ from sessions_app.queue.leases import Lease, Queue
 
 log = structlog.get_logger()
 
-ERRAND_SLOTS = 4
+SHORT_JOB_SLOTS = 4
 SWEEP_SECONDS = 0.5
 GRACE_SECONDS = 10
 HAND_BACK_SECONDS = 3
@@ -59,7 +59,7 @@ class Worker:
 
     def start(self) -> None:
         wakeups.listen(self)
-        slots = itertools.repeat(self._work_forever, self.concurrency + ERRAND_SLOTS)
+        slots = itertools.repeat(self._work_forever, self.concurrency + SHORT_JOB_SLOTS)
         for target in (self._claim_forever, self._beat_forever, *slots):
             threading.Thread(target=target, daemon=True).start()
         log.info("worker.started", worker=self.name, concurrency=self.concurrency)
@@ -184,8 +184,8 @@ class Worker:
         return True
 
     def _has_room(self, queue: Queue[Any]) -> bool:
-        taken = sum(self._queues[type(x.job)].errand == queue.errand for x in self._working)
-        return taken < (ERRAND_SLOTS if queue.errand else self.concurrency)
+        taken = sum(self._queues[type(x.job)].short_job == queue.short_job for x in self._working)
+        return taken < (SHORT_JOB_SLOTS if queue.short_job else self.concurrency)
 
     def _hand_to_slot(self, lease: Lease[Any]) -> None:
         self._working.add(lease)

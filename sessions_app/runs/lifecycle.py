@@ -32,7 +32,7 @@ class Park(Exception):
         self.until = until
 
 
-class Forfeit(Exception):
+class AbortRun(Exception):
     """Raised inside a run that may not go on."""
 
     def __init__(self, reason: str, detail: str) -> None:

@@ -56,7 +56,7 @@ class Runner:
             self._park(wait.reason, str(wait), due_at=wait.until)
         except llm.ModelError as error:
             self._retry_or_fail(error)
-        except (loop.LimitReached, lifecycle.Forfeit) as error:
+        except (loop.LimitReached, lifecycle.AbortRun) as error:
             fail(self.lease, error.reason, str(error))
 
     # What agents.loop asks of its host
@@ -80,7 +80,7 @@ class Runner:
         context = self._context()
         model = catalogue.model_for(context.profile)
         if model is None:
-            raise lifecycle.Forfeit("no_model", "No model is configured: NAVI_MODEL is not set.")
+            raise lifecycle.AbortRun("no_model", "No model is configured: NAVI_MODEL is not set.")
         import_string(settings.NAVI_RUN_GUARD)(self.run)
         tools = toolbox.gather(context)
         self._note([f"{what} {why}" for what, why in context.problems.items()])
@@ -121,10 +121,10 @@ class Runner:
             raise Yield
         session = Session.objects.select_related("user").filter(pk=self.session.pk).first()
         if session is None or not session.user.is_active:
-            raise lifecycle.Forfeit("account_inactive", "The account has been deactivated.")
+            raise lifecycle.AbortRun("account_inactive", "The account has been deactivated.")
         profile = catalogue.find(session.user, session.profile_id)
         if profile is None:
-            raise lifecycle.Forfeit(
+            raise lifecycle.AbortRun(
                 "profile_forbidden",
                 f"This account can no longer use the profile “{session.profile_id}”.",
             )

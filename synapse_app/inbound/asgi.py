@@ -21,13 +21,13 @@ log = structlog.get_logger()
 
 PREFIX = "/webhooks/"
 # Senders give up after three to ten seconds. If the commit still happens, the retry is a duplicate.
-PATIENCE_SECONDS = 8
+ACK_TIMEOUT = 8
 MOST_IN_ONE_COMMIT = 64
 LULL_SECONDS = 0.003
 LONGEST_SILENCE = 0.1
 
 
-class Clerk:
+class BatchCommitter:
     """One thread that answers all waiting requests with one commit, so a burst is cheap."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Clerk:
         future: Future[Response] = Future()
         self._waiting.put((post, future))
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(ACK_TIMEOUT):
                 return await asyncio.wrap_future(future)
         except TimeoutError:
             return gateway.UNAVAILABLE
@@ -72,7 +72,7 @@ class Clerk:
         return [arrival for post, _ in batch for arrival in post.arrivals]
 
 
-_clerk = cache(Clerk)
+_committer = cache(BatchCommitter)
 
 
 async def application(scope: dict[str, Any], receive_message: Any, send: Any) -> None:
@@ -101,4 +101,4 @@ async def _respond(method: str, name: str, request: wire.Request) -> Response:
         return gateway.error(405, "Send events with POST.", {"Allow": "POST"})
     if len(request.body) > settings.NAVI_MAX_BODY_BYTES:
         return gateway.too_large()
-    return await _clerk().ask(Post(name, request))
+    return await _committer().ask(Post(name, request))

@@ -1,4 +1,4 @@
-"""Sends a message to a user along the legs that their `push_target` names."""
+"""Sends a message to a user at the places that their `push_target` names."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ PRIORITIES = {
 
 
 @dataclass(frozen=True)
-class Legs:
+class SendResult:
     notification: Notification | None
     hub_event: OutboxEvent | None
 
@@ -35,9 +35,11 @@ class Legs:
         elif event.status == OutboxEvent.Status.DELIVERED:
             delivered.append("synapse")
         else:
-            leg = f"synapse ({event.detail.rstrip('.')})" if event.detail else "synapse"
-            (queued if event.status == OutboxEvent.Status.QUEUED else skipped).append(leg)
-        return ". ".join(f"{name}: {', '.join(legs)}" for name, legs in outcomes.items() if legs)
+            place = f"synapse ({event.detail.rstrip('.')})" if event.detail else "synapse"
+            (queued if event.status == OutboxEvent.Status.QUEUED else skipped).append(place)
+        return ". ".join(
+            f"{name}: {', '.join(places)}" for name, places in outcomes.items() if places
+        )
 
 
 def send(
@@ -48,7 +50,7 @@ def send(
     run: Run | None = None,
     link: str = "",
     holder: str = "",
-) -> Legs:
+) -> SendResult:
     """With no source key, a message meant for Synapse alone goes to the app instead."""
     message = clip(message, inbox.MAX_LENGTH)
     only_hub = settings.push_target == UserSettings.PushTarget.SYNAPSE
@@ -73,4 +75,4 @@ def send(
         notification = inbox.create(
             user_id=settings.user_id, message=message, level=level, run=run, link=link
         )
-    return Legs(notification, hub_event)
+    return SendResult(notification, hub_event)

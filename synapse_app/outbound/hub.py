@@ -18,7 +18,7 @@ from synapse_app.models import OutboxEvent
 
 log = structlog.get_logger()
 
-PATIENCE_SECONDS = 3 * 24 * 60 * 60
+RETRY_SECONDS = 3 * 24 * 60 * 60
 MARKER = "emitted_by"
 
 
@@ -125,7 +125,7 @@ def give_up(lease: Lease[OutboxEvent], reason: str, detail: str) -> None:
 def _retry_or_give_up(lease: Lease[OutboxEvent], error: wire.HubError) -> None:
     log.warning("synapse.emit_failed", outbox_event=lease.job.pk, error=str(error))
     retry = not error.permanent and lease.next_try(
-        retry_after=error.retry_after, patience=PATIENCE_SECONDS
+        retry_after=error.retry_after, patience=RETRY_SECONDS
     )
     if retry:
         lease.release(detail=str(error), **retry)
@@ -140,4 +140,4 @@ def _hurry_the_rest() -> None:
     wake(OutboxEvent)
 
 
-queue = Queue(OutboxEvent, handle=send, give_up=give_up, errand=True, related=("run",))
+queue = Queue(OutboxEvent, handle=send, give_up=give_up, short_job=True, related=("run",))

@@ -52,6 +52,8 @@ def guard_run(run: Run) -> None:
         return
     settings = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
     if not settings.reactions_enabled:
-        raise lifecycle.Forfeit(Reason.REACTIONS_DISABLED, "Reactions were switched off meanwhile.")
+        raise lifecycle.AbortRun(
+            Reason.REACTIONS_DISABLED, "Reactions were switched off meanwhile."
+        )
     if budget.is_spent(settings):
         raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())

@@ -12,7 +12,7 @@ from sessions_app.providers import catalogue
 from synapse_app.models import Delivery, Reason, Status
 from synapse_app.reactions import event_records
 
-PATIENCE = timedelta(seconds=10)
+LONGEST_WAIT_FOR_EARLIER = timedelta(seconds=10)
 LOOK_AGAIN = timedelta(seconds=0.1)
 MOST_IN_ONE_RUN = 50
 SHARE_OF_WINDOW = 0.4
@@ -35,12 +35,12 @@ def next_batch(delivery: Delivery) -> list[Delivery]:
     first_unrouted = dict(
         unrouted.filter(pk__lt=line[-1].pk).values_list("target").annotate(Min("id"))
     )
-    patience_ended = timezone.now() - PATIENCE
+    waited_enough = timezone.now() - LONGEST_WAIT_FOR_EARLIER
 
     def may_land(event: Delivery) -> bool:
         assert event.routed_at
         overtakes = first_unrouted.get(event.target_id, event.pk) < event.pk
-        return not overtakes or event.routed_at <= patience_ended
+        return not overtakes or event.routed_at <= waited_enough
 
     return _one_runs_worth(list(takewhile(may_land, line)))
 

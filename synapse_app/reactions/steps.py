@@ -112,7 +112,7 @@ def _skip(lease: Lease[Delivery], decision: Decision) -> None:
 
 
 def _notify(lease: Lease[Delivery], decision: Decision) -> None:
-    legs = announce.send(
+    sent = announce.send(
         settings=lease.job.user.synapse,
         message=decision.task,
         level=decision.level,
@@ -122,8 +122,8 @@ def _notify(lease: Lease[Delivery], decision: Decision) -> None:
         lease,
         Status.FINISHED,
         decision.reason,
-        notification=legs.notification,
-        outbox_event=legs.hub_event,
+        notification=sent.notification,
+        outbox_event=sent.hub_event,
     )
 
 

@@ -24,7 +24,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             raise ToolError("The message is empty.")
         if level not in Level.values:
             raise ToolError(f"The level must be one of: {', '.join(Level.values)}.")
-        legs = announce.send(
+        sent = announce.send(
             settings=user_settings.of(context.user),
             message=message,
             level=level,
@@ -33,11 +33,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         )
 
         def try_the_hub() -> str:
-            assert legs.hub_event
-            hub.send_now(legs.hub_event)
-            return legs.report()
+            assert sent.hub_event
+            hub.send_now(sent.hub_event)
+            return sent.report()
 
-        return Result(legs.report(), follow_up=try_the_hub if legs.hub_event else None)
+        return Result(sent.report(), follow_up=try_the_hub if sent.hub_event else None)
 
     yield Tool(
         name="notify",

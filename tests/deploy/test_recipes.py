@@ -1,4 +1,4 @@
-"""Each recipe of docs/deployment.md, carried out on real processes."""
+"""Each recipe of docs/how-to/deployment.md, carried out on real processes."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Opt-in: a small real model, which knows neither tools nor JSON. See docs/testing.md."""
+"""Opt-in: a small real model, which knows neither tools nor JSON. See docs/internals/testing.md."""
 
 import os
 

@@ -17,7 +17,7 @@ from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config
 from tests.servers.sshd import sshd
 from tests.stack import eventually, free_port, is_listening
 
-PATIENCE = 120
+TIMEOUT = 120
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def as_user(live, user):
 
 
 def post(api, path, **body):
-    return api.post(path, json=body, timeout=PATIENCE).raise_for_status().json()
+    return api.post(path, json=body, timeout=TIMEOUT).raise_for_status().json()
 
 
 def listed(api, path, count, **filters):
@@ -54,7 +54,7 @@ def listed(api, path, count, **filters):
         found = api.get(path, params=filters).json()["results"]
         return len(found) >= count and found[::-1]
 
-    return eventually(rows, timeout=PATIENCE, interval=0.2)
+    return eventually(rows, timeout=TIMEOUT, interval=0.2)
 
 
 def finished(api, count):

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 from tests.faults.agent import Moment
-from tests.faults.installation import PATIENCE
+from tests.faults.installation import TIMEOUT
 from tests.stack import eventually
 
 FINALISING = "finalising"
@@ -20,7 +20,7 @@ def paused(navi, moment):
     def pause(reached, events):
         if reached == moment and not go_on.is_set():
             waiting.extend(events)
-            go_on.wait(PATIENCE)
+            go_on.wait(TIMEOUT)
 
     navi.agent.meddle = pause
     try:

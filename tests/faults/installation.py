@@ -17,7 +17,7 @@ from tests.servers.postgres import Postgres
 from tests.stack import Redis, Stack, eventually, model_variables
 
 CHAT = 4242
-PATIENCE = 240
+TIMEOUT = 240
 UNFINISHED = ("accepted", "waiting", "held", "running")
 # A short lease spares waiting, and few slots are easily filled.
 QUICK = {"NAVI_LEASE_SECONDS": 4, "NAVI_CONCURRENCY": 4, "NAVI_LOG_LEVEL": "DEBUG"}
@@ -137,7 +137,7 @@ class Installation:
                 yield
         else:
             path = f"{self.stack.env['NAVI_DATA_DIR']}/navi.sqlite3"
-            with closing(sqlite3.connect(path, PATIENCE, check_same_thread=False)) as connection:
+            with closing(sqlite3.connect(path, TIMEOUT, check_same_thread=False)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield
 
@@ -170,7 +170,7 @@ class Installation:
             except httpx.TransportError:
                 return False
 
-        eventually(is_acked, PATIENCE, interval=0.2)
+        eventually(is_acked, TIMEOUT, interval=0.2)
         return event
 
     def send(self, count=1, *, key=None):
@@ -215,7 +215,7 @@ class Installation:
             except httpx.TransportError:
                 return False
 
-        eventually(has_settled, PATIENCE, interval=0.5)
+        eventually(has_settled, TIMEOUT, interval=0.5)
         return self.deliveries()
 
     def _enrol(self):

@@ -10,7 +10,7 @@ import pytest
 from tests.faults.agent import Moment
 from tests.faults.aim import FINALISING, event_at, paused
 from tests.faults.audit import audit, interrupted, longest_stall
-from tests.faults.installation import PATIENCE
+from tests.faults.installation import TIMEOUT
 from tests.stack import eventually
 
 BURST_SECONDS = 3
@@ -50,8 +50,8 @@ def storm(navi, random, *, events, kills):
             for delivery in sent:
                 delivery.result()
             # What this kill has stranded may meet the next one, but no backlog builds up.
-            eventually(partial(have_reached, Moment.FINISH, earlier), PATIENCE, interval=0.5)
-            eventually(partial(have_reached, Moment.DISPATCH, navi.acked), PATIENCE, interval=0.5)
+            eventually(partial(have_reached, Moment.FINISH, earlier), TIMEOUT, interval=0.5)
+            eventually(partial(have_reached, Moment.DISPATCH, navi.acked), TIMEOUT, interval=0.5)
     audit(navi)
     print(
         f"\n{navi.shape}: {len(navi.acked):,} events acknowledged and finished, "
@@ -129,7 +129,7 @@ def test_an_event_that_kills_its_worker_fails_without_its_neighbours(navi, momen
     navi.agent.meddle = meddle
     for event in events:
         navi.deliver(event)
-    [failed] = eventually(has_failed, PATIENCE, interval=0.5)
+    [failed] = eventually(has_failed, TIMEOUT, interval=0.5)
 
     audit(navi, unfinished=[poison])
     assert (failed["event_id"], failed["reason"]) == (str(poison), "worker_crashed")

@@ -5,14 +5,14 @@ import pytest
 from agents.scripted import Answer
 from tests.faults.agent import Moment
 from tests.faults.audit import audit
-from tests.faults.installation import PATIENCE
+from tests.faults.installation import TIMEOUT
 from tests.stack import eventually
 
 RETRY_AFTER = 3
 FAILURES = {
     "429": Answer(status=429),
     "500": Answer(status=500),
-    "hang": Answer("Too late.", delay=PATIENCE),
+    "hang": Answer("Too late.", delay=TIMEOUT),
     "cut": Answer("Half of an answer", cut=True),
 }
 

@@ -9,7 +9,7 @@ from sessions_app.queue.worker import GRACE_SECONDS, HAND_BACK_SECONDS
 from tests.faults.agent import Moment
 from tests.faults.aim import paused
 from tests.faults.audit import audit, interrupted
-from tests.faults.installation import PATIENCE
+from tests.faults.installation import TIMEOUT
 from tests.stack import eventually
 
 
@@ -30,7 +30,7 @@ def test_a_stop_waits_for_a_tool_call_but_not_for_the_model(navi, number):
 
     def stick(moment, events):
         if moment == stuck_at[events[0]]:
-            (stopping if moment == Moment.SENDING else stopped).wait(PATIENCE)
+            (stopping if moment == Moment.SENDING else stopped).wait(TIMEOUT)
 
     navi.agent.meddle = stick
     for event in stuck_at:

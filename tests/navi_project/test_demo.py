@@ -124,7 +124,7 @@ def test_it_refuses_to_run_on_settings_that_could_be_the_real_ones():
 
 
 def test_an_event_that_does_not_settle_fails_the_demo_by_name(target, monkeypatch):
-    monkeypatch.setattr(stage, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(stage, "WAIT_SECONDS", 0)
     idle = SimpleNamespace(stdout=["http://127.0.0.1:0"], poll=lambda: None)
     workerless = stage.Stage(Server(idle))
     workerless.post = lambda sample: acts.send(target, event_id=sample.event_id)

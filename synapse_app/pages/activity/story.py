@@ -67,7 +67,7 @@ class Story:
     @property
     def is_sending(self) -> bool:
         pushes = [push for sent in self.receipt.sent_notifications for push in sent.pushes.all()]
-        return any(leg.due_at for leg in [*pushes, *self.receipt.sent_hub_events])
+        return any(copy.due_at for copy in [*pushes, *self.receipt.sent_hub_events])
 
     @property
     def versions(self) -> list[dict[str, Any]]:

@@ -233,5 +233,5 @@ def test_a_receipts_queries_do_not_grow_with_its_calls_and_attempts(client, mode
 
 
 def test_the_manual_explains_every_status_and_reason(settings):
-    manual = Path(settings.BASE_DIR, "docs/deliveries.md").read_text()
+    manual = Path(settings.BASE_DIR, "docs/reference/deliveries.md").read_text()
     assert [code for code in Status.values + Reason.values if f"`{code}`" not in manual] == []
