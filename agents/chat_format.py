@@ -1,5 +1,6 @@
 """Translates to and from the OpenAI chat format, which litellm speaks for every provider."""
 
+import copy
 import json
 import re
 import secrets
@@ -25,6 +26,23 @@ def tool_schemas(tools: Sequence[Tool]) -> list[dict[str, Any]]:
         }
         for t in tools
     ]
+
+
+def response_format(schema: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI enforces a schema only in strict mode, which takes only closed objects."""
+    described = {"name": "answer", "schema": copy.deepcopy(schema), "strict": _is_closed(schema)}
+    return {"type": "json_schema", "json_schema": described}
+
+
+def _is_closed(schema: dict[str, Any]) -> bool:
+    properties = schema.get("properties", {})
+    if properties and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(properties)
+    ):
+        return False
+    parts = [*properties.values(), *schema.get("anyOf", ()), schema.get("items")]
+    return all(_is_closed(part) for part in parts if part)
 
 
 def transcript(messages: Sequence[Message], *, tools_offered: bool) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 import queue
+import re
 import threading
 import time
 import warnings
@@ -33,6 +34,12 @@ _UNUSED_BOOKKEEPING = (
     "stream_end_success_handler",
     "failure_handler",
 )
+# Parameters that a request can do without, and the words by which a refusal names each.
+_OPTIONAL = {
+    "temperature": "temperature",
+    "response_format": r"(response|output).?(format|config)|schema|json.mode|grammar|\bformat\b",
+}
+_refused: dict["Model", set[str]] = {}
 _loading = threading.Lock()
 
 
@@ -126,10 +133,14 @@ def complete(
     *,
     tools: Sequence[Tool] = (),
     temperature: float | None = None,
+    response_schema: dict[str, Any] | None = None,
     on_text: Callable[[str], None] | None = None,
     timeout: float | None = None,
 ) -> Reply:
     """Ask once, and raise ModelError unless a whole reply comes within `timeout` seconds.
+
+    `response_schema`, a JSON Schema, constrains the reply's text where the provider can. Where it
+    cannot, the reply is free text, so the prompt must describe the format too.
 
     `on_text` makes it stream. It is called in this thread, and what it raises passes through.
     """
@@ -141,7 +152,9 @@ def complete(
         _list_ollama_model(model.name)
     messages = window.fit(messages, window_of(model), tools)
     request = _request(model, messages, tools, temperature)
-    draft = _Call(model, request, on_text).wait(timeout)
+    if response_schema:
+        request["response_format"] = chat_format.response_format(response_schema)
+    draft = _ask(model, request, on_text, None if timeout is None else started + timeout)
 
     calls = draft.tool_calls()
     prompt_tokens = _count(draft.usage, "prompt_tokens") or window.estimate_prompt(messages, tools)
@@ -152,6 +165,28 @@ def complete(
     cost = price(model, prompt_tokens, completion_tokens, cached_tokens=cached_tokens)
     usage = Usage(model.name, prompt_tokens, completion_tokens, cost, time.monotonic() - started)
     return Reply(draft.content, calls, usage, draft.finish_reason in ("length", "content_filter"))
+
+
+def _ask(
+    model: Model,
+    request: dict[str, Any],
+    on_text: Callable[[str], None] | None,
+    deadline: float | None,
+) -> Draft:
+    """Leave out each optional parameter that the model refuses, now and from now on."""
+    refused = set(_refused.get(model, ()))
+    while True:
+        request = {name: value for name, value in request.items() if name not in refused}
+        try:
+            draft = _Call(model, request, on_text).wait(deadline)
+        except ModelError as error:
+            blamed = {n for n, words in _OPTIONAL.items() if re.search(words, str(error), re.I)}
+            if not blamed & request.keys():
+                raise
+            refused |= blamed & request.keys()
+        else:
+            _refused[model] = refused
+            return draft
 
 
 def _count(usage: Any, name: str) -> int:
@@ -194,8 +229,7 @@ class _Call:
         self._news: queue.SimpleQueue[str | Draft | ModelError] = queue.SimpleQueue()
         self._abandoned = False
 
-    def wait(self, timeout: float | None) -> Draft:
-        deadline = None if timeout is None else time.monotonic() + timeout
+    def wait(self, deadline: float | None) -> Draft:
         threading.Thread(target=self._read, name="model-call", daemon=True).start()
         try:
             while isinstance(news := self._next(deadline), str):

@@ -204,6 +204,30 @@ def test_a_parameter_that_the_model_refuses_is_dropped(ask, server):
     assert "temperature" not in server.requests[0].body
 
 
+SCHEMA = parameters({"skip": {"type": "boolean"}}) | {"additionalProperties": False}
+
+
+def test_a_response_schema_reaches_the_provider_in_its_own_form(ask, server):
+    ask("{}", response_schema=SCHEMA)
+    ask("{}", response_schema=parameters({}, {"skip": {"type": "boolean"}}))
+    ask(Answer(raw=ollama_line(True)), model=ollama(server), response_schema=SCHEMA)
+    closed, loose, local = (prompt.body for prompt in server.requests)
+    assert closed["response_format"]["json_schema"]["schema"] == local["format"] == SCHEMA
+    assert closed["response_format"]["json_schema"]["strict"]
+    assert not loose["response_format"]["json_schema"]["strict"]
+
+
+def test_refused_parameters_are_dropped_and_remembered(ask, server):
+    refusals = [
+        Answer("This response_format type is unavailable now", status=400),
+        Answer("Unsupported value: 'temperature' does not support 0.2", status=400),
+    ]
+    assert ask(*refusals, "Fine", response_schema=SCHEMA, temperature=0.2).content == "Fine"
+    ask("Fine", response_schema=SCHEMA, temperature=0.2)
+    sent = [{"response_format", "temperature"} & prompt.body.keys() for prompt in server.requests]
+    assert sent == [{"response_format", "temperature"}, {"temperature"}, set(), set()]
+
+
 def test_a_listed_model_is_priced(ask, server):
     model = replace(server.model, name="openai/gpt-4o")
     assert ask(Answer("Hi", tokens=(70, 7)), model=model).usage.cost == price(model, 70, 7) > 0
