@@ -144,21 +144,30 @@ def create(
     return connection
 
 
-def update(
+def edited(
     *,
     connection: Connection,
     name: str | None = None,
     config: Mapping[str, Any] | None = None,
     profiles: Iterable[str] | None = None,
-) -> None:
-    """What is omitted stays, but no credential or exemption follows to another destination."""
+) -> Connection:
+    """An unsaved copy with these changes.
+
+    What is omitted stays, but no credential or exemption follows to another destination.
+    """
     require_kind(connection.user, connection.kind)
-    before = config_of(connection)
-    after = _merged(connection.kind, before, config or {})
+    after = _merged(connection.kind, config_of(connection), config or {})
     changed = Connection(
         pk=connection.pk, user=connection.user, kind=connection.kind, profiles=connection.profiles
     )
     _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
+    return changed
+
+
+def update(*, connection: Connection, **changes: Any) -> None:
+    """Save what `edited` makes of these changes."""
+    changed = edited(connection=connection, **changes)
+    before, after = config_of(connection), config_of(changed)
     about_to_change.send(Connection, connection=connection, config=after)
     with transaction.atomic():
         if not Connection.objects.select_for_update().filter(pk=connection.pk).exists():

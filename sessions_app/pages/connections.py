@@ -72,9 +72,30 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
 def test(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
     _require_kind(request, connection.kind)
-    outcome = checks.check(connection=connection)
-    context = {"connection": connection, "outcome": outcome, "tools": outcome.tools}
+    try:
+        tried = _as_typed(request, connection)
+    except Refusal as refusal:
+        return render(request, "connections/outcome.html", {"refusal": refusal}, status=400)
+    outcome = checks.check(connection=tried)
+    is_saved = connections.config_of(tried) == connections.config_of(connection)
+    context = {
+        "connection": connection,
+        "outcome": outcome,
+        "is_unsaved": not is_saved,
+        # Marking a tool as safe changes the saved connection, which may be another server.
+        "tools": outcome.tools if is_saved else [],
+    }
     return render(request, "connections/outcome.html", context)
+
+
+def _as_typed(request: UserRequest, connection: Connection) -> Connection:
+    """The connection with the values of its form, if the request has them."""
+    if "name" not in request.POST:
+        return connection
+    form = FORMS[connection.kind](request.POST, user=request.user, connection=connection)
+    if not form.is_valid():
+        raise Refusal(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
+    return connections.edited(connection=connection, **form.as_arguments())
 
 
 @login_required

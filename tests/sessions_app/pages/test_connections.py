@@ -94,3 +94,19 @@ def test_more_connections_take_no_more_queries(client, admin, url):
             assertContains(client.get(url), "MCP server (stdio)")
         counts.append(len(queries))
     assert counts[1] == counts[2]
+
+
+def test_the_test_tries_what_is_typed_and_saves_none_of_it(client, page_url):
+    with mcp_http() as server:
+        typed = TYPED | {"url": server.config()["url"]}
+        answer = client.post(f"{page_url}/test", typed)
+        assertContains(answer, "It works")
+        assertContains(answer, "not saved yet")
+        assertNotContains(answer, "Save safe tools")
+        assert stored().url == TYPED["url"]
+
+        elsewhere = client.post(f"{page_url}/test", typed | {"headers": ""})
+        assertContains(elsewhere, "never sent to a new destination", status_code=400)
+
+        client.post(page_url, typed)
+        assertContains(client.post(f"{page_url}/test", typed | {"headers": ""}), "Save safe tools")
