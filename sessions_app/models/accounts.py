@@ -38,6 +38,8 @@ class User(AbstractUser):
 
     def clean(self) -> None:
         super().clean()
+        if not self.username:  # a form has refused the name, and says why
+            return
         if User.objects.filter(folded_name=self.fold(self.username)).exclude(pk=self.pk).exists():
             raise ValidationError("An account with that name exists.")
 

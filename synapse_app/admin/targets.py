@@ -54,6 +54,21 @@ class TargetForm(RefusableForm):
             refusal.field = "new_secret"
         super().show(refusal)
 
+    def describe_changes(self, *, secret_replaced: bool) -> list[str]:
+        """What the saved form did, in words for the target's owner."""
+        target = self.instance
+        phrases = {
+            "token_ref": f"renamed it to “{target}”",
+            "scheme": f"set its scheme to {target.scheme}",
+            "options": "edited its options",
+            "is_active": "enabled it" if target.is_active else "disabled it, so it refuses events",
+        }
+        changes = [phrases[name] for name in EDITABLE if name in self.changed_data]
+        if secret_replaced:
+            old = "works for 24 more hours" if self.cleaned_data["keep_old"] else "no longer works"
+            changes.append(f"replaced its secret, and the old one {old}")
+        return changes
+
 
 @admin.register(Target)
 class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
@@ -113,9 +128,13 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
             targets.rotate(target=obj, secret=secret)
         else:
             targets.update(target=obj, secret=secret, **fields)
-        if form.has_changed():
-            deed = f"{'changed your' if change else 'added the'} target “{obj}”"
-            tell_owner(request, owner_id=obj.user_id, deed=deed, link=OWNERS_PAGE)
+        if not change:
+            deed = f"added the target “{obj}”"
+        elif changes := form.describe_changes(secret_replaced=bool(secret)):
+            deed = f"changed your target “{form.initial['token_ref']}”: {'; '.join(changes)}"
+        else:
+            return
+        tell_owner(request, owner_id=obj.user_id, deed=deed, link=OWNERS_PAGE)
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         return self._show_secret(request, obj) or super().response_add(request, obj, *args)

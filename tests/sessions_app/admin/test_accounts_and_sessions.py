@@ -112,3 +112,11 @@ def test_a_deleted_connection_takes_its_grants_along(root, user):
     approvals.grant(user=user, tool=f"{tool_prefix('mail')}send")
     root.remove(connection)
     assert (Connection.objects.count(), Grant.objects.count()) == (0, 0)
+
+
+@pytest.mark.parametrize(("taken", "typed"), [("ann", "ann"), ("ann", "ANN"), ("яна", "ЯНА")])
+def test_a_name_that_is_taken_is_refused_on_the_form(root, taken, typed):
+    UserFactory(username=taken)
+    page = root.add(User, username=typed, password1=PASSWORD, password2=PASSWORD)
+    assert "exists" in str(admin_site.errors(page))
+    assert User.objects.count() == 2

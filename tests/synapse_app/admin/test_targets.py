@@ -93,3 +93,21 @@ def test_an_old_form_does_not_switch_on_a_target_that_its_owner_switched_off(mem
     member.submit(page, token_ref="renamed")
     now = Target.objects.get()
     assert (now.token_ref, now.is_active) == ("renamed", False)
+
+
+@pytest.mark.parametrize(
+    ("edit", "told"),
+    [
+        ({"token_ref": "shop", "is_active": None}, "renamed it to “shop”; disabled it, so it"),
+        ({"generate": "on"}, "replaced its secret, and the old one no longer works."),
+        ({"generate": "on", "keep_old": "on"}, "replaced its secret, and the old one works for 24"),
+    ],
+)
+def test_the_owner_is_told_what_changed(member, target, edit, told):
+    member.edit(target, **edit)
+    assert f"changed your target “{target}”: {told}" in target.user.notifications.get().message
+
+
+def test_the_owner_is_not_told_of_a_save_that_changed_nothing(member, target):
+    member.edit(target, keep_old="on")
+    assert not target.user.notifications.exists()
