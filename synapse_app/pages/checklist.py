@@ -3,16 +3,17 @@
 from django import forms
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
-from sessions_app.models import Probe
+from sessions_app.models import Probe, User
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.providers import probes
-from synapse_app.models import Delivery
+from synapse_app.models import Delivery, Reason, Status
 from synapse_app.preferences import starters, user_settings
 from synapse_app.targets import targets
 
@@ -36,9 +37,8 @@ class StarterForm(forms.Form):
 
 @login_required
 def home(request: UserRequest) -> HttpResponse:
-    # The checklist's last step is an event, so having one covers having finished it.
-    has_events = Delivery.objects.filter(user=request.user).exists()
-    return redirect("activity" if has_events else "checklist")
+    # The checklist's last step is such an event, so having one covers having finished it.
+    return redirect("activity" if _let_in(request.user).exists() else "checklist")
 
 
 @login_required
@@ -72,19 +72,26 @@ def switch_on(request: UserRequest) -> HttpResponse:
     return redirect("checklist")
 
 
+def _let_in(user: User) -> QuerySet[Delivery]:
+    """The user's events, without those that came while reactions were off."""
+    events = Delivery.objects.filter(user=user).exclude(reason=Reason.REACTIONS_DISABLED)
+    if user_settings.of(user).reactions_enabled:
+        return events
+    return events.exclude(status=Status.ACCEPTED)  # a worker is about to discard them
+
+
 def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
     current = user_settings.of(request.user)
     probe = Probe.objects.filter(user=request.user).last()
     findings = probe.results if probe and probe.results else []
     target = targets.owned_by(request.user).filter(is_active=True).order_by("is_bot", "-created_at")
-    deliveries = Delivery.objects.filter(user=request.user)
-    latest = deliveries.values_list("pk", flat=True).last()
+    latest = Delivery.objects.filter(user=request.user).values_list("pk", flat=True).last()
     done = {
         "model": bool(settings.NAVI_MODEL and findings) and all(f["ok"] for f in findings),
         "target": target.exists(),
         "instructions": bool(current.instructions.strip()),
         "reactions": current.reactions_enabled,
-        "event": latest is not None,
+        "event": _let_in(request.user).exists(),
     }
     context = {
         "done": done,

@@ -37,11 +37,17 @@ def test_the_pages_need_a_login(db, client, page):
     assert client.get(f"/app/{page}").url.startswith("/app/login")
 
 
-def test_home_is_the_checklist_until_the_user_has_an_event(client, newcomer, target):
+def test_home_is_the_checklist_until_an_event_comes_with_reactions_on(client, newcomer, target):
     acts.send(target)
+    own = TargetFactory(user=newcomer)
+    acts.send(own, event_type="ping")
     assert client.get("/app/").url == "/app/start"
-    acts.send(TargetFactory(user=newcomer))
-    assert client.get("/app/").url == "/app/activity"
+    acts.work()
+    client.post("/app/start/reactions")
+    assert (client.get("/app/").url, "event" in done(client)) == ("/app/start", False)
+    assert "while reactions were off" in client.get("/app/start").text
+    acts.send(own)
+    assert (client.get("/app/").url, "event" in done(client)) == ("/app/activity", True)
 
 
 def test_with_no_model_an_admin_gets_the_lines_and_a_user_is_sent_to_the_admin(
