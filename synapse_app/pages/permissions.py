@@ -3,13 +3,13 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
-from sessions_app.models import Connection, User
+from sessions_app.models import Connection, Grant, User
 from sessions_app.pages.access import UserRequest
 from synapse_app.preferences import permissions
 
@@ -49,8 +49,12 @@ def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
 @login_required
 @require_POST
 def revoke(request: UserRequest, pk: int) -> HttpResponse:
-    get_object_or_404(request.user.grants, pk=pk).delete()
-    messages.success(request, "Revoked. navi will ask again.")
+    if request.user.grants.filter(pk=pk).delete()[0]:
+        messages.success(request, "Revoked. navi will ask again.")
+    elif Grant.objects.filter(pk=pk).exists():  # another user's
+        raise Http404
+    else:
+        messages.info(request, "That had already been revoked.")
     return redirect("permissions")
 
 

@@ -30,6 +30,7 @@ def test_a_standing_grant_is_shown_as_text_and_revoked(client, user):
     assertContains(client.get(URL), "Call &lt;b&gt; on a")
     client.post(f"{URL}/{grant.pk}/revoke")
     assertContains(client.get(URL), "Nothing yet")
+    assertContains(client.post(f"{URL}/{grant.pk}/revoke", follow=True), "already been revoked")
 
 
 def test_nothing_of_an_admins_is_within_a_users_reach(client, admin):
