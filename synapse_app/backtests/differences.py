@@ -22,7 +22,9 @@ def diffs(backtest: Backtest) -> dict[str, str]:
 
 
 def edited_rules(backtest: Backtest) -> list[Rule]:
-    """The draft's new and changed rules. One has an id only if it changes a rule that exists."""
+    """The unsaved draft's new and changed rules. One has an id only if that rule exists."""
+    if backtest.saved_at:
+        return []
     existing = set(backtest.user.rules.values_list("pk", flat=True))
     return [
         Rule(position=position, **data | {"id": data["id"] if data["id"] in existing else None})

@@ -39,6 +39,11 @@ class Tried:
         return Action.UNKNOWN not in (self.before.action, self.after.action)
 
     @property
+    def obstacle(self) -> str:
+        """Why it could not be compared."""
+        return (self.after if self.after.action == Action.UNKNOWN else self.before).note
+
+    @property
     def conversations(self) -> tuple[str | int, str | int]:
         """Before and after. An event with no key is a conversation of its own."""
         return self.before.session_key or self.case.pk, self.after.session_key or self.case.pk
@@ -73,6 +78,15 @@ class Report:
     @property
     def unchecked(self) -> list[PinResult]:
         return [pin for pin in self.pins if pin.verdict == Verdict.UNCHECKED]
+
+    @property
+    def first_obstacle(self) -> str:
+        return next((each.obstacle for each in [*self.uncompared, *self.unchecked]), "")
+
+    @property
+    def supports_saving(self) -> bool:
+        """Every event was tried, and every pin holds."""
+        return not (self.broken or self.unchecked or self.uncompared)
 
     @property
     def pin_summary(self) -> str:

@@ -20,7 +20,7 @@ from sessions_app.models import Approval
 from sessions_app.queue import jobs, leases
 from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
-from synapse_app.backtests import notes, planning
+from synapse_app.backtests import notes, planning, report
 from synapse_app.backtests.outcomes import Outcome
 from synapse_app.backtests.planning import Planner, Side
 from synapse_app.limits import budget
@@ -152,6 +152,9 @@ def _go_on(lease: Lease[Backtest]) -> None:
     if left := _open_cases(lease.job).count():
         done = lease.job.total - left
         _release(lease, status=Status.RUNNING, detail="", done=done, due_at=timezone.now())
+    elif lease.job.estimated_calls and not lease.job.calls:
+        why = report.of(lease.job).first_obstacle
+        _end(lease, Status.FAILED, f"No model call succeeded. {why}", done=lease.job.total)
     else:
         _end(lease, Status.FINISHED, done=lease.job.total)
 

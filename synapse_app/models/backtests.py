@@ -103,6 +103,10 @@ class Backtest(Job):
         return {name: part for name, part in self.draft.items() if part != self.baseline[name]}
 
     @property
+    def tries_only_rules(self) -> bool:
+        return "rules" in self.draft and self.edits.keys() <= {"rules"}
+
+    @property
     def proposal(self) -> dict[str, Any]:
         """What would be in force if the draft were saved."""
         return self.baseline | self.draft

@@ -16,7 +16,7 @@ from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.providers import catalogue
 from synapse_app.backtests import lifecycle
 from synapse_app.models import Backtest, Delivery, Rule
-from synapse_app.routing import preview, rulebook, suggestion
+from synapse_app.routing import preview, rulebook, suggestion, syntax
 
 ACTIONS = [
     (Rule.Action.IGNORE, "Ignore\nKeep the event, and do nothing."),
@@ -78,6 +78,10 @@ class RuleForm(forms.Form):
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)
         field.choices = choices
+
+    @property
+    def condition_warnings(self) -> list[str]:
+        return syntax.warnings(self["condition"].value() or "")
 
     def drafted(self) -> tuple[Rule, list[Rule]]:
         """The unsaved rule, and the whole list with it in its place."""
@@ -189,6 +193,8 @@ def _save(request: UserRequest, form: RuleForm) -> HttpResponse:
     else:
         rulebook.create(user=request.user, **form.cleaned_data)
     messages.success(request, "The rule is saved.")
+    for warning in form.condition_warnings:
+        messages.warning(request, f"Check its condition. {warning}")
     return redirect("rules")
 
 

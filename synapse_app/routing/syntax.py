@@ -1,5 +1,6 @@
 """Finds the mistake in a condition or a template before it is saved, and says where it is."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jmespath
@@ -14,6 +15,8 @@ MAX_DEPTH = 150
 
 _OPENING = ("lparen", "lbracket", "lbrace", "filter")
 _CLOSING = ("rparen", "rbracket", "rbrace")
+_ALWAYS_THERE = ("event_id", "event_type")
+_TEXT_FUNCTIONS = ("contains", "starts_with", "ends_with")
 
 
 class BadExpression(Refusal):
@@ -24,6 +27,40 @@ class BadExpression(Refusal):
 def check_condition(condition: str, *, field: str) -> None:
     if condition:
         _check(condition, 0, field)
+
+
+def warnings(condition: str) -> list[str]:
+    """Where a valid condition compares with a field, and its writer probably meant a value.
+
+    A missing field is null, so `payload.state == "open"` holds for every event with no state.
+    """
+    if _grammar_mistake(condition):
+        return []
+    names = dict.fromkeys(_names_in_place_of_values(jmespath.compile(condition).parsed))
+    return [_quoting_advice(name) for name in names if name not in _ALWAYS_THERE]
+
+
+def _names_in_place_of_values(node: Any) -> Iterator[str]:
+    if not isinstance(node, dict):
+        return
+    operands = node["children"]
+    if node["type"] == "comparator" or (
+        node["type"] == "function_expression" and node["value"] in _TEXT_FUNCTIONS
+    ):
+        bare_names = [each["value"] for each in operands if each["type"] == "field"]
+        if all(each["type"] != "literal" for each in operands):
+            yield from bare_names[-1:]
+    for operand in operands:
+        yield from _names_in_place_of_values(operand)
+
+
+def _quoting_advice(name: str) -> str:
+    is_json = name in ("true", "false", "null") or name.isdecimal()
+    meant = f"`{name}`, in backticks" if is_json else f"'{name}', in single quotes"
+    return (
+        f"Here {name} is the name of a field, and a missing field equals any other missing field. "
+        f"For the value, write {meant}."
+    )
 
 
 def check_template(template: str, *, field: str) -> None:

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from agents.scripted import Answer
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.models import Backtest
 from synapse_app.preferences import user_settings
@@ -145,3 +146,43 @@ def test_another_users_objects_do_not_exist(client, user, admin, event):
         f"/app/settings/pins/{pin.pk}/delete",
     ]
     assert {client.post(url).status_code for url in urls} == {404}
+
+
+@pytest.mark.parametrize(
+    ("condition", "advice"),
+    [
+        ('payload.state == "open"', "write 'open', in single quotes"),
+        ('"open" != payload.state', "write 'open', in single quotes"),
+        ('payload.a && !contains(payload.labels, "bug")', "write 'bug', in single quotes"),
+        ("payload.items[?state == open]", "write 'open', in single quotes"),
+        ("payload.draft == true", "write `true`, in backticks"),
+        ("""payload."odd-name" == 'open' && event_type == 'x'""", None),
+        ("payload.a == payload.b && payload.list[1:]", None),
+        ("", None),
+    ],
+)
+def test_a_field_in_place_of_a_value_gets_a_warning(client, user, condition, advice):
+    rule = RULE | {"condition": condition}
+    typing = client.post(f"{RULES}/new/preview", rule)
+    saving = client.post(f"{RULES}/new", rule, follow=True)
+    reopening = client.get(f"{RULES}/{user.rules.get().pk}")
+    for page in (typing, saving, reopening):
+        text = html.unescape(page.text)
+        assert advice in text if advice else "For the value" not in text
+
+
+def test_a_backtest_whose_every_model_call_failed_has_failed(client, user, model, event):
+    model.script = lambda prompt: Answer("Bad key.", status=401)
+    backtest = lifecycle.create(user=user, dispatcher_instructions="Skip all.")
+    acts.work(backtest)
+    page = client.get(backtest.get_absolute_url()).text
+    assert backtest.status == "failed"
+    assert re.search("No model call succeeded.*Bad key", page)
+    assert "the draft is untested" in page
+    assert not re.search('id="save"[^>]*btn-primary', page)
+
+
+def test_editing_the_draft_of_a_rule_opens_the_rule(client, event):
+    backtest = client.post(f"{RULES}/new", RULE | {"name": "Mute", "backtest": ""}, follow=True)
+    link = re.search(r'href="([^"]+)">\s*<svg[^\n]*Edit the draft', backtest.text)[1]
+    assert client.get(html.unescape(link)).context["form"].initial["name"] == "Mute"
