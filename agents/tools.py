@@ -47,6 +47,8 @@ class Consent:
     diff: str = ""
     basis: str = ""
     """Names the state that the question rests on. If that changes, the answer is void."""
+    connection_id: int | None = None
+    """The host or server that the call acts on. The question and any grant end with it."""
 
 
 @dataclass(frozen=True)

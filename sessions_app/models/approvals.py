@@ -1,6 +1,7 @@
 from django.db import models
 
 from sessions_app.models.accounts import User
+from sessions_app.models.connections import Connection
 from sessions_app.models.runs import ToolCall
 from sessions_app.models.sessions import Session
 
@@ -16,6 +17,9 @@ class Approval(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="approvals", db_index=False)
     session = models.ForeignKey(Session, models.CASCADE, related_name="approvals")
     call = models.OneToOneField(ToolCall, models.CASCADE, related_name="approval")
+    connection = models.ForeignKey(
+        Connection, models.SET_NULL, null=True, blank=True, related_name="approvals"
+    )
     tool = models.TextField()
     arguments = models.JSONField()
     summary = models.TextField()
@@ -42,6 +46,14 @@ class Grant(models.Model):
     """A standing "allow". With no scope it switches asking off for the whole tool."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="grants", db_index=False)
+    connection = models.ForeignKey(
+        Connection,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="grants",
+        help_text="The host or server that it is for, if it is for one.",
+    )
     tool = models.CharField(max_length=64)
     scope_digest = models.CharField(max_length=64, blank=True, editable=False)
     summary = models.TextField(blank=True)

@@ -74,7 +74,7 @@ def _offered(connection: Connection, server: McpServer, client: "McpClient") -> 
 
     def offer(name: str, description: str, schema: dict[str, object]) -> Tool:
         summary = f"Call {clip(storable(name), 200)} on {connection.name}"
-        question = Consent(summary, scope=identity, basis=identity)
+        question = Consent(summary, scope=identity, basis=identity, connection_id=connection.pk)
         return Tool(
             name=tool_name(connection.name, name),
             description=description,

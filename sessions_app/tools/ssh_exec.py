@@ -29,8 +29,9 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         if command in host.safe_commands:
             return None
         return Consent(
-            summary=f"{connections.command_heading(connection)}as {host.account}, run: {command}",
+            summary=f"On {connection.name}, as {host.account}, run: {command}",
             scope=f"{connections.identity(connection, host)} {command}",
+            connection_id=connection.pk,
         )
 
     def run(arguments: Arguments) -> Result:
