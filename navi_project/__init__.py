@@ -1,1 +1,3 @@
 """Wiring: settings, URLs and the processes."""
+
+__version__ = "0.1.0"

@@ -8,7 +8,7 @@ from kombu.common import Broadcast
 
 EVERY_WORKER = Broadcast("navi.wake")
 
-app = Celery("navi", broker=settings.REDIS_URL or "memory://", fixups=[])
+app = Celery("navi", broker=settings.BROKER_URL, fixups=[])
 app.set_default()
 app.conf.update(
     imports=["sessions_app.queue.wakeups"],

@@ -6,10 +6,15 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from navi_project import __version__
 from navi_project.demo import sandbox
 
 
 def main() -> None:
+    # Django would answer these with its own version.
+    if sys.argv[1:] == ["version"] or "--version" in sys.argv[1:3]:
+        print(__version__)
+        return
     if sys.argv[1:2] == ["demo"]:
         sandbox.enter()
     os.environ["DJANGO_SETTINGS_MODULE"] = "navi_project.settings"

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from navi_project import own_server
+from navi_project import own_server, storage
 from sessions_app.accounts import keys
 from sessions_app.models import SharedKey
 from sessions_app.providers import catalogue, probes
@@ -30,7 +30,10 @@ def examine(*, with_model: bool) -> Iterator[Finding]:
         yield (migrations := _migrations())
         if readable := migrations.ok:
             yield _secret_key()
-            yield _worker()
+            yield (stores := _storage())
+            # A worker's heartbeat is a write too, so it would only look dead.
+            if stores.ok:
+                yield _worker()
     except (Error, psycopg.Error) as error:
         readable = False
         yield _database_failure(error)
@@ -53,6 +56,8 @@ def _database() -> Finding:
 
 
 def _database_failure(error: Exception) -> Finding:
+    if storage.disk_is_full():
+        return _full_disk()
     if settings.DATABASE_URL:
         remedy = "Start PostgreSQL, and check the host, name and password in DATABASE_URL."
     else:
@@ -79,6 +84,24 @@ def _secret_key() -> Finding:
         return Finding("SECRET_KEY", True, "It is the one that the database was set up with.")
     remedy = "Set SECRET_KEY to that key. A generated one is in the first host's file secret_key."
     return Finding("SECRET_KEY", False, "The database was set up with another.", remedy)
+
+
+def _storage() -> Finding:
+    if storage.disk_is_full():
+        return _full_disk()
+    try:
+        storage.try_writing()
+    except Error as error:
+        cause = str(error).partition("\n")[0]
+        remedy = "Check that the database has free space, and that it is not read-only or locked."
+        return Finding("Storage", False, f"No event can be stored: {cause}.", remedy)
+    return Finding("Storage", True, "The database takes writes.")
+
+
+def _full_disk() -> Finding:
+    detail = f"The disk of {settings.NAVI_DATA_DIR} is full, so events cannot be stored."
+    remedy = "Free some space there. Then `prune`, or set NAVI_KEEP_DAYS, to stop the growth."
+    return Finding("Storage", False, detail, remedy)
 
 
 def _worker() -> Finding:

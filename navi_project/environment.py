@@ -6,7 +6,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.core.exceptions import ImproperlyConfigured
@@ -32,6 +32,30 @@ def url(name: str, default: str = "") -> str:
     if value and not (parts.scheme in ("http", "https") and parts.hostname):
         raise ImproperlyConfigured(f"{name} must begin with http:// or https:// and name a host.")
     return value
+
+
+def redis_url(name: str) -> str:
+    value = text(name)
+    if value and not value.startswith(("redis://", "rediss://", "unix://")):
+        raise ImproperlyConfigured(f"{name} must begin with redis://, rediss:// or unix://.")
+    return value
+
+
+def broker_url(redis_url: str) -> str:
+    """The same Redis, spelled as Celery needs it. Without one, a broker in this process."""
+    if not redis_url:
+        return "memory://"
+    parts = urlsplit(redis_url)
+    options = dict(parse_qsl(parts.query))
+    database = options.pop("db", "")
+    if parts.scheme == "unix":
+        options["virtual_host"] = database or "0"
+        return f"redis+socket://{parts.netloc}{parts.path}?{urlencode(options)}"
+    if parts.scheme == "rediss":
+        # Celery accepts any certificate unless it is told otherwise.
+        options.setdefault("ssl_cert_reqs", "required")
+    path = f"/{database}" if database else parts.path
+    return parts._replace(path=path, query=urlencode(options)).geturl()
 
 
 def networks(name: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
@@ -63,12 +87,19 @@ def private_folder(path: Path) -> Path:
 
 
 def generated_key(path: Path) -> str:
-    if not path.exists():
-        # A link appears whole or not at all, so processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
-            draft.flush()
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                path.hardlink_to(draft.name)
-    return path.read_text().strip()
+    try:
+        if not path.exists():
+            _write_key(path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"NAVI_DATA_DIR cannot be used: {error}.") from error
+
+
+def _write_key(path: Path) -> None:
+    # A link appears whole or not at all, so processes that start together agree on one key.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(48))
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            path.hardlink_to(draft.name)

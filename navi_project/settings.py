@@ -9,8 +9,8 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from navi_project import env_file, logs, openapi
 from navi_project import environment as env
-from navi_project import logs, openapi
 
 django_stubs_ext.monkeypatch()
 
@@ -18,9 +18,7 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 INSTALLED = (PACKAGE_DIR / "templates").is_dir()
 BASE_DIR = PACKAGE_DIR if INSTALLED else PACKAGE_DIR.parent
 
-_env_file = Path(env.text("NAVI_ENV_FILE", ".env" if INSTALLED else str(BASE_DIR / ".env")))
-if _env_file.is_file():
-    environ.Env.read_env(_env_file, encoding="utf-8-sig")
+env_file.load(default=Path(".env") if INSTALLED else BASE_DIR / ".env")
 
 # navi
 
@@ -45,6 +43,7 @@ NAVI_RUN_MAX_MODEL_CALLS = env.count("NAVI_RUN_MAX_MODEL_CALLS", 25)
 NAVI_RUN_MAX_SECONDS = env.count("NAVI_RUN_MAX_SECONDS", 15 * 60)
 NAVI_RETRY_SECONDS = env.count("NAVI_RETRY_SECONDS", 60 * 60)
 NAVI_LEASE_SECONDS = env.count("NAVI_LEASE_SECONDS", 12)
+NAVI_KEEP_DAYS = env.count("NAVI_KEEP_DAYS", 0)
 
 NAVI_METRICS_TOKEN = env.text("NAVI_METRICS_TOKEN")
 NAVI_PUSH_ALLOW_PRIVATE = environ.Env().bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
@@ -79,7 +78,8 @@ NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 # The two shapes
 
 DATABASE_URL = env.text("DATABASE_URL")
-REDIS_URL = env.text("REDIS_URL")
+REDIS_URL = env.redis_url("REDIS_URL")
+BROKER_URL = env.broker_url(REDIS_URL)
 if REDIS_URL and not DATABASE_URL:
     raise ImproperlyConfigured("REDIS_URL needs DATABASE_URL: processes cannot share SQLite.")
 
@@ -87,16 +87,21 @@ _database: dict[str, Any]
 if DATABASE_URL:
     if urlsplit(DATABASE_URL).scheme not in ("postgres", "postgresql"):
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. Unset it for SQLite.")
-    _database = environ.Env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}
+    _database = environ.Env.db_url_config(DATABASE_URL) | {
+        "ENGINE": "navi_project.postgresql",
+        "CONN_HEALTH_CHECKS": True,
+        # Such a cursor outlives its transaction, which PgBouncer's connections do not.
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+        # A frozen process must let go of its locks before its leases run out. Its sessions that
+        # wait for a lock give up first, or each in turn would get it and sit on it.
+        "TRANSACTION_TIMEOUTS": {
+            "idle_in_transaction_session_timeout": NAVI_LEASE_SECONDS * 800,
+            "lock_timeout": NAVI_LEASE_SECONDS * 700,
+        },
+    }
     _database["OPTIONS"] = {
         "connect_timeout": 3,
         "tcp_user_timeout": 10_000,
-        # A frozen process must let go of its locks before its leases run out. Its sessions that
-        # wait for a lock give up first, or each in turn would get it and sit on it.
-        "options": (
-            f"-c idle_in_transaction_session_timeout={NAVI_LEASE_SECONDS * 800} "
-            f"-c lock_timeout={NAVI_LEASE_SECONDS * 700}"
-        ),
         "pool": {
             "min_size": 2,
             "max_size": env.count("NAVI_DATABASE_POOL", 12),

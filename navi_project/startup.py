@@ -3,13 +3,15 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
+import psycopg
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from navi_project.postgresql.base import DatabaseWrapper
 from sessions_app.accounts import keys
 from sessions_app.errors import Refusal
 from sessions_app.queue.leases import free_connection
@@ -24,7 +26,7 @@ def prepare_database() -> None:
             with _one_at_a_time():
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         matches = keys.secret_key_matches()
-    except OperationalError as error:
+    except (OperationalError, psycopg.OperationalError) as error:
         raise CommandError(f"The database cannot be reached: {error}") from error
     free_connection()
     if not matches:
@@ -47,14 +49,24 @@ def _one_at_a_time() -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0")
-        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
-            cursor.execute("RESET lock_timeout; RESET idle_in_transaction_session_timeout")
+    # The lock is a transaction's, on a connection of its own. Behind PgBouncer, a session's lock
+    # would stay with a server connection that the unlocking statement may not get.
+    with psycopg.connect(**connection.get_connection_params()) as guard, _without_timeouts():
+        guard.execute("SET LOCAL lock_timeout = 0")
+        guard.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        guard.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+        yield
+
+
+@contextmanager
+def _without_timeouts() -> Iterator[None]:
+    """A migration may wait long for a table, and work long between two statements."""
+    database = cast(DatabaseWrapper, connection)
+    usual, database.transaction_timeouts = database.transaction_timeouts, {}
+    try:
+        yield
+    finally:
+        database.transaction_timeouts = usual
 
 
 class NaviCommand(BaseCommand):

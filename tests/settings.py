@@ -32,4 +32,4 @@ if REDIS_URL:
     CHANNEL_LAYERS["default"]["CONFIG"]["prefix"] = f"navi-test-{os.getpid()}"
 if DATABASE_URL:
     # A test runs inside one transaction, which may well be idle for longer than a lease.
-    del DATABASES["default"]["OPTIONS"]["options"]
+    DATABASES["default"]["TRANSACTION_TIMEOUTS"] = {}

@@ -2,10 +2,13 @@
 
 import socket
 import stat
+import tomllib
 
 import pytest
 
-from tests.stack import Stack
+from tests.stack import ROOT, Stack
+
+pytestmark = pytest.mark.once
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +62,9 @@ def test_serve_names_a_bad_profile_file_and_a_taken_port(stack):
         done = stack.manage("serve", "--port", str(taken.getsockname()[1]), check=False)
     assert "broken.toml" in done.stderr
     assert "already in use" in done.stderr
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["version"], ["serve", "--version"]])
+def test_the_version_is_navis_even_if_it_is_misconfigured(stack, arguments):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert stack.manage(*arguments, NAVI_CONCURRENCY="many").stdout == f"{project['version']}\n"

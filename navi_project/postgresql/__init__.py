@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, with timeouts that also hold behind PgBouncer."""
