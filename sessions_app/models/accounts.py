@@ -99,3 +99,16 @@ class SharedKey(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Submission(models.Model):
+    """A form that was sent, remembered so that a repeat of it does not act again."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="submissions")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    is_answered = models.BooleanField(default=False)
+    location = models.TextField(blank=True, help_text="Where the answer redirected to, if it did.")
+
+    def __str__(self) -> str:
+        return f"Submission {self.pk}"

@@ -11,6 +11,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
+from agents.text import clip
 from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval
@@ -55,7 +56,7 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
         context = {"approval": approval, "refusal": refusal}
         return render(request, "approvals/card.html", context, status=status_of(refusal))
     response = render(request, "approvals/card.html", {"approval": approval})
-    message = f"{approval.get_status_display()}: {approval.tool}"
+    message = f"{approval.get_status_display()}: {clip(approval.summary, 80)}"
     return trigger_client_event(response, "toast", {"message": message, "level": "success"})
 
 

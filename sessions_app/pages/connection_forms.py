@@ -7,6 +7,7 @@ from django import forms
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
 from sessions_app.models import Connection, User
+from sessions_app.pages.editing import EditForm
 
 Kind = Connection.Kind
 
@@ -29,7 +30,7 @@ def secret_line(label: str) -> forms.CharField:
 
 
 def secret_lines(label: str, **attrs: str) -> forms.CharField:
-    widget = _SecretTextarea(_VERBATIM | {"rows": "3"} | attrs)
+    widget = _SecretTextarea(_VERBATIM | {"rows": "3", "data-secret": ""} | attrs)
     return forms.CharField(label=label, required=False, widget=widget)
 
 
@@ -38,7 +39,7 @@ class _SecretTextarea(forms.Textarea):
         return None
 
 
-class ConnectionForm(forms.Form):
+class ConnectionForm(EditForm, forms.Form):
     kind: ClassVar[str]
 
     name = line("Name", maxlength="40")

@@ -5,3 +5,4 @@ import "./navigation.js";
 import "./requests.js";
 import "./theme.js";
 import "./toast.js";
+import "./forms.js";

@@ -1,4 +1,6 @@
 // data-confirm="Question?" on a form, a submit button or an htmx button asks before sending.
+import { pauseButtons } from "./taps.js";
+
 const dialog = document.getElementById("confirm");
 let confirmedForm = null;
 
@@ -9,6 +11,7 @@ function ask(source, proceed) {
   dialog.returnValue = "";
   dialog.addEventListener("close", () => dialog.returnValue === "yes" && proceed(), { once: true });
   dialog.showModal();
+  pauseButtons(dialog);
 }
 
 // Capturing, so that the question comes before htmx sees the submission.

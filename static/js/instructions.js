@@ -12,6 +12,7 @@ form.addEventListener("click", ({ target }) => {
   const editor = document.getElementById(button.dataset.addTo);
   const starter = button.parentElement.querySelector("[data-starter]").textContent;
   editor.value = [editor.value.trimEnd(), starter].filter(Boolean).join("\n\n");
+  editor.dispatchEvent(new Event("input", { bubbles: true }));
   editor.focus();
   editor.scrollTop = editor.scrollHeight;
 });

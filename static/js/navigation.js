@@ -1,4 +1,6 @@
 // What <details class="menu"> and <dialog> do not do by themselves.
+import { pauseButtons } from "./taps.js";
+
 const openMenus = () => document.querySelectorAll(".menu[open]");
 
 document.addEventListener("click", ({ target }) => {
@@ -6,7 +8,11 @@ document.addEventListener("click", ({ target }) => {
     if (!menu.contains(target)) menu.open = false;
   }
   const opener = target.closest("[data-open-dialog]");
-  if (opener) document.getElementById(opener.dataset.openDialog).showModal();
+  if (opener) {
+    const dialog = document.getElementById(opener.dataset.openDialog);
+    dialog.showModal();
+    pauseButtons(dialog);
+  }
   target.closest("[data-close-dialog]")?.closest("dialog").close();
 });
 

@@ -13,6 +13,22 @@ function fadeLater(element) {
   }, VISIBLE_MS);
 }
 
+function countCoveredButtons() {
+  const box = region.getBoundingClientRect();
+  return [...document.querySelectorAll("main .btn")].filter((button) => {
+    const { top, right, bottom, left } = button.getBoundingClientRect();
+    return top < box.bottom && bottom > box.top && left < box.right && right > box.left;
+  }).length;
+}
+
+/** Move to the other edge of the screen if that covers fewer of the page's buttons. */
+function giveWay() {
+  const covered = region.children.length && countCoveredButtons();
+  if (!covered) return;
+  region.classList.toggle("at-top");
+  if (countCoveredButtons() >= covered) region.classList.toggle("at-top");
+}
+
 /** Show `message` as text. `level` is info, success, warning, intervention or error. */
 export function toast({ message, level = "info", href }) {
   const element = blank.cloneNode(true);
@@ -27,9 +43,13 @@ export function toast({ message, level = "info", href }) {
   region.append(element);
   while (region.children.length > MOST_AT_ONCE) region.firstElementChild.remove();
   fadeLater(element);
+  giveWay();
 }
 
 [...region.children].forEach(fadeLater);
+giveWay();
+document.addEventListener("htmx:afterSwap", giveWay);
+document.addEventListener("scrollend", giveWay, { capture: true });
 region.addEventListener("click", ({ target }) => target.closest("button")?.parentElement.remove());
 // A view raises one with the response header HX-Trigger: {"toast": {"message": "Saved"}}.
 document.addEventListener("toast", ({ detail }) => toast(detail));

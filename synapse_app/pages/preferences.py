@@ -13,6 +13,7 @@ from django.utils import timezone
 from sessions_app.errors import Refusal
 from sessions_app.models import DailyUsage
 from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.editing import EditForm
 from synapse_app.limits import budget
 from synapse_app.models import UserSettings
 from synapse_app.outbound import hub
@@ -35,7 +36,7 @@ class PushTargetSelect(forms.RadioSelect):
         return option
 
 
-class SettingsForm(forms.ModelForm[UserSettings]):
+class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
     push_target = forms.ChoiceField(
         label="Send notifications to",
         # A browser does not send a disabled choice, even the chosen one.
@@ -103,7 +104,7 @@ def preferences(request: UserRequest) -> HttpResponse:
     form = SettingsForm(request.POST or None, instance=user_settings.of(user))
     if form.is_valid():
         try:
-            user_settings.update(user=user, editor=user, **form.cleaned_data)
+            user_settings.update(user=user, editor=user, **form.changes)
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
@@ -119,7 +120,7 @@ def preferences(request: UserRequest) -> HttpResponse:
         "ceiling": stored.token_ceiling,
         "renews_at": budget.tomorrow(),
     }
-    return render(request, "settings/preferences.html", context)
+    return render(request, "settings/preferences.html", context, status=form.status)
 
 
 urlpatterns = [path("settings", preferences, name="settings")]

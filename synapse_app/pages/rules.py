@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.errors import Refusal
 from sessions_app.models import Level, User
 from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
 from synapse_app.backtests import lifecycle
 from synapse_app.models import Backtest, Delivery, Rule
@@ -26,7 +27,7 @@ ACTIONS = [
 CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
 
 
-class RuleForm(forms.Form):
+class RuleForm(EditForm, forms.Form):
     """`rulebook` does the checking."""
 
     name = forms.CharField(required=False, help_text="Optional. Receipts show it.")
@@ -112,13 +113,15 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
     sample = delivery or preview.recent_events(request.user).defer("body").first()
     fields = suggestion.fields_of(sample) if sample else {}
     context = {"form": form, "rule": saved, "delivery": delivery, "fields": fields}
-    return render(request, "routing/rule.html", context, status=400 if form.errors else 200)
+    return render(request, "routing/rule.html", context, status=form.status)
 
 
 @login_required
 @require_POST
 def show_matches(request: UserRequest, pk: int | None = None) -> HttpResponse:
-    form = RuleForm(request.POST, user=request.user, saved=_saved(request, pk))
+    typed = request.POST.copy()
+    typed.pop("baseline", None)  # The preview is of the form as it stands, with nothing merged in.
+    form = RuleForm(typed, user=request.user, saved=_saved(request, pk))
     found = None
     if form.is_valid():
         try:

@@ -8,6 +8,7 @@ from django.utils.text import capfirst
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from sessions_app.pages.editing import EditForm
 from synapse_app import wire
 from synapse_app.models.targets import HUB_SCHEME
 from synapse_app.targets import targets
@@ -60,7 +61,7 @@ class NewTargetForm(SecretForm):
     )
 
 
-class RenameForm(forms.Form):
+class RenameForm(EditForm, forms.Form):
     token_ref = _name()
 
 
@@ -73,7 +74,7 @@ class RotateForm(SecretForm):
     )
 
 
-class HmacOptionsForm(forms.Form):
+class HmacOptionsForm(EditForm, forms.Form):
     """wire.HmacOptions as a form. Its cleaned data are a target's options."""
 
     prefix = "options"

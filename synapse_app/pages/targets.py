@@ -76,8 +76,9 @@ def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     target = _own(request, pk)
     if request.method != "POST":
         return _page(request, target)
-    form = RenameForm(request.POST)
-    options = HmacOptionsForm(request.POST) if target.scheme == wire.CustomHmac.name else None
+    form = RenameForm(request.POST, initial={"token_ref": target.token_ref})
+    has_options = target.scheme == wire.CustomHmac.name
+    options = HmacOptionsForm(request.POST, initial=target.options) if has_options else None
     if form.is_valid() and (options is None or options.is_valid()):
         fields: dict[str, Any] = form.cleaned_data | (
             {"options": options.cleaned_data} if options else {}
