@@ -27,6 +27,10 @@ class Pin(models.Model):
     stands_alone = models.BooleanField(
         default=False, help_text="It must share a conversation with no other event."
     )
+    teaches = models.BooleanField(
+        default=False, help_text="The dispatcher gets it as an example for similar events."
+    )
+    gist = models.TextField(blank=True, help_text="The event in short, as JSON, if it teaches.")
     event_id = models.TextField()
     event_type = models.TextField()
     received_at = models.DateTimeField()
