@@ -1,5 +1,6 @@
 from django.db import models
 
+from agents.text import clip
 from sessions_app.encryption import EncryptedTextField
 from sessions_app.models.accounts import User
 from sessions_app.models.jobs import Job
@@ -14,6 +15,9 @@ class Level(models.TextChoices):
 
 
 class Notification(models.Model):
+    PREVIEW_LINES = 4
+    PREVIEW_LENGTH = 240
+
     user = models.ForeignKey(User, models.CASCADE, related_name="notifications", db_index=False)
     session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="notifications")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="notifications")
@@ -42,6 +46,13 @@ class Notification(models.Model):
 
     def __str__(self) -> str:
         return f"Notification {self.pk}"
+
+    @property
+    def preview(self) -> str:
+        """As much of the message as a list shows."""
+        lines = self.message.split("\n")
+        more = "…" if len(lines) > self.PREVIEW_LINES else ""
+        return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
 
     @property
     def url(self) -> str:

@@ -9,6 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.notifications import devices, inbox
+from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest
 
 PAGE_SIZE = 30
@@ -30,10 +31,17 @@ def listing(request: UserRequest) -> HttpResponse:
 @login_required
 @require_safe
 def follow(request: UserRequest, pk: int) -> HttpResponse:
-    """A GET, because toasts and pushes open it too."""
+    """Lead to what the notification is about. A GET, because toasts and pushes open it too."""
     notification = get_object_or_404(request.user.notifications, pk=pk)
     inbox.mark_read(user_id=request.user.pk, ids=[pk])
-    return redirect(notification.url)
+    if notification.link:
+        return redirect(notification.link)
+    if session := notification.session:
+        cause = turns.latest_at(session, notification.created_at)
+        return redirect(f"{session.get_absolute_url()}?at={cause}" if cause else session)
+    if notification.run_id:  # its session has been deleted
+        return redirect("notification-receipt", pk)
+    return redirect("notifications")
 
 
 @login_required

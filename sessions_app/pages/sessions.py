@@ -7,7 +7,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import BigIntegerField, Exists, OuterRef, Q
 from django.db.models.fields.json import KT
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -34,6 +34,10 @@ class ListFilter(forms.Form):
     limit = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_LIST)
 
 
+class Position(forms.Form):
+    at = forms.IntegerField(required=False, min_value=1, max_value=BigIntegerField.MAX_BIGINT - 1)
+
+
 @login_required
 @require_safe
 def index(request: UserRequest) -> HttpResponse:
@@ -50,9 +54,14 @@ def session_list(request: UserRequest) -> HttpResponse:
 @require_safe
 def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     session = _own(request, pk)
+    position = Position(request.GET)
+    cause = position.cleaned_data["at"] if position.is_valid() else None
+    tail = turns.tail(session)
     context = {
         "session": session,
-        "tail": turns.tail(session),
+        "tail": tail,
+        "cause": cause,
+        "stretch": turns.around(session, cause, tail=tail) if cause else None,
         "profiles": catalogue.reachable(request.user),
         "profile": catalogue.find(request.user, session.profile_id),
     }
@@ -65,6 +74,14 @@ def earlier(request: UserRequest, pk: UUID, before: int) -> HttpResponse:
     session = _own(request, pk)
     context = {"session": session, "page": turns.page(session, before=before)}
     return render(request, "sessions/earlier.html", context)
+
+
+@login_required
+@require_safe
+def between(request: UserRequest, pk: UUID, after: int, before: int) -> HttpResponse:
+    session = _own(request, pk)
+    context = {"session": session, "stretch": turns.between(session, after=after, before=before)}
+    return render(request, "sessions/stretch.html", context)
 
 
 @login_required
@@ -103,7 +120,10 @@ def stop(request: UserRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def rename(request: UserRequest, pk: UUID) -> HttpResponse:
     session = _own(request, pk)
-    chat.rename(session=session, name=request.POST.get("name", ""))
+    if name := chat.session_name(request.POST.get("name", "")):
+        chat.rename(session=session, name=name)
+    else:
+        messages.error(request, "Not renamed: a name cannot be blank.")
     return redirect(session)
 
 
@@ -173,6 +193,7 @@ urlpatterns = [
     path("sessions/<uuid:pk>", detail, name="session"),
     path("sessions/<uuid:pk>/before/<int:before>", earlier, name="session-earlier"),
     path("sessions/<uuid:pk>/after/<int:after>", later, name="session-later"),
+    path("sessions/<uuid:pk>/between/<int:after>/<int:before>", between, name="session-between"),
     path("sessions/<uuid:pk>/send", send, name="session-send"),
     path("sessions/<uuid:pk>/stop", stop, name="session-stop"),
     path("sessions/<uuid:pk>/rename", rename, name="session-rename"),

@@ -49,7 +49,7 @@ transcript.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
     for (const id of opened) byId(id)?.setAttribute("open", "");
     paintDraft();
     if (target.id === "earlier") transcript.scrollTop = transcript.scrollHeight - distance;
-    else transcript.scrollTop = atEnd ? transcript.scrollHeight : top;
+    else transcript.scrollTop = atEnd && target.id === "tail" ? transcript.scrollHeight : top;
   };
 });
 transcript.addEventListener("htmx:afterSwap", () => restoreView());
@@ -106,4 +106,7 @@ input.addEventListener("keydown", (event) => {
   composer.requestSubmit();
 });
 
-scrollToEnd();
+// A notification opens the session at the turn that it is about.
+const cause = transcript.querySelector(".is-cause");
+if (cause) cause.scrollIntoView({ block: "start" });
+else scrollToEnd();

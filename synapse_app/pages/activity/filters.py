@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.db.models import BigIntegerField, Q
+from django.db.models import BigIntegerField, Q, QuerySet
+from django.utils.http import urlencode
 
 from sessions_app.models import User
 from synapse_app.models import Delivery, Reason, Status
@@ -15,7 +16,7 @@ SCAN_LENGTH = 5000
 SEARCHED = ("event_type", "event_id", "understood", "task", "session_key", "rule", "detail")
 SHOWN = (
     *("created_at", "event_type", "event_id", "status", "reason", "rule", "understood", "task"),
-    *("profile_id", "target__token_ref"),
+    *("profile_id", "session_key", "natural_key", "target__token_ref"),
 )
 
 
@@ -47,6 +48,13 @@ class Filters(forms.Form):
         return any(self.cleaned_data.values())
 
     @property
+    def query(self) -> str:
+        """The query string that leads back to this list, with its "?", or else nothing."""
+        self.is_valid()
+        chosen = urlencode({name: value for name, value in self.cleaned_data.items() if value})
+        return f"?{chosen}" if chosen else ""
+
+    @property
     def scans(self) -> bool:
         """Does it ask for something that no index gives in order?"""
         chosen = {name for name, value in self.cleaned_data.items() if value} - {"before"}
@@ -56,10 +64,16 @@ class Filters(forms.Form):
     def reads_all_history(self) -> bool:
         return self.scans and bool(self.cleaned_data["before"])
 
+    def matching(self, user: User) -> QuerySet[Delivery]:
+        """Those of every page."""
+        return Delivery.objects.filter(self._columns(), self._words(), user=user)
+
     def page(self, user: User) -> Page:
         """The first page is refreshed live, so it scans only the latest deliveries."""
         owned = Delivery.objects.filter(user=user).order_by("-id")
-        chosen = owned.filter(self._columns()).select_related("target").only(*SHOWN)
+        before = self.cleaned_data["before"]
+        older = owned.filter(pk__lt=before) if before else owned
+        chosen = older.filter(self._columns()).select_related("target").only(*SHOWN)
         matching = chosen.filter(self._words())
         floor = None
         if self.scans and not self.reads_all_history:
@@ -77,7 +91,7 @@ class Filters(forms.Form):
     def _columns(self) -> Q:
         chosen = self.cleaned_data
         wanted = {name: chosen[name] for name in ("status", "reason", "target", "session")}
-        wanted |= {"profile_id": chosen["profile"].lower(), "pk__lt": chosen["before"]}
+        wanted |= {"profile_id": chosen["profile"].lower()}
         return Q(**{lookup: value for lookup, value in wanted.items() if value})
 
     def _words(self) -> Q:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -18,8 +18,9 @@ from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
 from synapse_app import replay
 from synapse_app.limits import holds
-from synapse_app.models import Delivery
+from synapse_app.models import Attempt, Delivery
 from synapse_app.pages.activity import story
+from synapse_app.pages.activity.filters import Filters
 
 ENVELOPE_SHOWN = 20_000
 
@@ -34,6 +35,7 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
     latest, *earlier = story.of(delivery)
     context = {
         "delivery": delivery,
+        "list_query": Filters(request.GET).query,
         "story": latest,
         "earlier": earlier,
         "answer": story.answer(latest.run),
@@ -66,7 +68,7 @@ def replay_one(request: UserRequest, pk: int) -> HttpResponse:
     # A second click, or a stale tab, must not replay the replay.
     if request.POST.get("attempt") != str(delivery.attempt):
         messages.error(request, "The delivery has been replayed since this page showed it.")
-        return redirect(delivery)
+        return _back_to(request, delivery)
     try:
         replay.replay(
             delivery=delivery,
@@ -75,7 +77,7 @@ def replay_one(request: UserRequest, pk: int) -> HttpResponse:
         )
     except Refusal as refusal:
         messages.error(request, str(refusal))
-    return redirect(delivery)
+    return _back_to(request, delivery)
 
 
 @login_required
@@ -88,7 +90,26 @@ def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse
             messages.error(request, "The event is no longer held.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
-    return redirect(delivery)
+    return _back_to(request, delivery)
+
+
+@login_required
+@require_safe
+def of_notification(request: UserRequest, pk: int) -> HttpResponse:
+    """Where a notification leads once its session has been deleted."""
+    run_id = get_object_or_404(request.user.notifications, pk=pk).run_id
+    if run_id:
+        replayed = Attempt.objects.filter(run=run_id).values("delivery")
+        for handled in (Q(run=run_id), Q(pk__in=replayed)):
+            if delivery := _owned(request).filter(handled).last():
+                return redirect(delivery)
+    messages.info(request, "The session that this notification came from has been deleted.")
+    return redirect("notifications")
+
+
+def _back_to(request: UserRequest, delivery: Delivery) -> HttpResponse:
+    """A receipt's address carries the filters of the list that it was opened from."""
+    return redirect(delivery.get_absolute_url() + Filters(request.GET).query)
 
 
 def _owned(request: UserRequest) -> QuerySet[Delivery]:
@@ -106,6 +127,7 @@ def _shown_envelope(delivery: Delivery) -> dict[str, Any]:
 
 urlpatterns = [
     path("activity/<int:pk>", receipt, name="receipt"),
+    path("notifications/<int:pk>/receipt", of_notification, name="notification-receipt"),
     path("activity/<int:pk>/envelope.json", envelope, name="receipt-envelope"),
     path("activity/<int:pk>/replay", replay_one, name="receipt-replay"),
     path("activity/<int:pk>/resume", release_one, {"discard": False}, name="receipt-resume"),
