@@ -1,5 +1,11 @@
 """Activity: every delivery, and the receipt of each."""
 
-from synapse_app.pages.activity import banners, chart, listing, receipt
+from synapse_app.pages.activity import banners, chart, listing, receipt, selection
 
-urlpatterns = [*listing.urlpatterns, *banners.urlpatterns, *chart.urlpatterns, *receipt.urlpatterns]
+urlpatterns = [
+    *listing.urlpatterns,
+    *banners.urlpatterns,
+    *chart.urlpatterns,
+    *receipt.urlpatterns,
+    *selection.urlpatterns,
+]

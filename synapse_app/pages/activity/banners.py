@@ -7,7 +7,6 @@ from django.contrib.auth.decorators import login_required
 from django.db.models import Max, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
@@ -16,9 +15,9 @@ from sessions_app.pages.access import UserRequest
 from synapse_app import replay
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, UserSettings
+from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
 
-REPLAYED_AT_ONCE = 500
 DISMISSED = "model_failures_dismissed_up_to"
 
 
@@ -33,7 +32,7 @@ def context(request: UserRequest) -> dict[str, Any]:
         "held": holds.counts(request.user),
         "failures": failures,
         "failure_count": sum(failure["count"] for failure in failures),
-        "replayed_at_once": REPLAYED_AT_ONCE,
+        "replayed_at_once": selection.AT_ONCE,
         "reactions_off": switched_off.exists(),
     }
 
@@ -51,7 +50,8 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
         raise Http404
     act, done = (holds.discard, "Discarded") if discard else (holds.resume, "Resumed")
     try:
-        messages.success(request, f"{done} {_events(act(user=request.user, reason=reason))}.")
+        count = act(user=request.user, reason=reason)
+        messages.success(request, f"{done} {selection.events(count)}.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
     return redirect("activity")
@@ -61,12 +61,8 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
 @require_POST
 def replay_failures(request: UserRequest) -> HttpResponse:
     failed = _undismissed(request).filter(replay.MODEL_FAILURES).order_by("id")
-    oldest = Delivery.objects.filter(pk__in=failed.values("pk")[:REPLAYED_AT_ONCE])
-    tally = replay.replay_all(deliveries=oldest)
-    messages.success(request, f"Replayed {_events(tally.replayed)}.")
-    if tally.refused:
-        left = _events(len(tally.refused))
-        messages.warning(request, f"Left {left} to replay from the receipt: {tally.refused[0][1]}")
+    oldest = Delivery.objects.filter(pk__in=failed.values("pk")[: selection.AT_ONCE])
+    selection.replay_and_tell(request, oldest)
     return redirect("activity")
 
 
@@ -76,15 +72,14 @@ def dismiss_failures(request: UserRequest) -> HttpResponse:
     failed = _undismissed(request).filter(replay.MODEL_FAILURES)
     if latest := failed.aggregate(latest=Max("id"))["latest"]:
         request.session[DISMISSED] = latest
+        messages.info(
+            request, "Dismissed. You can still select those events below, and replay them."
+        )
     return redirect("activity")
 
 
 def _undismissed(request: UserRequest) -> QuerySet[Delivery]:
     return Delivery.objects.filter(user=request.user, pk__gt=request.session.get(DISMISSED, 0))
-
-
-def _events(count: int) -> str:
-    return f"{count:,} event{pluralize(count)}"
 
 
 urlpatterns = [

@@ -6,6 +6,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
@@ -24,7 +25,11 @@ TARGETS_OFFERED = 50
 @vary_on_headers("HX-Request")
 def activity(request: UserRequest) -> HttpResponse:
     filters = Filters(request.GET)
-    context: dict[str, Any] = {"filters": filters, "scan_length": SCAN_LENGTH}
+    context: dict[str, Any] = {
+        "filters": filters,
+        "scan_length": SCAN_LENGTH,
+        "shown_at": timezone.now(),
+    }
     if filters.is_valid():
         if filters.reads_all_history and request.htmx:
             return HttpResponse(status=204)  # too costly to repeat for each new event

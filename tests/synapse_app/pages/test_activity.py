@@ -10,7 +10,7 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route, skip
 from sessions_app.models import DailyUsage
 from synapse_app.models import Delivery
-from synapse_app.pages.activity import banners, chart, filters
+from synapse_app.pages.activity import chart, filters, selection
 from tests import acts
 from tests.factories import RuleFactory, TargetFactory
 
@@ -210,7 +210,7 @@ def test_model_failures_are_replayed_together_and_repeat_no_tool(client, model, 
 
 
 def test_a_great_many_failures_are_replayed_oldest_first(client, target, monkeypatch):
-    monkeypatch.setattr(banners, "REPLAYED_AT_ONCE", 2)
+    monkeypatch.setattr(selection, "AT_ONCE", 2)
     stored(target, 3, status="skipped", reason="dispatcher_failed")
     assert "Replay the oldest 2" in client.get(ACTIVITY).text
     client.post(reverse("failures-replay"))
