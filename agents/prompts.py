@@ -1,5 +1,6 @@
 """Assembles the system prompt and the turn that carries an event."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -26,6 +27,10 @@ An event has arrived, and you are handling it in the background. Nobody is waiti
 questions, so finish what you can. Your last message is the record that the user may read \
 later, and the sender does not see it. To reach the user now, use notify if you have it."""
 
+REMINDER = "[Reminder from navi]"
+"""Opens a user turn that navi adds in the middle of a run, and that is no new task."""
+
+_FRAMED = re.compile(r"(?<=<event>\n)[^<]*(?=\n</event>)")
 # Legal in JSON only inside a string, where the escape means the same.
 _FRAME_BREAKERS = "<\x85\u2028\u2029"
 
@@ -57,7 +62,21 @@ def framed_event(envelope_json: str) -> str:
 
 
 def event_frame(envelope_json: str) -> str:
-    """The same JSON value, written so that nothing in it can close its frame."""
+    return f"<event>\n{escaped(envelope_json)}\n</event>"
+
+
+def escaped(json_text: str) -> str:
+    """The same JSON value, written so that nothing in it can close a frame around it."""
     for character in _FRAME_BREAKERS:
-        envelope_json = envelope_json.replace(character, f"\\u{ord(character):04x}")
-    return f"<event>\n{envelope_json}\n</event>"
+        json_text = json_text.replace(character, f"\\u{ord(character):04x}")
+    return json_text
+
+
+def split_at_event(turn: str) -> tuple[str, str, str]:
+    """A turn's text before its event's JSON, that JSON, and the text after it."""
+    frames = list(_FRAMED.finditer(turn))
+    if not frames:
+        return turn, "", ""
+    # The task comes before the event, and may quote a frame.
+    start, end = frames[-1].span()
+    return turn[:start], turn[start:end], turn[end:]
