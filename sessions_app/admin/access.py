@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from sessions_app.models import User
+from sessions_app.pages.editing import EditForm
 
 
 def operator(request: HttpRequest) -> User:
@@ -29,6 +30,10 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
 
     # The app's pages show an object to its owner alone.
     view_on_site = False
+
+    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, *args, **kwargs)
+        return type(form.__name__, (EditForm, form), {})
 
     def permits(self, request: HttpRequest, action: str) -> bool:
         user = operator(request)

@@ -23,11 +23,6 @@ class RefusableForm(forms.ModelForm[Any]):
             self.show(self.refusal)
         return super().clean()
 
-    def track_edits(self, names: Iterable[str]) -> None:
-        """Make "changed" mean changed by this editor, so the rest is not written back stale."""
-        for name in self.fields.keys() & names:
-            self.fields[name].show_hidden_initial = True
-
     def show(self, refusal: Refusal) -> None:
         self.add_error(refusal.field if refusal.field in self.fields else None, str(refusal))
 

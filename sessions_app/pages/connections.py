@@ -55,15 +55,13 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
             return saved(request, connection)
         except Refusal as refusal:
             show_refusal(form, refusal)
-    config = connections.config_of(connection)
-    safe_tools = config.safe_tools if isinstance(config, McpServer) else []
     return form_page(
         request,
         "connections/detail.html",
         form,
         connection=connection,
         usable=connections.may_use(request.user, connection.kind),
-        tools=[OfferedTool(name, "", safe=True) for name in safe_tools],
+        tools=[OfferedTool(name, "", safe=True) for name in _safe_tools(connection)],
     )
 
 
@@ -102,10 +100,11 @@ def _as_typed(request: UserRequest, connection: Connection) -> Connection:
 @require_POST
 def mark_safe_tools(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
+    # Only the boxes that were changed count, so an old tab makes no tool safe again.
+    ticked, were_ticked = (set(request.POST.getlist(name)) for name in ("safe_tools", "was_safe"))
+    safe = {*_safe_tools(connection)} - (were_ticked - ticked) | (ticked - were_ticked)
     try:
-        connections.update(
-            connection=connection, config={"safe_tools": request.POST.getlist("safe_tools")}
-        )
+        connections.update(connection=connection, config={"safe_tools": sorted(safe)})
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("connection", pk)
@@ -155,7 +154,12 @@ def form_page(
 ) -> HttpResponse:
     if request.htmx and form.is_bound:
         template = "connections/form.html"
-    return render(request, template, {"form": form, **context}, status=400 if form.errors else 200)
+    return render(request, template, {"form": form, **context}, status=form.status)
+
+
+def _safe_tools(connection: Connection) -> list[str]:
+    config = connections.config_of(connection)
+    return config.safe_tools if isinstance(config, McpServer) else []
 
 
 def _require_kind(request: UserRequest, kind: str) -> None:

@@ -26,7 +26,7 @@ class EditForm(forms.BaseForm):
     def baseline(self) -> SafeString:
         """A hidden input with a digest of each stored value that this page is based on."""
         digests = QueryDict(mutable=True)
-        for field in self:
+        for field in self._merged_fields():
             digests[field.name] = _digest(field, _stored(field))
         return forms.HiddenInput().render(self.add_prefix("baseline"), digests.urlencode())
 
@@ -54,11 +54,15 @@ class EditForm(forms.BaseForm):
                 f"Meanwhile this became {_quote(field)}. Save again to replace that with yours.",
             )
 
+    def _merged_fields(self) -> list[forms.BoundField]:
+        """Hidden fields, and those that carry their own initial value, are the form's affair."""
+        return [field for field in self.visible_fields() if not field.field.show_hidden_initial]
+
     def _merge(self) -> list[forms.BoundField]:
         """Bring the untouched fields up to date, and return those that both sides changed."""
         shown = QueryDict(self.data.get(self.add_prefix("baseline"), ""))
         conflicts = []
-        for field in self:
+        for field in self._merged_fields():
             stored = _digest(field, _stored(field))
             if shown.get(field.name, stored) == stored:
                 continue
@@ -84,7 +88,7 @@ def _as_sent(field: forms.BoundField, value: Any) -> list[str]:
         return ["on"] if value else []
     if field.widget_type == "select" and value in (None, ""):
         value = next((choice for choice, _ in widget.choices), "")
-    shown = value if isinstance(value, str) else widget.format_value(value)
+    shown = value if isinstance(value, str | list) else widget.format_value(value)
     return [str(each) for each in shown] if isinstance(shown, list) else [shown or ""]
 
 

@@ -120,10 +120,10 @@ def stop(request: UserRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def rename(request: UserRequest, pk: UUID) -> HttpResponse:
     session = _own(request, pk)
-    if name := chat.session_name(request.POST.get("name", "")):
-        chat.rename(session=session, name=name)
-    else:
+    if not (name := chat.session_name(request.POST.get("name", ""))):
         messages.error(request, "Not renamed: a name cannot be blank.")
+    elif name != request.POST.get("old_name"):
+        chat.rename(session=session, name=name)
     return redirect(session)
 
 

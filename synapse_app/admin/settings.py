@@ -49,7 +49,8 @@ class SettingsForm(RefusableForm):
         super().__init__(*args, **kwargs)
         for doc in Doc:
             self.initial[_read_field(doc)] = self.instance.version_of(doc)
-        self.track_edits([*REACTIONS, *LIMITS, *(doc.field for doc in Doc)])
+            # The page carries the text that was read, so that a conflict can be shown as a diff.
+            self.fields[doc.field].show_hidden_initial = True
 
     def show(self, refusal: Refusal) -> None:
         if refusal.code != "stale":

@@ -34,10 +34,6 @@ class TargetForm(RefusableForm):
         help_texts = {"options": "JSON. Only the hmac scheme has options."}
         widgets = {"options": forms.Textarea({"rows": 3})}
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.track_edits(EDITABLE)
-
     def clean_options(self) -> dict[str, Any]:
         options = self.cleaned_data["options"] or {}
         if not isinstance(options, dict):
