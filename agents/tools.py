@@ -6,17 +6,21 @@ from typing import Any
 
 import jsonschema
 from referencing import Registry
-from referencing.exceptions import Unresolvable
 
+from agents.arguments import coerce
 from agents.text import clip, parse_json, storable
 
-MAX_RESULT_LENGTH = 50_000
+MAX_RESULT_LENGTH = 1_000_000
 
 Arguments = dict[str, Any]
 
 
 class ToolError(Exception):
     """A failure to tell the model about. Its message must hold no secret."""
+
+
+class Unreachable(ToolError):
+    """The action was never sent, and the same one may get through later."""
 
 
 class OutcomeUnknown(ToolError):
@@ -32,8 +36,9 @@ class Result:
 
     def storable(self) -> "Result":
         text = storable(self.text)
-        if len(text) > MAX_RESULT_LENGTH:
-            text = f"{text[:MAX_RESULT_LENGTH]}\n[{len(text) - MAX_RESULT_LENGTH} characters cut]"
+        if (excess := len(text) - MAX_RESULT_LENGTH) > 0:
+            half = MAX_RESULT_LENGTH // 2
+            text = f"{text[:half]}\n[{excess} characters cut]\n{text[-half:]}"
         return replace(self, text=text)
 
 
@@ -63,24 +68,10 @@ class Tool:
     consent: Callable[[Arguments], Consent | None] = lambda arguments: None
 
     def parse(self, source: str) -> Arguments:
-        try:
-            arguments = parse_json(source.strip() or "{}")
-        except ValueError as error:
-            raise ToolError(f"The arguments are not valid JSON: {error}") from error
-        if not isinstance(arguments, dict):
-            raise ToolError("The arguments must be a JSON object.")
-        try:
-            return self._validated(arguments)
-        except Unresolvable:
-            return arguments  # a flaw in a foreign schema; its server will judge the call
-
-    def _validated(self, arguments: Arguments) -> Arguments:
-        # The empty registry keeps a foreign schema's $ref from being fetched.
+        """The arguments, mended where the schema shows what was meant. Raises ToolError."""
+        arguments: Arguments = coerce(read_object(source), self.parameters)
+        # The empty registry keeps a $ref from being fetched.
         validator = jsonschema.Draft202012Validator(self.parameters, registry=Registry())
-        if not validator.is_valid(arguments):
-            # Models often send null for a parameter that they mean to leave out.
-            required = self.parameters.get("required", ())
-            arguments = {k: v for k, v in arguments.items() if v is not None or k in required}
         if problem := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
             raise ToolError(f"Bad arguments at {problem.json_path}: {clip(problem.message, 300)}")
         return arguments
@@ -88,6 +79,19 @@ class Tool:
     def call(self, arguments: Arguments) -> Result:
         answer = self.run(arguments)
         return Result(answer) if isinstance(answer, str) else answer
+
+
+def read_object(source: str) -> Arguments:
+    """A call's arguments as the model wrote them. Some models wrap the JSON in a string."""
+    try:
+        arguments = parse_json(source.strip() or "{}")
+        if isinstance(arguments, str):
+            arguments = parse_json(arguments.strip() or "{}")
+    except ValueError as error:
+        raise ToolError(f"The arguments are not valid JSON: {error}") from error
+    if not isinstance(arguments, dict):
+        raise ToolError("The arguments must be a JSON object.")
+    return arguments
 
 
 def parameters(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:

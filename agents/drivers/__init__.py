@@ -1,8 +1,10 @@
 """Synchronous clients for the services that tools act on.
 
-They raise `ToolError`, or `OutcomeUnknown` when an action was sent and no answer came.
-`ssh` and `mcp` load large libraries. Reach them as `drivers.ssh` and `drivers.mcp`, and a
-process loads each only when it first uses it.
+They raise `ToolError`: `Unreachable` when an action could not be sent, and `OutcomeUnknown` when
+it was sent and no answer came.
+
+`http`, `mcp` and `ssh` load large libraries. Reach them as `drivers.ssh` and so on, and a process
+loads each only when it first uses it.
 """
 
 from importlib import import_module
@@ -10,9 +12,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from agents.drivers import mcp, ssh
+    from agents.drivers import http, mcp, ssh
 
-__all__ = ["mcp", "ssh"]
+__all__ = ["http", "mcp", "ssh"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -21,6 +21,7 @@ from pydantic import (
 
 from agents.addresses import web_host
 from agents.drivers.ssh_keys import clean_host_key, clean_private_key
+from agents.drivers.ssh_patterns import allows, clean_pattern
 from agents.text import unix_newlines
 
 BOT_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
@@ -70,9 +71,31 @@ def clean_address(typed: str) -> str:
     raise ValueError("Give only a host name or IP address, without a user, port or ssh://.")
 
 
+def _web_url(url: str) -> str:
+    web_host(url)
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("Put the credentials in an Authorization header, not in the URL.")
+    return url
+
+
+def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+            raise ValueError("A header's name takes only letters, digits and hyphens.")
+        if not re.fullmatch(r"[ -~]*", value.get_secret_value()):
+            raise ValueError(f"The value of {name} must be one line of ASCII text.")
+    return headers
+
+
 Text = Annotated[str, BeforeValidator(_trimmed)]
 Secret = Annotated[SecretStr, BeforeValidator(_trimmed)]
 Lines = Annotated[list[Text], BeforeValidator(_lines)]
+Words = Annotated[list[Text], BeforeValidator(_words)]
+Patterns = Annotated[
+    Lines, AfterValidator(lambda typed: [*dict.fromkeys(map(clean_pattern, typed))])
+]
+WebUrl = Annotated[Text, AfterValidator(_web_url)]
+Headers = Annotated[dict[Text, Secret], BeforeValidator(_pairs(":")), AfterValidator(_headers)]
 
 
 class Config(BaseModel):
@@ -112,13 +135,13 @@ class Config(BaseModel):
         for _, field in self:
             for value in field.values() if isinstance(field, dict) else [field]:
                 if isinstance(value, SecretStr):
-                    yield value.get_secret_value().removeprefix("Bearer ")
+                    yield re.sub(r"(?i)^(bearer|token|basic) +", "", value.get_secret_value())
 
 
 class SshHost(Config):
     CREDENTIALS = ("private_key", "password")
     DESTINATION = ("address", "port", "host_key")
-    EXEMPTIONS = ("safe_commands",)
+    EXEMPTIONS = ("safe_commands", "safe_patterns")
 
     address: Annotated[str, AfterValidator(clean_address)] = Field(
         description="A host name or IP address."
@@ -132,6 +155,11 @@ class SshHost(Config):
     )
     time_limit: int = Field(60, ge=1, le=3600, description="Seconds that one command may take.")
     safe_commands: Lines = Field([], description="Exact commands that need no approval.")
+    safe_patterns: Patterns = Field(
+        [],
+        description="Commands that need no approval, where * stands for one word that is no "
+        "option. Each stage of a pipe must match one.",
+    )
 
     @field_validator("private_key")
     @classmethod
@@ -147,6 +175,9 @@ class SshHost(Config):
     @property
     def account(self) -> str:
         return f"{self.username}@{self.address}" + ("" if self.port == 22 else f" port {self.port}")
+
+    def is_safe(self, command: str) -> bool:
+        return command in self.safe_commands or allows(self.safe_patterns, command)
 
 
 def _chat_id(value: Any) -> Any:
@@ -183,9 +214,15 @@ class _McpConfig(Config):
     EXEMPTIONS = ("safe_tools",)
 
     time_limit: int = Field(60, ge=1, le=3600, description="Seconds that one call may take.")
-    safe_tools: Annotated[list[Text], BeforeValidator(_words)] = Field(
+    safe_tools: Words = Field(
         [], description="The server's own names of the tools that need no approval."
     )
+    offered_tools: Words | None = Field(
+        None, description="The only tools that the agent gets. Null is all, later ones too."
+    )
+
+    def offers(self, tool: str) -> bool:
+        return self.offered_tools is None or tool in self.offered_tools
 
 
 class McpStdioServer(_McpConfig):
@@ -210,28 +247,31 @@ class McpHttpServer(_McpConfig):
     CREDENTIALS = ("headers",)
     DESTINATION = ("url",)
 
-    url: Text = Field(description="The server's streamable HTTP endpoint.")
-    headers: Annotated[dict[Text, Secret], BeforeValidator(_pairs(":"))] = Field(
+    url: WebUrl = Field(description="The server's streamable HTTP endpoint.")
+    headers: Headers = Field(
         {}, description="HTTP headers, as Name: value. Credentials belong here."
     )
 
-    @field_validator("url")
-    @classmethod
-    def _check_url(cls, url: str) -> str:
-        web_host(url)
-        if "@" in urlsplit(url).netloc:
-            raise ValueError("Put the credentials in an Authorization header, not in the URL.")
-        return url
-
-    @field_validator("headers")
-    @classmethod
-    def _check_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
-        for name, value in headers.items():
-            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
-                raise ValueError("A header's name takes only letters, digits and hyphens.")
-            if not re.fullmatch(r"[ -~]*", value.get_secret_value()):
-                raise ValueError(f"The value of {name} must be one line of ASCII text.")
-        return headers
-
 
 McpServer = McpStdioServer | McpHttpServer
+
+
+class HttpApi(Config):
+    CREDENTIALS = ("headers",)
+    DESTINATION = ("url",)
+
+    url: WebUrl = Field(description="The base URL. The agent can read everything under it.")
+    headers: Headers = Field(
+        {}, description="Sent with each request, as Name: value. Credentials belong here."
+    )
+    description: Text = Field(
+        "", max_length=1000, description="Tells the agent what is there, and at which paths."
+    )
+    time_limit: int = Field(30, ge=1, le=600, description="Seconds that one request may take.")
+
+    @field_validator("url")
+    @classmethod
+    def _check_base(cls, url: str) -> str:
+        if re.search(r"[?#\s]", url) or not url.isprintable():
+            raise ValueError("A base URL ends with its path. Put a key in a header.")
+        return url

@@ -1,13 +1,14 @@
 """Puts an MCP server's tools and results in the form that a model takes."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import jsonschema
 import mcp_types
 
-from agents.text import clip, storable, storable_json
+from agents import schemas
+from agents.text import TooDeep, clip, decode_json, storable, storable_json
 
 MAX_DESCRIPTION_LENGTH = 4000
 
@@ -18,28 +19,47 @@ class RemoteTool:
     """The server's own name for it. `tool_name` makes the one to show a model."""
     description: str
     input_schema: dict[str, Any]
+    flaw: str = ""
+    """Why it cannot be offered, if it cannot."""
 
 
-def describe(tool: mcp_types.Tool) -> RemoteTool:
-    description = tool.description or tool.title or ""
-    schema = storable_json({"properties": {}, **tool.input_schema})
-    # Arguments are checked by draft 2020-12, whatever draft the server names.
-    schema.pop("$schema", None)
+def describe(listed: dict[str, Any]) -> RemoteTool:
+    """One named entry of a server's list of tools, whatever else is wrong with it."""
+    texts = (listed.get(field) for field in ("description", "title"))
+    description = next((text for text in texts if text and isinstance(text, str)), "")
+    description = clip(storable(description), MAX_DESCRIPTION_LENGTH)
     try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-    except jsonschema.SchemaError:
-        # One invalid schema can make a provider refuse the whole request, so it goes as prose.
-        description += f"\nArguments: {json.dumps(schema, ensure_ascii=False)}"
-        schema = {"type": "object", "properties": {}}
-    return RemoteTool(tool.name, clip(storable(description), MAX_DESCRIPTION_LENGTH), schema)
+        schema = schemas.portable(storable_json(listed.get("inputSchema")))
+    except (schemas.UnusableSchema, TooDeep) as flaw:
+        return RemoteTool(listed["name"], description, {}, str(flaw))
+    return RemoteTool(listed["name"], description, schema)
+
+
+def for_sdk(listed: dict[str, Any]) -> dict[str, Any]:
+    """The entry, cut down to what the SDK needs. It refuses a whole list over one flawed entry."""
+    schema = listed.get("inputSchema")
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    members = properties.items() if isinstance(properties, dict) else ()
+    # It reads from them which arguments are also sent as HTTP headers.
+    kept = {name: each for name, each in members if isinstance(each, dict)}
+    return {"name": listed["name"], "inputSchema": {"type": "object", "properties": kept}}
 
 
 def render(result: mcp_types.CallToolResult) -> str:
     parts = [_render_block(block) for block in result.content]
-    has_text = any(isinstance(block, mcp_types.TextContent) for block in result.content)
-    if result.structured_content is not None and not has_text:
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    data = result.structured_content
+    if data is not None and not any(_repeats(data, part) for part in parts):
+        parts.append(json.dumps(data, ensure_ascii=False))
     return "\n".join(parts) or "The tool returned nothing."
+
+
+def _repeats(data: Any, text: str) -> bool:
+    """Servers often send the same answer both as text and as data."""
+    forms = [data, *data.values()] if isinstance(data, dict) and len(data) == 1 else [data]
+    with suppress(ValueError):
+        if decode_json(text) in forms:
+            return True
+    return text in forms
 
 
 def _render_block(block: mcp_types.ContentBlock) -> str:

@@ -13,10 +13,11 @@ import asyncssh
 from agents.drivers.configs import SshHost, clean_address
 from agents.drivers.ssh_keys import clean_host_key, fingerprint
 from agents.text import storable
-from agents.tools import OutcomeUnknown, ToolError
+from agents.tools import MAX_RESULT_LENGTH, OutcomeUnknown, ToolError, Unreachable
 
 CONNECT_SECONDS = 15
-MAX_STREAM_BYTES = 20_000
+# Both streams and a few lines about them fit in one result.
+MAX_STREAM_BYTES = MAX_RESULT_LENGTH // 2 - 1000
 
 # At INFO the library logs every command, and a command may hold a password.
 logging.getLogger("asyncssh").setLevel(logging.WARNING)
@@ -156,7 +157,9 @@ async def _reaching(address: str, port: int) -> AsyncIterator[None]:
         async with asyncio.timeout(CONNECT_SECONDS):
             yield
     except (OSError, asyncssh.Error, ValueError, OverflowError) as error:
-        raise ToolError(f"Could not connect to {address} port {port}. {_cause(error)}") from None
+        may_pass = isinstance(error, OSError | asyncssh.ConnectionLost)
+        failure = Unreachable if may_pass else ToolError
+        raise failure(f"Could not connect to {address} port {port}. {_cause(error)}") from None
 
 
 def _cause(error: Exception) -> str:

@@ -16,6 +16,10 @@ def test_blank_arguments_mean_none():
     assert replace(ECHO, parameters=parameters({})).parse(" ") == {}
 
 
+def test_arguments_may_come_as_a_string_of_json():
+    assert ECHO.parse(r'"{\"text\": 5, \"level\": \"INFO\"}"') == {"text": "5", "level": "info"}
+
+
 def test_null_for_an_optional_parameter_leaves_it_out():
     assert ECHO.parse('{"text": "a", "level": null}') == {"text": "a"}
 
@@ -36,5 +40,6 @@ def test_bad_arguments_are_explained(source, cause):
 
 
 def test_a_long_result_is_cut_and_says_so():
-    result = Result("\0" * (MAX_RESULT_LENGTH + 9), is_error=True).storable()
-    assert result == Result("\ufffd" * MAX_RESULT_LENGTH + "\n[9 characters cut]", is_error=True)
+    half = MAX_RESULT_LENGTH // 2
+    result = Result("\0" * half + "123456789" + "z" * half, is_error=True).storable()
+    assert result == Result("\ufffd" * half + "\n[9 characters cut]\n" + "z" * half, is_error=True)

@@ -7,7 +7,7 @@ import pytest
 
 from agents.drivers import ssh
 from agents.drivers.configs import SshHost
-from agents.tools import OutcomeUnknown, ToolError
+from agents.tools import OutcomeUnknown, ToolError, Unreachable
 from tests.servers.sshd import make_key, sshd
 
 
@@ -107,7 +107,7 @@ def test_an_unreachable_host_is_a_plain_failure(server, closed_port, silent_port
     for port, message in [(closed_port, "Connection refused"), (silent_port, "No SSH server")]:
         with pytest.raises(ToolError, match=message) as caught:
             ssh.run(SshHost(**server.config(port=port)), "true")
-        assert caught.type is ToolError
+        assert caught.type is Unreachable
 
 
 @pytest.mark.parametrize("command", [" ", "true\x00; false"])

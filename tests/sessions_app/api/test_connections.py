@@ -29,7 +29,12 @@ def test_credentials_go_in_and_never_come_out(admin):
     assert [answer.status_code for answer in answers] == [201, 200, 400, 200, 200]
     assert not any(TOKEN in answer.text for answer in answers)
     assert moved.data["code"] == "credentials_needed"
-    assert changed.data["config"] == {"url": SERVER["url"], "time_limit": 60, "safe_tools": ["add"]}
+    assert changed.data["config"] == {
+        "url": SERVER["url"],
+        "time_limit": 60,
+        "safe_tools": ["add"],
+        "offered_tools": None,
+    }
     assert (changed.data["credentials"], changed.data["profiles"]) == (["headers"], ["assistant"])
     assert client.delete(url).status_code == 204
     assert client.get("/connections").data["results"] == []

@@ -3,7 +3,7 @@ import os
 import pytest
 from django.db import connection as database
 
-from agents.drivers import mcp as driver
+from agents.drivers import pinned
 from agents.scripted import call, route
 from sessions_app.connections import connections
 from sessions_app.consent import approvals
@@ -96,7 +96,7 @@ def test_a_dead_server_is_tried_once_and_costs_only_its_tools(model, admin, serv
 
 
 def test_a_regular_user_can_use_a_public_server(model, user, server, monkeypatch):
-    for module in (connections, driver):
+    for module in (connections, pinned):
         monkeypatch.setattr(module, "public_address", lambda url: "127.0.0.1")
     connections.create(user=user, kind="mcp_http", name="cal", config=server.config())
     assert acts.results_of(model, user, call("mcp__cal__add", a=1, b=2)) == ["3"]
