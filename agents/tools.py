@@ -66,6 +66,10 @@ class Tool:
     atomic: bool = False
     """It touches only the database, so it can commit together with its result."""
     consent: Callable[[Arguments], Consent | None] = lambda arguments: None
+    connection: Callable[[Arguments], int | None] = lambda arguments: None
+    """The id of the connection that a call goes through. Two tools may share one."""
+    repeatable: Callable[[Arguments], bool] = lambda arguments: False
+    """Making the call again is harmless: it only reads, or the user has marked it safe."""
 
     def parse(self, source: str) -> Arguments:
         """The arguments, mended where the schema shows what was meant. Raises ToolError."""

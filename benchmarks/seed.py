@@ -10,8 +10,7 @@ from django.test import Client
 from django.utils import timezone
 
 from sessions_app.accounts import accounts
-from sessions_app.conversations import conversations
-from sessions_app.models import Message, Run, Session, User
+from sessions_app.models import Conversation, Message, Run, Session, User
 from synapse_app.models import DedupeKey, Delivery, Target
 from synapse_app.preferences import user_settings
 from synapse_app.targets import targets
@@ -49,24 +48,28 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
     def moment(index: int, count: int) -> datetime:
         return timezone.now() - HISTORY * (1 - index / count)
 
+    conversations = Conversation.objects.bulk_create(
+        Conversation(user=user, key=f"chat:{n}", key_digest=Conversation.digest_of(f"chat:{n}"))
+        for n in range(session_count)
+    )
     sessions = Session.objects.bulk_create(
         Session(
             user=user,
             name="Synapse: todo.created",
             profile_id="assistant",
             special=True,
-            thread=conversations.thread_of(f"chat:{n}"),
-            session_metadata={"synapse": {"session_key": f"chat:{n}", "events": []}},
+            conversation=conversation,
+            session_metadata={"synapse": {"session_key": conversation.key, "events": []}},
             created_at=moment(n, session_count),
             last_active=moment(n, session_count),
         )
-        for n in range(session_count)
+        for n, conversation in enumerate(conversations)
     )
     runs = Run.objects.bulk_create(
         Run(
             user=user,
             session=session,
-            thread=session.thread,
+            conversation=session.conversation,
             status=Run.Status.FINISHED,
             created_at=session.created_at,
             ended_at=session.created_at,

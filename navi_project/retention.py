@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from sessions_app.models import Notification, PushMessage, Run, Session, WorkerProcess
+from sessions_app.models import Conversation, Notification, PushMessage, Run, Session, WorkerProcess
 from synapse_app.models import (
     Attempt,
     Backtest,
@@ -56,6 +56,10 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
     return {
         "deliveries": Delivery.objects.filter(long_ended),
         "service sessions": idle,
+        "conversations": Conversation.objects.filter(
+            ~Exists(Session.objects.filter(conversation=OuterRef("pk")).exclude(pk__in=idle)),
+            ~Exists(kept.filter(conversation=OuterRef("pk"))),
+        ),
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
         "pushes": PushMessage.objects.filter(
             uncited("notification", "notification"), uncited("run", "notification__run"), **done

@@ -74,6 +74,7 @@ NAVI_QUEUES = [
     "sessions_app.providers.probes.queue",
 ]
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
+NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"
 
 # The two shapes
 

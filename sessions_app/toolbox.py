@@ -27,7 +27,7 @@ class ToolContext:
     """Read afresh before each step, so that a change of role or connection counts at once."""
 
     run: Run
-    """Changes to its `memory` are saved with the call's result."""
+    """Changes to its `versions_read` are saved with the call's result."""
     session: Session
     profile: Profile
     resources: Resources

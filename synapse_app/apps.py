@@ -11,6 +11,7 @@ class SynapseConfig(AppConfig):
         for module_with_receivers in (
             "targets.bots",
             "reactions.finalise",
+            "limits.holds",
             "preferences.user_settings",
             "backtests.proposals",
         ):

@@ -1,25 +1,20 @@
 """A deliberate new attempt at a delivery."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import structlog
-from django.db.models import F, Q, QuerySet
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
-from sessions_app.live import stream
 from sessions_app.models import Run
-from sessions_app.queue import leases
-from sessions_app.queue.wakeups import wake
 from synapse_app.limits import holds
-from synapse_app.models import Attempt, Delivery, Reason, Receipt, Status
-from synapse_app.reactions import model_trouble
+from synapse_app.models import Delivery, Reason, Status, WhenBusy
+from synapse_app.reactions import model_trouble, states
 
 log = structlog.get_logger()
 
-RECEIPT_FIELDS = [f for f in Delivery._meta.fields if hasattr(Receipt, f.name)]
-OUTCOME_FIELDS = ("status", "reason", "detail", "started_at", "ended_at", "dispatcher_usage")
 MODEL_FAILURES = Q(status=Status.FAILED, reason=Reason.MODEL_FAILED) | Q(
     status=Status.SKIPPED, reason=Reason.DISPATCHER_FAILED
 )
@@ -35,13 +30,18 @@ def tools_ran(delivery: Delivery) -> bool:
     return Run.objects.filter(runs, calls_made__gt=0).exists()
 
 
-def replay(*, delivery: Delivery, from_start: bool = False, confirm: bool = False) -> None:
-    """Raises Conflict. Starting over where tools already ran needs `confirm`."""
+def replay(
+    *, delivery: Delivery, from_start: bool = False, confirm: bool = False, when_busy: str = ""
+) -> None:
+    """Raises Conflict. Starting over where tools already ran needs `confirm`.
+
+    A held delivery is resumed. If it shares its run with others, that needs `confirm` too.
+    """
     if delivery.status == Status.HELD:
-        holds.resume(user=delivery.user, only=delivery)
+        holds.resume(user=delivery.user, only=delivery, confirm=confirm)
     else:
-        with conversations.locked(delivery.user_id, delivery.thread):
-            _replay_ended(delivery, from_start=from_start, confirm=confirm)
+        with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
+            _replay_ended(delivery, from_start=from_start, confirm=confirm, when_busy=when_busy)
     delivery.refresh_from_db()
     log.info("synapse.delivery_replayed", delivery=delivery.pk, attempt=delivery.attempt)
 
@@ -56,10 +56,19 @@ class Tally:
 def replay_all(
     *, deliveries: QuerySet[Delivery], from_start: bool = False, confirm: bool = False
 ) -> Tally:
+    """The events of one conversation queue, so that they stay in one session and in order."""
     tally = Tally()
-    for delivery in list(deliveries.defer(*Delivery.BULKY).order_by("id")):
+    chosen = list(deliveries.defer(*Delivery.BULKY).order_by("id"))
+    per_run = Counter(delivery.run_id for delivery in chosen)
+    for delivery in chosen:
+        is_whole_run = 0 < holds.run_mates(delivery) < per_run[delivery.run_id]
         try:
-            replay(delivery=delivery, from_start=from_start, confirm=confirm)
+            replay(
+                delivery=delivery,
+                from_start=from_start,
+                confirm=confirm or is_whole_run,
+                when_busy=WhenBusy.QUEUE if len(chosen) > 1 else "",
+            )
             tally.replayed += 1
         except Conflict as refusal:
             if refusal.code == "replayed":  # along with an earlier one of the same run
@@ -69,7 +78,7 @@ def replay_all(
     return tally
 
 
-def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool) -> None:
+def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool, when_busy: str) -> None:
     rows = Delivery.objects.defer(*Delivery.BULKY).select_for_update(no_key=True)
     current = rows.get(pk=delivery.pk)
     if current.attempt != delivery.attempt:
@@ -79,27 +88,12 @@ def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool) -> Non
     if can_go_on(current) and not from_start:
         # The run's other events failed with it, and go on with it.
         for sibling in rows.filter(run=current.run, status=Status.FAILED):
-            _begin_attempt(sibling, keep_routing=True)
+            states.begin_attempt(sibling, keep_routing=True)
     elif tools_ran(current) and not confirm:
         raise Conflict(
             "Tools have already run for this event, and would run again. Confirm to start over.",
             code="confirmation_required",
         )
     else:
-        _begin_attempt(current, keep_routing=False)
+        states.begin_attempt(current, keep_routing=False, when_busy=when_busy)
     model_trouble.settle(delivery.user_id, current.reason)
-    stream.changed(delivery.user_id, "deliveries")
-    wake(Delivery)
-
-
-def _begin_attempt(delivery: Delivery, *, keep_routing: bool) -> None:
-    receipt = {f.attname: getattr(delivery, f.attname) for f in RECEIPT_FIELDS}
-    Attempt.objects.create(delivery=delivery, number=delivery.attempt, **receipt)
-    blank = {
-        f.attname: f.get_default()
-        for f in RECEIPT_FIELDS
-        if f.name in OUTCOME_FIELDS or not keep_routing
-    }
-    Delivery.objects.filter(pk=delivery.pk).update(
-        attempt=F("attempt") + 1, waived=True, **blank, **leases.revoked(due_at=timezone.now())
-    )

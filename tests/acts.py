@@ -5,12 +5,16 @@ import uuid
 
 from django.utils import timezone
 
+from agents.scripted import Answer
 from sessions_app.conversations import chat
 from sessions_app.queue import jobs, leases
 from synapse_app import wire
 from synapse_app.inbound import gateway
 from synapse_app.models import Delivery
 from synapse_app.preferences import user_settings
+
+LATER = Answer("tool_use_failed", status=400, headers={"Retry-After": "600"})
+"""A model's answer that makes this one event wait, while the model works for all others."""
 
 
 def configure(user, **fields):

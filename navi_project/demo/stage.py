@@ -13,7 +13,7 @@ from navi_project.demo.samples import Sample
 from navi_project.demo.server import Server
 from sessions_app.accounts import accounts
 from sessions_app.models import User
-from synapse_app.models import Delivery, Reason, Status, UserSettings
+from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.targets import targets
@@ -30,7 +30,7 @@ class Stage:
         )
         self.configure(
             reactions_enabled=True,
-            when_busy=UserSettings.WhenBusy.QUEUE,
+            when_busy=WhenBusy.QUEUE,
             instructions=samples.INSTRUCTIONS,
             dispatcher_instructions=samples.DISPATCHER_INSTRUCTIONS,
         )

@@ -17,7 +17,7 @@ def delete(*, user: User) -> None:
     account.update(is_active=False)
     for run in list(Run.objects.filter(user=user, ended_at=None).select_related("session")):
         if run.session:
-            lifecycle.stop(session=run.session, reason="session_deleted")
+            lifecycle.stop(session=run.session, reason=Run.Reason.SESSION_DELETED)
     for connection in user.connections.all():
         connections.delete(connection=connection)
     with transaction.atomic():

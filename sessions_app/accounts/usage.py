@@ -1,5 +1,7 @@
 """The daily totals of what model calls cost."""
 
+from typing import NamedTuple
+
 from django.db.models import F
 from django.utils import timezone
 
@@ -20,6 +22,11 @@ def record(*, user_id: int, usage: Usage, unattended: bool) -> None:
         )
 
 
-def unattended_tokens_today(user_id: int) -> int:
+class Spent(NamedTuple):
+    tokens: int = 0
+    unattended_tokens: int = 0
+
+
+def spent_today(user_id: int) -> Spent:
     today = DailyUsage.objects.filter(user_id=user_id, day=timezone.localdate())
-    return today.values_list("unattended_tokens", flat=True).first() or 0
+    return Spent(*today.values_list(*Spent._fields).first() or ())

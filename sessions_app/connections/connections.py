@@ -8,20 +8,19 @@ from typing import Any, TypeVar
 import structlog
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q
 from django.db.models.signals import pre_delete
 from django.dispatch import Signal, receiver
 from pydantic import ValidationError
 
 from agents.addresses import PrivateAddress, UnknownHost, public_address
 from agents.drivers.configs import Config, McpHttpServer, McpStdioServer, SshHost, TelegramBot
-from agents.drivers.mcp_names import tool_prefix
 from agents.drivers.telegram import BotApi
 from agents.profiles import Profile
 from agents.text import clip, storable
+from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.models import Connection, Grant, User
+from sessions_app.models import Connection, User
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import free_connection
 
@@ -72,11 +71,6 @@ def identity(connection: Connection, config: Config) -> str:
         account = [config.revealed()[name] for name in config.CREDENTIALS]
     facts = [connection.pk, connection.name, config.destination, account]
     return keyed_digest("connection", json.dumps(facts, sort_keys=True))
-
-
-def command_heading(connection: Connection) -> str:
-    """How the summary of a command on this host begins, in an approval and in a grant."""
-    return f"On {connection.name}, "
 
 
 def suited_profiles(user: User, kind: str) -> list[Profile]:
@@ -173,7 +167,8 @@ def update(*, connection: Connection, **changes: Any) -> None:
         if not Connection.objects.select_for_update().filter(pk=connection.pk).exists():
             raise Conflict("The connection has been deleted.", code="deleted")
         if identity(connection, before) != identity(changed, after):
-            forget_grants(connection)
+            connection.grants.all().delete()
+            approvals.withdraw(connection)
         save(connection=changed, update_fields=["name", "config", "profiles"])
     connection.refresh_from_db()
 
@@ -194,13 +189,8 @@ def delete(*, connection: Connection) -> None:
 
 
 @receiver(pre_delete, sender=Connection)
-def forget_grants(instance: Connection, **kwargs: Any) -> None:
-    """A scoped grant would only lie dead; one for a whole MCP tool goes by the name alone."""
-    if instance.kind == Kind.SSH:
-        its = Q(tool="ssh_exec", summary__startswith=command_heading(instance))
-    else:
-        its = Q(tool__startswith=tool_prefix(instance.name))
-    Grant.objects.filter(its, user_id=instance.user_id).delete()
+def withdraw_approvals(instance: Connection, **kwargs: Any) -> None:
+    approvals.withdraw(instance)
 
 
 def _merged(kind: str, before: Config, changes: Mapping[str, Any]) -> Config:

@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from agents.text import clip
 from agents.tools import Arguments, Consent
-from sessions_app import signals
+from sessions_app import commit_log, signals
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Approval, Grant, Level, Message, Run, ToolCall, User
+from sessions_app.models import Approval, Connection, Grant, Level, Message, Run, ToolCall, User
 from sessions_app.notifications import inbox
 from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle
@@ -33,11 +33,12 @@ def is_granted(*, user: User, tool: str, scope: str) -> bool:
     return user.grants.filter(tool=tool, scope_digest__in=["", _digest(scope)]).exists()
 
 
-def grant(*, user: User, tool: str, scope: str = "", summary: str = "") -> Grant:
+def grant(
+    *, user: User, tool: str, scope: str = "", summary: str = "", connection_id: int | None = None
+) -> Grant:
     """Stop asking about this scope of a tool, or with no scope about any call of it."""
-    return user.grants.get_or_create(
-        tool=tool, scope_digest=_digest(scope), defaults={"summary": summary if scope else ""}
-    )[0]
+    defaults = {"summary": summary if scope else "", "connection_id": connection_id}
+    return user.grants.get_or_create(tool=tool, scope_digest=_digest(scope), defaults=defaults)[0]
 
 
 def request(
@@ -47,12 +48,13 @@ def request(
     run = lease.job
     assert run.session_id
     expires_at = timezone.now() + APPROVAL_TTL
-    lifecycle.park(lease, reason="approval", detail=consent.summary, due_at=expires_at)
+    lifecycle.park(lease, reason=Run.Reason.APPROVAL, detail=consent.summary, due_at=expires_at)
     ToolCall.objects.filter(pk=call.pk).update(status=ToolCall.Status.AWAITING_APPROVAL)
     approval = Approval.objects.create(
         user_id=run.user_id,
         session_id=run.session_id,
         call=call,
+        connection_id=consent.connection_id,
         tool=call.name,
         arguments=arguments,
         summary=consent.summary,
@@ -70,7 +72,7 @@ def request(
     )
     signals.approval_requested.send(Approval, approval=approval)
     stream.changed(run.user_id, "approvals")
-    log.info("approval.requested", approval=approval.pk, tool=call.name, run=run.pk)
+    commit_log.info("approval.requested", approval=approval.pk, tool=call.name, run=run.pk)
 
 
 def decide(*, approval: Approval, decision: str) -> None:
@@ -86,6 +88,7 @@ def decide(*, approval: Approval, decision: str) -> None:
                 tool=approval.tool,
                 scope=approval.scope,
                 summary=approval.summary,
+                connection_id=approval.connection_id,
             )
         lifecycle.resume(run_id=approval.call.run_id)
     log.info("approval.decided", approval=approval.pk, decision=decision)
@@ -100,6 +103,14 @@ def close(approval: Approval, status: str) -> bool:
     return bool(closed)
 
 
+def withdraw(connection: Connection) -> None:
+    """Cancel the questions about a connection that is deleted, or now leads somewhere else."""
+    for approval in connection.approvals.filter(status=Approval.Status.PENDING):
+        with conversations.lock(approval.session):
+            if close(approval, Approval.Status.CANCELLED):
+                lifecycle.resume(run_id=approval.call.run_id)
+
+
 def pending_count(user_id: int) -> int:
     return Approval.objects.filter(user_id=user_id, status=Approval.Status.PENDING).count()
 
@@ -107,11 +118,8 @@ def pending_count(user_id: int) -> int:
 def with_newer_events(approvals: models.QuerySet[Approval]) -> models.QuerySet[Approval]:
     """Adds `newer_events`: how many have come to its conversation since it was asked."""
     records = Message.objects.filter(
-        session__user=models.OuterRef("user"),
-        session__special=True,
-        session__thread=models.OuterRef("session__thread"),
-        session__thread__gt="",
-        role=Message.Role.SYSTEM,
+        session__conversation=models.OuterRef("session__conversation"),
+        kind=Message.Kind.EVENT,
         created_at__gt=models.OuterRef("created_at"),
     )
     count = records.order_by().values(count=models.Func("pk", function="COUNT"))

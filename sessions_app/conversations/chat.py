@@ -45,14 +45,15 @@ def send(*, session: Session, content: str) -> Message:
         message = session.messages.create(role=Message.Role.USER, content=content)
         # It goes on under the last event's instructions, and with what the agent has read.
         last = Run.objects.filter(session=session).order_by("id").last() or Run()
-        memory = {"read": last.memory.get("read", {})}
-        lifecycle.start(session=session, instructions=last.instructions, memory=memory)
+        lifecycle.start(
+            session=session, instructions=last.instructions, versions_read=last.versions_read
+        )
     return message
 
 
 def delete(*, session: Session) -> None:
     with conversations.lock(session):
-        lifecycle.stop(session=session, reason="session_deleted")
+        lifecycle.stop(session=session, reason=Run.Reason.SESSION_DELETED)
         stream.sync(session)
         session.delete()
 

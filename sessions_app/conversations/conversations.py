@@ -1,18 +1,18 @@
-"""Conversations: their keys, their lock, and the session that one goes on in."""
+"""Conversations: their keys, their lock, and the session that one goes on in.
 
-import hashlib
-import threading
+Whatever changes a conversation takes its lock before any other row's, which rules out deadlocks.
+A session that has no conversation key is locked by its own row instead.
+"""
+
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
-from sessions_app.models import Run, Session
-
-# SQLite's own waiting is sleeping and trying again. A worker's slots would crowd the gateway out.
-_sqlite_turn = threading.RLock()
+from sessions_app import locks
+from sessions_app.models import Conversation, Run, Session
 
 
 def fold(key: str) -> str:
@@ -20,40 +20,45 @@ def fold(key: str) -> str:
     return " ".join(key.split()).lower()
 
 
-def thread_of(key: str) -> str:
-    """Keys can be too long for an index, so rows are found by this hash."""
-    return hashlib.sha256(key.encode()).hexdigest() if key else ""
+@contextmanager
+def enter(*, user_id: int, key: str) -> Iterator[Conversation | None]:
+    """A transaction that holds the conversation with this folded key, made now if it is new.
+
+    An empty key has no conversation.
+    """
+    with locks.writing():
+        if not key:
+            yield None
+            return
+        yield Conversation.objects.select_for_update(no_key=True).get_or_create(
+            user_id=user_id, key_digest=Conversation.digest_of(key), defaults={"key": key}
+        )[0]
 
 
 @contextmanager
-def locked(user_id: int, name: str) -> Iterator[None]:
-    """A transaction that holds the user's lock of this name, if it has one, across processes.
-
-    Whatever changes a conversation takes its lock before any row lock, which rules out deadlocks
-    among them. SQLite admits one writer at a time anyway.
-    """
-    waits_for_sqlite = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _sqlite_turn if waits_for_sqlite else nullcontext(), transaction.atomic():
-        if name and connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"{user_id}:{name}"]
-                )
+def lock(session: Session) -> Iterator[None]:
+    """A transaction in which nobody else changes this session or its conversation."""
+    with locks.writing():
+        if connection.features.has_select_for_update:
+            model = Conversation if session.conversation_id else Session
+            row = model.objects.filter(pk=session.conversation_id or session.pk)
+            row.select_for_update(no_key=True).exists()
         yield
 
 
-def lock(session: Session) -> AbstractContextManager[None]:
-    return locked(session.user_id, session.thread or str(session.pk))
-
-
-def find(*, user_id: int, thread: str, window: timedelta) -> Session | None:
-    """The conversation's newest session that has not been idle for longer than the window."""
-    if not thread or not window:
+def session_to_continue(conversation: Conversation, *, window: timedelta) -> Session | None:
+    """Its newest session that has not been idle for longer than the window."""
+    if not window:
         return None
-    sessions = Session.objects.filter(
-        user_id=user_id, special=True, thread=thread, last_active__gte=timezone.now() - window
-    )
-    return sessions.order_by("-created_at").first()
+    since = timezone.now() - window
+    if (current := conversation.current_session) and current.last_active >= since:
+        return current
+    return conversation.sessions.filter(last_active__gte=since).order_by("-created_at").first()
+
+
+def move_to(conversation: Conversation, session: Session) -> None:
+    conversation.current_session = session
+    conversation.save(update_fields=["current_session"])
 
 
 def active_run(session: Session) -> Run | None:

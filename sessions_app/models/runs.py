@@ -1,5 +1,9 @@
+from enum import StrEnum
+
 from django.db import models
 
+from sessions_app.models.connections import Connection
+from sessions_app.models.conversations import Conversation
 from sessions_app.models.jobs import Job
 from sessions_app.models.sessions import Message, Session
 
@@ -14,9 +18,30 @@ class Run(Job):
         FAILED = "failed"
         STOPPED = "stopped"
 
+    class Reason(StrEnum):
+        """Why a run waits or ended early. A guard that parks or aborts one may give others."""
+
+        APPROVAL = "approval"
+        MODEL_RETRY = "model_retry"
+        MODEL_FAILED = "model_failed"
+        NO_MODEL = "no_model"
+        ACCOUNT_INACTIVE = "account_inactive"
+        PROFILE_FORBIDDEN = "profile_forbidden"
+        STOPPED = "stopped"
+        SESSION_DELETED = "session_deleted"
+
     # Receipts cite a run's figures, so it outlives its session.
     session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="runs")
-    thread = models.CharField(max_length=64, blank=True, editable=False)
+    conversation = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, related_name="runs", db_index=False
+    )
+    continues = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="The failed run whose transcript it goes on from.",
+    )
     unattended = models.BooleanField(default=False, help_text="An event started it, not a person.")
     instructions = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
@@ -25,7 +50,12 @@ class Run(Job):
     draft = models.TextField(
         blank=True, help_text="The reply so far, for a client that comes late."
     )
-    memory = models.JSONField(default=dict, blank=True, help_text="What its tools remember.")
+    versions_read = models.JSONField(
+        default=dict, blank=True, help_text="The version of each document that the agent has seen."
+    )
+    problems = models.JSONField(
+        default=list, blank=True, help_text="Tools that it had to do without, and why."
+    )
     had_errors = models.BooleanField(default=False)
     model_calls = models.PositiveIntegerField(default=0)
     calls_made = models.PositiveIntegerField("tool calls made", default=0)
@@ -37,7 +67,7 @@ class Run(Job):
     class Meta(Job.Meta):
         indexes = [
             *Job.Meta.indexes,
-            models.Index(fields=["user", "thread", "created_at"], name="run_by_thread"),
+            models.Index(fields=["conversation", "created_at"], name="run_by_conversation"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -52,7 +82,11 @@ class Run(Job):
 
     @property
     def awaits_approval(self) -> bool:
-        return self.status == self.Status.PARKED and self.reason == "approval"
+        return self.status == self.Status.PARKED and self.reason == self.Reason.APPROVAL
+
+    def earlier_runs(self) -> list["Run"]:
+        """The failed runs that it goes on from, latest first."""
+        return [self.continues, *self.continues.earlier_runs()] if self.continues else []
 
 
 class ToolCall(models.Model):
@@ -71,7 +105,20 @@ class ToolCall(models.Model):
     fingerprint = models.CharField(
         max_length=64, blank=True, help_text="Equal for calls that do the same. Set when made."
     )
+    # Unconstrained, since the connection can be deleted while the call is under way.
+    connection = models.ForeignKey(
+        Connection,
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+        help_text="The connection that it went through.",
+    )
     status = models.CharField(max_length=20, choices=Status, default=Status.PLANNED)
+    completed = models.BooleanField(
+        default=False, help_text="The tool ran to its end, even if what it reports is an error."
+    )
     result = models.OneToOneField(Message, models.CASCADE, null=True, related_name="answered_call")
     is_error = models.BooleanField(default=False)
     started_at = models.DateTimeField(null=True)

@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from sessions_app.models.accounts import User
+from sessions_app.models.conversations import Conversation
 
 
 class Session(models.Model):
@@ -17,8 +18,9 @@ class Session(models.Model):
         "service session", default=False, help_text="It holds events, whose text is untrusted."
     )
     session_metadata = models.JSONField(default=dict, blank=True)
-    thread = models.CharField(
-        max_length=64, blank=True, editable=False, help_text="A hash of the conversation key."
+    about = models.TextField(blank=True, help_text="What it is about, where the name does not say.")
+    conversation = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, editable=False, related_name="sessions"
     )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     last_active = models.DateTimeField(default=timezone.now)
@@ -27,11 +29,6 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["user", "special", "-last_active"], name="session_by_kind"),
             models.Index(fields=["user", "-last_active"], name="session_by_activity"),
-            models.Index(
-                fields=["user", "thread", "-created_at"],
-                condition=models.Q(special=True),
-                name="session_by_thread",
-            ),
         ]
 
     def __str__(self) -> str:
@@ -50,8 +47,12 @@ class Message(models.Model):
         ASSISTANT = "assistant"
         TOOL = "tool"
 
+    class Kind(models.TextChoices):
+        EVENT = "event", "The record of an event"
+
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
     role = models.CharField(max_length=10, choices=Role)
+    kind = models.CharField(max_length=20, choices=Kind, blank=True)
     content = models.TextField(blank=True)
     is_display = models.BooleanField(default=True)
     metadata = models.JSONField(default=dict, blank=True)

@@ -11,8 +11,8 @@ from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from py_vapid import Vapid
 
 from agents import addresses
+from sessions_app import locks
 from sessions_app.accounts import keys
-from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import PushSubscription, User
 
@@ -39,7 +39,7 @@ def subscribe(
     p256dh, auth = _checked_keys(p256dh, auth)
     _check_endpoint(endpoint)
     digest = hashlib.sha256(endpoint.encode()).hexdigest()
-    with conversations.locked(user.pk, "devices"):
+    with locks.named(user.pk, "devices"):
         if user.push_subscriptions.exclude(endpoint_digest=digest).count() >= MAX_DEVICES:
             raise Refusal(f"An account can have {MAX_DEVICES} devices. Remove one first.")
         for other in PushSubscription.objects.filter(endpoint_digest=digest).exclude(user=user):

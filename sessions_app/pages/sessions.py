@@ -7,8 +7,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import BigIntegerField, Exists, OuterRef, Q
-from django.db.models.fields.json import KT
+from django.db.models import BigIntegerField, Exists, F, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -161,8 +160,7 @@ def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, 
     service = wanted["service"] or bool(current and current.special)
     active = Run.objects.filter(session=OuterRef("pk"), ended_at=None)
     found = request.user.sessions.annotate(
-        about=KT("session_metadata__synapse__understood"),
-        key=KT("session_metadata__synapse__session_key"),
+        key=F("conversation__key"),
         is_working=Exists(active.filter(status=Run.Status.RUNNING)),
         is_waiting=Exists(active.filter(status=Run.Status.PARKED)),
     )

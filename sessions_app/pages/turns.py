@@ -13,9 +13,7 @@ PAGE_SIZE = 50
 TURNS_AFTER_CAUSE = 5
 
 # A tool's result is shown inside its call. Of the system's records, only events are for display.
-SHOWN = Q(role__in=[Message.Role.USER, Message.Role.ASSISTANT]) | Q(
-    role=Message.Role.SYSTEM, metadata__source="synapse_event"
-)
+SHOWN = Q(role__in=[Message.Role.USER, Message.Role.ASSISTANT]) | Q(kind=Message.Kind.EVENT)
 # The hidden turn that closes a stopped or failed run marks where that run ended.
 ENDS_A_RUN = Q(metadata__has_key="puts_aside")
 

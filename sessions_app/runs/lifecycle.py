@@ -3,19 +3,16 @@
 from datetime import datetime
 from typing import Any
 
-import structlog
 from django.utils import timezone
 
 from agents.tools import Result
-from sessions_app import signals
+from sessions_app import commit_log, signals
 from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
 from sessions_app.models import Approval, Run, Session, ToolCall
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
-
-log = structlog.get_logger()
 
 INTERRUPTED = (
     "Interrupted, outcome unknown: the call was started, but its result was never recorded. "
@@ -44,7 +41,8 @@ def start(
     *,
     session: Session,
     instructions: str = "",
-    memory: dict[str, Any] | None = None,
+    versions_read: dict[str, int] | None = None,
+    continues: Run | None = None,
     unattended: bool = False,
     holder: str = "",
 ) -> Run:
@@ -52,9 +50,10 @@ def start(
     run = Run.objects.create(
         user_id=session.user_id,
         session=session,
-        thread=session.thread,
+        conversation_id=session.conversation_id,
         instructions=instructions,
-        memory=memory or {},
+        versions_read=versions_read or {},
+        continues=continues,
         unattended=unattended,
         **leases.held_by(holder) if holder else {"due_at": timezone.now()},
     )
@@ -90,7 +89,7 @@ def end(
     _wind_up(lease.job)
 
 
-def stop(*, session: Session, reason: str = "stopped") -> bool:
+def stop(*, session: Session, reason: str = Run.Reason.STOPPED) -> bool:
     """End the session's run now, if it has one. Its worker finds out at its next write."""
     with conversations.lock(session):
         run = conversations.active_run(session)
@@ -120,10 +119,16 @@ def _wind_up(run: Run) -> None:
         _answer_open_calls(run)
         transcript.put_aside(run)
     Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)
-    signals.run_ended.send(Run, run=run)
+    if run.status == Run.Status.FINISHED:
+        # If a receiver raises, this ending is rolled back, and the worker ends the run as failed.
+        signals.run_ended.send(Run, run=run)
+    else:
+        signals.run_ended.send_isolated(Run, run=run)
     stream.to_session(run, "run_finished", status=run.status, reason=run.reason, detail=run.detail)
     stream.changed(run.user_id, "sessions")
-    log.info("run.ended", run=run.pk, status=run.status, reason=run.reason, tokens=run.tokens)
+    commit_log.info(
+        "run.ended", run=run.pk, status=run.status, reason=run.reason, tokens=run.tokens
+    )
 
 
 def _answer_open_calls(run: Run) -> None:

@@ -80,7 +80,9 @@ class Runner:
         context = self._context()
         model = catalogue.model_for(context.profile)
         if model is None:
-            raise lifecycle.AbortRun("no_model", "No model is configured: NAVI_MODEL is not set.")
+            raise lifecycle.AbortRun(
+                Run.Reason.NO_MODEL, "No model is configured: NAVI_MODEL is not set."
+            )
         import_string(settings.NAVI_RUN_GUARD)(self.run)
         tools = toolbox.gather(context)
         self._note([f"{what} {why}" for what, why in context.problems.items()])
@@ -121,19 +123,21 @@ class Runner:
             raise Yield
         session = Session.objects.select_related("user").filter(pk=self.session.pk).first()
         if session is None or not session.user.is_active:
-            raise lifecycle.AbortRun("account_inactive", "The account has been deactivated.")
+            raise lifecycle.AbortRun(
+                Run.Reason.ACCOUNT_INACTIVE, "The account has been deactivated."
+            )
         profile = catalogue.find(session.user, session.profile_id)
         if profile is None:
             raise lifecycle.AbortRun(
-                "profile_forbidden",
+                Run.Reason.PROFILE_FORBIDDEN,
                 f"This account can no longer use the profile “{session.profile_id}”.",
             )
         return ToolContext(self.run, session, profile, self._resources)
 
     def _note(self, problems: list[str]) -> None:
-        known = self.run.memory.get("problems", [])
+        known = self.run.problems
         if new := [problem for problem in problems if problem not in known]:
-            self.lease.write(had_errors=True, memory=self.run.memory | {"problems": known + new})
+            self.lease.write(had_errors=True, problems=known + new)
 
     def _record(self, reply: Reply, *, is_last: bool) -> None:
         with conversations.lock(self.session):
@@ -171,9 +175,9 @@ class Runner:
             retry_after=error.retry_after, patience=settings.NAVI_RETRY_SECONDS
         )
         if retry:
-            self._park("model_retry", str(error), **retry)
+            self._park(Run.Reason.MODEL_RETRY, str(error), **retry)
         else:
-            fail(self.lease, "model_failed", str(error))
+            fail(self.lease, Run.Reason.MODEL_FAILED, str(error))
 
     def _park(self, reason: str, detail: str, **fields: Any) -> None:
         with conversations.lock(self.session):

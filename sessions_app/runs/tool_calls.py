@@ -1,25 +1,25 @@
 """Takes one planned tool call to its result, at most once."""
 
-import hashlib
-import json
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from agents.text import clip
 from agents.tools import Arguments, Consent, OutcomeUnknown, Result, Tool, ToolError
-from sessions_app import toolbox
+from sessions_app import commit_log, toolbox
 from sessions_app.consent import approvals
 from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import Lease, free_connection
-from sessions_app.runs import lifecycle
+from sessions_app.runs import lifecycle, repeats
 from sessions_app.toolbox import ToolContext
 
 log = structlog.get_logger()
@@ -27,11 +27,17 @@ log = structlog.get_logger()
 REFUSALS = {
     Approval.Status.DENIED.value: "The user denied this call, so it was not made.",
     Approval.Status.EXPIRED.value: "Denied: the user did not answer within 24 hours.",
+    Approval.Status.CANCELLED.value: "Not made: what it acts on has changed, or has been deleted.",
 }
 
 
 class AwaitingApproval(Exception):
     """The run has been parked."""
+
+
+class AlreadyMade(Exception):
+    def __init__(self, result: Result) -> None:
+        self.result = result
 
 
 @dataclass
@@ -48,8 +54,10 @@ class CallMaker:
         else:
             try:
                 tool, arguments = self._prepare()
-            except (*DATABASE_DOWN, AwaitingApproval, lifecycle.Park):
+            except (*DATABASE_DOWN, AwaitingApproval, lifecycle.Park, lifecycle.AbortRun):
                 raise
+            except AlreadyMade as earlier:
+                self._finish(earlier.result)
             except Exception as error:
                 self._finish(self._failure(error))
             else:
@@ -63,8 +71,13 @@ class CallMaker:
         if tool is None:
             raise ToolError(f"There is no such tool here. Available: {', '.join(tools) or 'none'}.")
         arguments = tool.parse(self.call.arguments)
-        canonical = json.dumps([tool.name, arguments], sort_keys=True)
-        self.call.fingerprint = hashlib.sha256(canonical.encode()).hexdigest()
+        # Gathering can be slow, so the guard comes after it.
+        import_string(settings.NAVI_TOOL_GUARD)(self.lease.job)
+        self.call.fingerprint = repeats.fingerprint(tool.name, arguments)
+        self.call.connection_id = tool.connection(arguments)
+        earlier = repeats.earlier_result(self.lease.job, self.call)
+        if earlier and not tool.repeatable(arguments):
+            raise AlreadyMade(earlier)
         consent = tool.consent(arguments)
         if approval is None:
             self._ask_if_needed(tool, arguments, consent)
@@ -78,16 +91,18 @@ class CallMaker:
         approval = Approval.objects.get(call=self.call)
         if approval.status == Approval.Status.PENDING:
             if approval.expires_at > timezone.now():
-                raise lifecycle.Park("approval", approval.summary, until=approval.expires_at)
+                raise lifecycle.Park(
+                    Run.Reason.APPROVAL, approval.summary, until=approval.expires_at
+                )
             with conversations.lock(self.context.session):
                 self.lease.write()
                 approvals.close(approval, Approval.Status.EXPIRED)
         if approval.status != Approval.Status.ALLOWED:
-            raise ToolError(REFUSALS.get(approval.status, "The call was cancelled."))
+            raise ToolError(REFUSALS[approval.status])
         return approval
 
     def _ask_if_needed(self, tool: Tool, arguments: Arguments, consent: Consent | None) -> None:
-        is_repeat = not tool.atomic and self._may_repeat_an_interrupted_call()
+        is_repeat = not tool.atomic and repeats.may_repeat_interrupted(self.lease.job, self.call)
         is_risky = (
             consent
             and self.context.session.special
@@ -106,26 +121,12 @@ class CallMaker:
                 )
             raise AwaitingApproval
 
-    def _may_repeat_an_interrupted_call(self) -> bool:
-        """Until the next turn any call of that tool counts, since a model rewords its retries."""
-        made = ToolCall.objects.filter(
-            run__session=self.context.session, name=self.call.name, started_at__isnull=False
-        )
-        interrupted = made.filter(status=ToolCall.Status.INTERRUPTED).last()
-        if interrupted is None:
-            return False
-        turns = self.context.session.messages.filter(role="user", pk__gt=interrupted.message_id)
-        if interrupted.run_id in self.lease.job.memory.get("continues", ()) or not turns.exists():
-            return True
-        twin = made.filter(fingerprint=self.call.fingerprint).last()
-        return twin is not None and twin.status == ToolCall.Status.INTERRUPTED
-
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
         with conversations.lock(self.context.session):
             self._start()
             try:
                 with transaction.atomic():
-                    result = tool.call(arguments)
+                    result = self._call(tool, arguments)
             except DATABASE_DOWN:
                 raise
             except Exception as error:
@@ -145,11 +146,16 @@ class CallMaker:
                 self.call.save()
             free_connection()
             try:
-                result, unknown = tool.call(arguments), False
+                result, unknown = self._call(tool, arguments), False
             except Exception as error:
                 result = self._failure(error)
                 unknown = isinstance(error, OutcomeUnknown) or not isinstance(error, ToolError)
             self._finish(result, interrupted=unknown)
+
+    def _call(self, tool: Tool, arguments: Arguments) -> Result:
+        result = tool.call(arguments)
+        self.call.completed = True
+        return result
 
     def _start(self) -> None:
         self.lease.write(calls_made=self.lease.job.calls_made + 1)
@@ -164,11 +170,12 @@ class CallMaker:
         run = self.lease.job
         self.lease.progress(
             had_errors=run.had_errors or result.is_error,
-            memory=run.memory,
+            versions_read=run.versions_read,
             seconds_worked=self.seconds_worked(),
         )
         transcript.add_result(run=run, call=self.call, result=result, interrupted=interrupted)
-        log.info("tool.called", tool=clip(self.call.name, 64), run=run.pk, error=result.is_error)
+        name = clip(self.call.name, 64)
+        commit_log.info("tool.called", tool=name, run=run.pk, error=result.is_error)
 
     def _failure(self, error: Exception) -> Result:
         if isinstance(error, ToolError | Refusal):

@@ -81,6 +81,8 @@ def _offered(connection: Connection, server: McpServer, client: "McpClient") -> 
             parameters=schema,
             run=partial(client.call, name),
             consent=lambda arguments: None if name in server.safe_tools else question,
+            connection=lambda arguments: connection.pk,
+            repeatable=lambda arguments: name in server.safe_tools,
         )
 
     for remote in client.tools:

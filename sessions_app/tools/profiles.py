@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agents.profiles import Profile
 from agents.tools import Arguments, Consent, Tool, parameters
 from sessions_app.conversations import chat
 from sessions_app.providers import catalogue
@@ -21,13 +22,17 @@ def list_tools(context: ToolContext) -> Iterator[Tool]:
         parameters=parameters({}),
         run=run,
         atomic=True,
+        repeatable=lambda arguments: True,
     )
 
 
 def switch_tools(context: ToolContext) -> Iterator[Tool]:
     def consent(arguments: Arguments) -> Consent | None:
-        """An event that was routed to an ordinary profile must not talk its way out of it."""
+        """An event must not talk its way to more than the profile that it was routed to has."""
         wanted = catalogue.require(context.user, arguments["profile_id"])
+        if gains := ", ".join(_gains(context, wanted)):
+            summary = f"Switch to the profile {wanted.id}, and so gain {gains}"
+            return Consent(summary, scope=wanted.id, basis=gains)
         if wanted.admin_only and not context.profile.admin_only:
             return Consent(f"Switch to the admin-only profile {wanted.id}", scope=wanted.id)
         return None
@@ -45,4 +50,16 @@ def switch_tools(context: ToolContext) -> Iterator[Tool]:
         run=run,
         atomic=True,
         consent=consent,
+        repeatable=lambda arguments: True,
     )
+
+
+def _gains(context: ToolContext, wanted: Profile) -> list[str]:
+    """The tools and connections that the wanted profile has and the present one lacks."""
+    present = context.profile
+    tools = [f"the tool {name}" for name in wanted.tools if name not in present.tools]
+    return tools + [
+        f"the connection “{connection.name}”"
+        for connection in context.user.connections.order_by("name")
+        if wanted.id in connection.profiles and present.id not in connection.profiles
+    ]

@@ -50,6 +50,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         ),
         run=run,
         consent=consent,
+        connection=lambda arguments: named(arguments["host"], hosts, what="host")[0].pk,
+        repeatable=lambda arguments: consent(arguments) is None,
     )
 
 

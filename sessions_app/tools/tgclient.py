@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agents.drivers.configs import TelegramBot
 from agents.tools import Arguments, Tool, parameters
 from sessions_app.connections import connections
+from sessions_app.models import Connection
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import admin_connections, named
 
@@ -22,8 +23,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         return
     only_name = next(iter(bots)).name if len(bots) == 1 else ""
 
+    def chosen(arguments: Arguments) -> tuple[Connection, TelegramBot]:
+        return named(arguments.get("bot") or only_name, bots, what="bot")
+
     def run(arguments: Arguments) -> str:
-        _, bot = named(arguments.get("bot") or only_name, bots, what="bot")
+        _, bot = chosen(arguments)
         topic_id = int(arguments.get("topic_id", 0)) or None
         return send(bot, int(arguments["chat_id"]), arguments["text"], topic_id=topic_id)
 
@@ -39,6 +43,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             },
         ),
         run=run,
+        connection=lambda arguments: chosen(arguments)[0].pk,
     )
 
 

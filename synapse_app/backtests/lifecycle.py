@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.text import clip, storable
-from sessions_app.conversations import conversations
+from sessions_app import locks
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
 from sessions_app.models import Approval, User
@@ -65,7 +65,7 @@ def create(
         for name in VERSION_FIELDS
     }
     cases = _cases(user, limit)
-    with conversations.locked(user.pk, "backtests"):
+    with locks.named(user.pk, "backtests"):
         if approval is None:
             _check_room(user)
         _forget_old(user)

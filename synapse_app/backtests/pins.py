@@ -1,6 +1,7 @@
 """Pinning the right routing of an event."""
 
 from agents.text import storable
+from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
@@ -43,7 +44,7 @@ def pin(
         "natural_key": delivery.natural_key,
         "envelope_json": delivery.envelope_json,
     }
-    with conversations.locked(user.pk, "pins"):
+    with locks.named(user.pk, "pins"):
         if user.pins.exclude(delivery=delivery).count() >= MAX_PINS:
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(user.pk, "backtests")

@@ -1,4 +1,4 @@
-"""The daily token budget of the work that nobody watches."""
+"""The daily token budget of the work that nobody watches, and staff's ceiling on all work."""
 
 from datetime import datetime, time, timedelta
 
@@ -10,17 +10,27 @@ from sessions_app.notifications import inbox
 from synapse_app.models import UserSettings
 
 SPENT = "The day's token budget is spent."
+CEILING_REACHED = "Today's spending has reached the ceiling set by staff."
 
 
 def allowance(settings: UserSettings) -> int:
-    """The tokens that the user may spend today."""
+    """The tokens that reactions and backtests may spend today."""
     topped_up = settings.topped_up_to if settings.topped_up_on == timezone.localdate() else 0
     wanted = max(settings.daily_token_budget, topped_up)
     return wanted if settings.token_ceiling is None else min(wanted, settings.token_ceiling)
 
 
+def tokens_left(settings: UserSettings) -> int:
+    return _left(settings, usage.spent_today(settings.user_id))
+
+
 def is_spent(settings: UserSettings) -> bool:
-    return usage.unattended_tokens_today(settings.user_id) >= allowance(settings)
+    return not tokens_left(settings)
+
+
+def ceiling_is_reached(settings: UserSettings) -> bool:
+    ceiling = settings.token_ceiling
+    return ceiling is not None and usage.spent_today(settings.user_id).tokens >= ceiling
 
 
 def tomorrow() -> datetime:
@@ -37,22 +47,27 @@ def tell_owner(user_id: int) -> None:
     )
 
 
-def make_room(settings: UserSettings) -> None:
-    """If the budget is spent, allow one more budget's worth today."""
-    spent = usage.unattended_tokens_today(settings.user_id)
-    if spent >= allowance(settings):
-        settings.topped_up_to = spent + settings.daily_token_budget
-        settings.topped_up_on = timezone.localdate()
-        if not settings.daily_token_budget:
-            raise Conflict("The daily token budget is 0. Raise it in the settings.", code="budget")
-        if spent >= allowance(settings):
-            raise Conflict("Today's spending has reached the ceiling set by staff.", code="budget")
-        settings.save(update_fields=["topped_up_to", "topped_up_on"])
-    settle(settings.user_id)
+def top_up(settings: UserSettings) -> None:
+    """Leave one whole budget to spend today, or as much of one as the ceiling allows."""
+    if not settings.daily_token_budget:
+        raise Conflict("The daily token budget is 0. Raise it in the settings.", code="budget")
+    spent = usage.spent_today(settings.user_id)
+    settings.topped_up_to = spent.unattended_tokens + settings.daily_token_budget
+    settings.topped_up_on = timezone.localdate()
+    if not _left(settings, spent):
+        raise Conflict(CEILING_REACHED, code="budget")
+    settings.save(update_fields=["topped_up_to", "topped_up_on"])
 
 
 def settle(user_id: int) -> None:
     inbox.settle(user_id=user_id, topic=_topic())
+
+
+def _left(settings: UserSettings, spent: usage.Spent) -> int:
+    left = allowance(settings) - spent.unattended_tokens
+    if settings.token_ceiling is not None:
+        left = min(left, settings.token_ceiling - spent.tokens)
+    return max(left, 0)
 
 
 def _topic() -> str:

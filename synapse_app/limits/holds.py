@@ -1,21 +1,25 @@
 """Events that a limit holds, and the two things that their owner can do about them."""
 
+from typing import Any
+
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, QuerySet
-from django.utils import timezone
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.template.defaultfilters import pluralize
 
 from sessions_app.errors import Conflict
-from sessions_app.live import stream
 from sessions_app.models import Session, User
 from sessions_app.notifications import inbox
-from sessions_app.queue import leases
-from sessions_app.queue.wakeups import wake
 from sessions_app.runs import lifecycle
 from synapse_app.limits import budget, loop_breaker
-from synapse_app.models import Delivery, Reason, Status, UserSettings
+from synapse_app.models import Delivery, Reason, Status, Target, UserSettings
+from synapse_app.reactions import ordering, states
 
 REASONS = (Reason.NO_MODEL, Reason.BUDGET, Reason.LOOP)
+
+Chosen = Delivery | QuerySet[Delivery] | None
 
 
 def counts(user: User) -> dict[str, int]:
@@ -23,57 +27,104 @@ def counts(user: User) -> dict[str, int]:
     return dict(_held(user).order_by("reason").values_list("reason").annotate(Count("id")))
 
 
-def resume(*, user: User, reason: str = "", only: Delivery | None = None) -> int:
-    """Let held events go on. Those of the budget get one more budget's worth for today."""
-    held = _held(user, reason, only)
-    if not settings.NAVI_MODEL and held.filter(reason=Reason.NO_MODEL).exists():
+def resume(*, user: User, reason: str = "", only: Chosen = None, confirm: bool = False) -> int:
+    """Let held events go on, in order, and return how many did. Raises Conflict.
+
+    Those of the budget get one more budget for today. Chosen events that share a run with others
+    can only go on with them, which needs `confirm`.
+    """
+    held = _with_run_mates(_held(user, reason, only), confirm=confirm, verb="resume")
+    reasons = _reasons(held)
+    current = UserSettings.objects.get(user=user)
+    if reasons and not current.reactions_enabled:
+        message = "Reactions are off, so these events would be discarded. Switch them on first."
+        raise Conflict(message, code="reactions_disabled")
+    if Reason.NO_MODEL in reasons and not settings.NAVI_MODEL:
         raise Conflict("No model is configured yet: set NAVI_MODEL and restart.", code="no_model")
-    if held.filter(reason=Reason.BUDGET).exists():
-        budget.make_room(UserSettings.objects.get(user=user))
-    parked = list(held.exclude(run=None).values_list("run_id", flat=True))
-    for run_id in set(parked):
-        lifecycle.resume(run_id=run_id)
-    due = leases.revoked(due_at=timezone.now()) | {"detail": ""}
-    with transaction.atomic():
-        _settle(user, held)
-        held = held.filter(run=None)
-        held.filter(reason=Reason.LOOP).update(waived=True)
-        resumed = held.filter(routed_at=None).update(status=Status.ACCEPTED, reason="", **due)
-        resumed += held.update(status=Status.WAITING, reason=Reason.ORDER, **due)
-    wake(Delivery)
-    return resumed + len(parked)
+    if Reason.BUDGET in reasons:
+        budget.top_up(current)
+    held.filter(reason=Reason.LOOP).update(waived=True)
+    resumed = _let_go(user, held)
+    _settle(user, reasons)
+    return resumed
 
 
-def discard(*, user: User, reason: str = "", only: Delivery | None = None) -> int:
-    """End held events. They keep their receipts, and can still be replayed."""
-    held = _held(user, reason, only)
-    if held.filter(reason=Reason.BUDGET).exists():
-        budget.settle(user.pk)
-    discarded = held.exclude(run=None).count()
+def discard(*, user: User, reason: str = "", only: Chosen = None, confirm: bool = False) -> int:
+    """End held events, and return how many. They keep their receipts, and can be replayed."""
+    held = _with_run_mates(_held(user, reason, only), confirm=confirm, verb="discard")
+    reasons = _reasons(held)
+    # Those without a run go first, since the end of a run sets its conversation's line moving.
+    discarded = states.discard(held, user_id=user.pk) + held.exclude(run=None).count()
     for session in Session.objects.filter(pk__in=held.exclude(run=None).values("session")):
         lifecycle.stop(session=session, reason=Reason.USER_DISCARDED)
-    with transaction.atomic():
-        _settle(user, held)
-        return discarded + held.filter(run=None).update(
-            status=Status.DISCARDED,
-            reason=Reason.USER_DISCARDED,
-            detail="",
-            ended_at=timezone.now(),
-            **leases.revoked(),
-        )
+    _settle(user, reasons)
+    ordering.wake_all_heads(user.pk)
+    return discarded
 
 
-def _held(user: User, reason: str = "", only: Delivery | None = None) -> QuerySet[Delivery]:
+def limit_was_eased(*, user: User, reason: str) -> None:
+    """Put what that limit holds before it again. It holds anew what is still over it."""
+    if not UserSettings.objects.filter(user=user, reactions_enabled=True).exists():
+        return
+    if reason == Reason.LOOP:
+        loop_breaker.count_again(user.pk)
+    else:
+        budget.settle(user.pk)
+    _let_go(user, _held(user, reason))
+
+
+def run_mates(delivery: Delivery) -> int:
+    """How many other events are held in the same run."""
+    if delivery.status != Status.HELD or not delivery.run_id:
+        return 0
+    return Delivery.objects.filter(run=delivery.run_id).exclude(pk=delivery.pk).count()
+
+
+@receiver(post_delete, sender=Target)
+def forget_events_of(instance: Target, **kwargs: Any) -> None:
+    """A target's events are deleted with it, so nothing may go on waiting for them."""
+    transaction.on_commit(lambda: loop_breaker.reset_cleared(instance.user_id))
+    transaction.on_commit(lambda: ordering.wake_all_heads(instance.user_id))
+
+
+def _held(user: User, reason: str = "", only: Chosen = None) -> QuerySet[Delivery]:
     held = Delivery.objects.filter(user=user, status=Status.HELD)
     if reason:
         held = held.filter(reason=reason)
-    return held.filter(pk=only.pk) if only else held
+    if only is None:
+        return held
+    ids = [only.pk] if isinstance(only, Delivery) else list(only.values_list("pk", flat=True))
+    return held.filter(pk__in=ids)
 
 
-def _settle(user: User, held: QuerySet[Delivery]) -> None:
-    """The next time that a limit holds an event, the owner is told again."""
-    if looping := set(held.filter(reason=Reason.LOOP).values_list("thread", flat=True)):
-        loop_breaker.reset(user_id=user.pk, threads=looping)
-    if held.filter(reason=Reason.NO_MODEL).exists():
+def _with_run_mates(held: QuerySet[Delivery], *, confirm: bool, verb: str) -> QuerySet[Delivery]:
+    in_same_runs = Delivery.objects.filter(status=Status.HELD, run__in=held.values("run"))
+    mates = list(in_same_runs.exclude(pk__in=held.values("pk")).values_list("pk", flat=True))
+    if mates and not confirm:
+        raise Conflict(
+            f"The same run also handles {len(mates)} other event{pluralize(len(mates))}. "
+            f"Confirm to {verb} them all.",
+            code="confirmation_required",
+        )
+    return held | Delivery.objects.filter(status=Status.HELD, pk__in=mates) if mates else held
+
+
+def _reasons(held: QuerySet[Delivery]) -> set[str]:
+    return set(held.values_list("reason", flat=True).distinct())
+
+
+def _let_go(user: User, held: QuerySet[Delivery]) -> int:
+    parked = list(held.exclude(run=None).values_list("run_id", flat=True))
+    for run_id in set(parked):
+        lifecycle.resume(run_id=run_id)
+    return len(parked) + states.resume(held, user_id=user.pk)
+
+
+def _settle(user: User, reasons: set[str]) -> None:
+    """The next time that one of these limits holds an event, the owner is told again."""
+    if Reason.LOOP in reasons:
+        loop_breaker.reset_cleared(user.pk)
+    if Reason.BUDGET in reasons:
+        budget.settle(user.pk)
+    if Reason.NO_MODEL in reasons:
         inbox.settle(user_id=user.pk, topic=Reason.NO_MODEL)
-    stream.changed(user.pk, "deliveries")

@@ -1,44 +1,76 @@
 """The loop breaker: holds a conversation that starts runs too fast, as one that answers itself."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 
+from django.db.models import Exists, OuterRef, QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from agents.text import clip
-from sessions_app.models import Run
+from sessions_app.models import Conversation
 from sessions_app.notifications import inbox
 from synapse_app.models import Delivery, Reason, Status, UserSettings
 
 
-def is_open(delivery: Delivery, settings: UserSettings) -> bool:
-    """Once open, it stays so until the owner has dealt with what it holds."""
-    if not delivery.thread or delivery.waived:
+def holds(delivery: Delivery, conversation: Conversation, settings: UserSettings) -> bool:
+    """Must this event be held? The caller holds the conversation's lock.
+
+    Once tripped, the breaker stays so until the owner has dealt with all that it holds.
+    """
+    if delivery.waived:
         return False
-    conversation = {"user_id": delivery.user_id, "thread": delivery.thread}
-    if Delivery.objects.filter(**conversation, status=Status.HELD, reason=Reason.LOOP).exists():
-        return True
-    since = timezone.now() - timedelta(minutes=settings.loop_window_minutes)
-    since = max(since, settings.loop_reset_at or since)
-    return (
-        Run.objects.filter(**conversation, created_at__gt=since).count() >= settings.loop_limit_runs
+    if conversation.breaker_tripped_at is None:
+        count = _recent_runs(conversation, settings)
+        if count >= settings.loop_limit_runs:
+            _trip(conversation, count, settings.loop_window_minutes)
+    return conversation.breaker_tripped_at is not None
+
+
+def reset_cleared(user_id: int) -> None:
+    """Reset each tripped breaker that holds no event any more, and start its count afresh."""
+    held = Delivery.objects.filter(
+        conversation=OuterRef("pk"), ended_at=None, status=Status.HELD, reason=Reason.LOOP
     )
+    _untrip(_tripped(user_id).filter(~Exists(held)), breaker_reset_at=timezone.now())
 
 
-def tell_owner(delivery: Delivery, settings: UserSettings) -> None:
+def count_again(user_id: int) -> None:
+    """After the limit was eased: each tripped breaker judges its next event by the new one."""
+    _untrip(_tripped(user_id))
+
+
+def _recent_runs(conversation: Conversation, settings: UserSettings) -> int:
+    """Runs that the owner started, by typing, resuming or replaying, are no sign of a loop."""
+    since = timezone.now() - timedelta(minutes=settings.loop_window_minutes)
+    since = max(since, conversation.breaker_reset_at or since)
+    runs = conversation.runs.filter(created_at__gt=since, unattended=True)
+    return runs.exclude(Exists(Delivery.objects.filter(run=OuterRef("pk"), waived=True))).count()
+
+
+def _trip(conversation: Conversation, count: int, minutes: int) -> None:
+    conversation.breaker_tripped_at = timezone.now()
+    conversation.save(update_fields=["breaker_tripped_at"])
     inbox.tell_once(
-        user_id=delivery.user_id,
-        topic=f"loop:{delivery.thread}",
+        user_id=conversation.user_id,
+        topic=_topic(conversation),
         message=(
-            f"The conversation “{clip(delivery.session_key, 100)}” started "
-            f"{settings.loop_limit_runs} runs in {settings.loop_window_minutes} minutes, which "
-            "looks like a loop. Its events are held until you resume or discard them."
+            f"The conversation “{clip(conversation.key, 100)}” started {count} "
+            f"run{pluralize(count)} in {minutes} minute{pluralize(minutes)}, which looks like a "
+            "loop. Its events are held until you resume or discard them."
         ),
         link="/app/activity?status=held",
     )
 
 
-def reset(*, user_id: int, threads: Iterable[str]) -> None:
-    UserSettings.objects.filter(user_id=user_id).update(loop_reset_at=timezone.now())
-    for thread in threads:
-        inbox.settle(user_id=user_id, topic=f"loop:{thread}")
+def _tripped(user_id: int) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(user_id=user_id, breaker_tripped_at__isnull=False)
+
+
+def _untrip(conversations: QuerySet[Conversation], **fields: object) -> None:
+    for conversation in conversations:
+        Conversation.objects.filter(pk=conversation.pk).update(breaker_tripped_at=None, **fields)
+        inbox.settle(user_id=conversation.user_id, topic=_topic(conversation))
+
+
+def _topic(conversation: Conversation) -> str:
+    return f"loop:{conversation.key_digest}"

@@ -2,7 +2,7 @@ from synapse_app.models.backtests import Backtest, BacktestCase, Pin
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
 from synapse_app.models.outbox import OutboxEvent
 from synapse_app.models.rules import Rule
-from synapse_app.models.settings import Doc, InstructionVersion, UserSettings
+from synapse_app.models.settings import Doc, InstructionVersion, UserSettings, WhenBusy
 from synapse_app.models.targets import RefusedRequest, Target
 
 __all__ = [
@@ -22,4 +22,5 @@ __all__ = [
     "Status",
     "Target",
     "UserSettings",
+    "WhenBusy",
 ]

@@ -8,8 +8,9 @@ from django.db import models
 from django.utils import timezone
 
 from agents.text import clip
-from sessions_app.models import Job, Notification, Run, Session
+from sessions_app.models import Conversation, Job, Notification, Run, Session
 from synapse_app.models.outbox import OutboxEvent
+from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
 
 
@@ -22,6 +23,9 @@ class Status(models.TextChoices):
     FAILED = "failed"
     SKIPPED = "skipped"
     DISCARDED = "discarded"
+
+
+ENDINGS = [Status.FINISHED, Status.FAILED, Status.SKIPPED, Status.DISCARDED]
 
 
 class Reason(models.TextChoices):
@@ -37,6 +41,7 @@ class Reason(models.TextChoices):
     BUDGET = "budget", "The day's token budget is spent"
     LOOP = "loop", "Its conversation started too many runs"
     BUSY = "busy", "Its conversation is busy"
+    SESSION_BUSY = "session_busy", "The session that it goes on in is busy"
     ORDER = "order", "Earlier events go first"
     APPROVAL = "approval", "A tool call needs approval"
     MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
@@ -106,9 +111,22 @@ class Delivery(Job, Receipt):
     event_id_digest = models.CharField(max_length=64, editable=False)
     event_type = models.TextField()
     natural_key = models.TextField(blank=True, help_text="The sender's own conversation key.")
-    thread = models.CharField(max_length=64, blank=True, editable=False)
+    conversation = models.ForeignKey(
+        Conversation,
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="deliveries",
+        db_index=False,
+    )
+    when_busy = models.CharField(
+        max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
+    )
     attempt = models.PositiveIntegerField(default=1)
     waived = models.BooleanField(default=False, help_text="Let past the loop breaker by its owner.")
+    needs_model = models.BooleanField(
+        default=False, editable=False, help_text="No rule ends it, so it waits for a model slot."
+    )
     # Text, because jsonb would reorder the keys and respell the numbers.
     envelope_json = models.TextField()
     body = models.BinaryField()
@@ -128,6 +146,23 @@ class Delivery(Job, Receipt):
             ),
             models.Index(fields=["user", "status", "reason", "id"], name="delivery_by_reason"),
             models.Index(fields=["user", "created_at", "status"], name="delivery_by_day"),
+            models.Index(
+                fields=["conversation", "ended_at", "id"],
+                condition=models.Q(conversation__isnull=False),
+                name="delivery_in_line",
+            ),
+            models.Index(
+                fields=["user", "due_at", "id"],
+                condition=models.Q(due_at__isnull=False, needs_model=False),
+                name="delivery_unscreened",
+            ),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(status__in=ENDINGS, ended_at__isnull=False)
+                | (~models.Q(status__in=ENDINGS) & models.Q(ended_at__isnull=True)),
+                name="delivery_ended_at_matches_status",
+            )
         ]
 
     def __str__(self) -> str:
@@ -143,6 +178,11 @@ class Delivery(Job, Receipt):
     @cached_property
     def envelope(self) -> dict[str, Any]:
         return json.loads(self.envelope_json)
+
+    @property
+    def conversation_key(self) -> str:
+        """Empty until it is routed into a conversation."""
+        return self.session_key if self.conversation_id else ""
 
     @property
     def has_ended(self) -> bool:

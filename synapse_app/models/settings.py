@@ -19,6 +19,13 @@ class Doc(models.TextChoices):
         return "instructions" if self is Doc.REACTION else "dispatcher_instructions"
 
 
+class WhenBusy(models.TextChoices):
+    """What an event does while its conversation's session is at work."""
+
+    NEW_SESSION = "new_session"
+    QUEUE = "queue"
+
+
 class UserSettings(models.Model):
     class PushTarget(models.TextChoices):
         APP = "app", "The app"
@@ -29,10 +36,6 @@ class UserSettings(models.Model):
         ALWAYS = "always"
         IMPORTANT = "important"
         NEVER = "never"
-
-    class WhenBusy(models.TextChoices):
-        NEW_SESSION = "new_session"
-        QUEUE = "queue"
 
     user = models.OneToOneField(User, models.CASCADE, primary_key=True, related_name="synapse")
     reactions_enabled = models.BooleanField(default=False)
@@ -67,7 +70,6 @@ class UserSettings(models.Model):
     loop_window_minutes = models.PositiveIntegerField(
         default=10, validators=[MinValueValidator(1), MaxValueValidator(1440)]
     )
-    loop_reset_at = models.DateTimeField(null=True, editable=False)
     instructions_version = models.PositiveBigIntegerField(default=0, editable=False)
     dispatcher_instructions_version = models.PositiveBigIntegerField(default=0, editable=False)
     instructions = models.TextField(blank=True)

@@ -10,7 +10,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app.accounts import usage
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest, show_refusal, status_of
 from synapse_app.backtests import differences, lifecycle, report
@@ -113,11 +112,10 @@ def _own(request: UserRequest, pk: int) -> Backtest:
 
 
 def _show(request: UserRequest, backtest: Backtest, refusal: Refusal | None = None) -> HttpResponse:
-    allowance = budget.allowance(user_settings.of(request.user))
     context = {
         "backtest": backtest,
         "report": report.of(backtest) if backtest.has_ended else None,
-        "tokens_left": max(0, allowance - usage.unattended_tokens_today(request.user.pk)),
+        "tokens_left": budget.tokens_left(user_settings.of(request.user)),
         "diffs": differences.diffs(backtest),
         "edited_rules": differences.edited_rules(backtest),
         "refusal": refusal,

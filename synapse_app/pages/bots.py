@@ -16,7 +16,7 @@ from sessions_app.models import Connection, User
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
-from synapse_app.models import UserSettings
+from synapse_app.models import WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.targets import bot_webhooks, bots
 
@@ -39,7 +39,7 @@ class BotForm(TelegramForm):
             "connect first and write to the bot: the next page offers to allow that chat."
         )
         self.order_fields(["token", "allowed_chats", "name"])
-        if user_settings.of(user).when_busy == UserSettings.WhenBusy.QUEUE:
+        if user_settings.of(user).when_busy == WhenBusy.QUEUE:
             del self.fields["queue"]
 
 

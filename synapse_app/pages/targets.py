@@ -20,7 +20,7 @@ from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest, show_refusal
 from synapse_app import wire
 from synapse_app.inbound import samples
-from synapse_app.models import Delivery, RefusedRequest, Target, UserSettings
+from synapse_app.models import Delivery, RefusedRequest, Target, WhenBusy
 from synapse_app.pages.target_forms import HmacOptionsForm, NewTargetForm, RenameForm, RotateForm
 from synapse_app.preferences import user_settings
 from synapse_app.targets import targets
@@ -62,7 +62,7 @@ def new(request: UserRequest) -> HttpResponse:
             show_refusal(form, refusal)
         else:
             if fields["queue"] and target.sender.is_chat:
-                queue = UserSettings.WhenBusy.QUEUE
+                queue = WhenBusy.QUEUE
                 user_settings.update(user=request.user, editor=request.user, when_busy=queue)
             # No redirect: the secret would have to wait in a cookie or the session.
             page = _page(request, target, new_secret="" if fields["secret"] else target.secret)
@@ -145,7 +145,7 @@ def _own(request: UserRequest, pk: UUID) -> Target:
 
 
 def _queues(request: UserRequest) -> bool:
-    return user_settings.of(request.user).when_busy == UserSettings.WhenBusy.QUEUE
+    return user_settings.of(request.user).when_busy == WhenBusy.QUEUE
 
 
 def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:

@@ -51,8 +51,13 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
     # After the commit: a conversation's lock may not be taken while this row's is held.
     if before.reactions_enabled and not after.reactions_enabled:
         transaction.on_commit(lambda: _discard_parked_reactions(user))
-    if budget.allowance(after) > budget.allowance(before) and not budget.is_spent(after):
-        transaction.on_commit(lambda: holds.resume(user=user, reason=Reason.BUDGET))
+    if budget.is_spent(before) and not budget.is_spent(after):
+        transaction.on_commit(lambda: holds.limit_was_eased(user=user, reason=Reason.BUDGET))
+    if (
+        after.loop_limit_runs > before.loop_limit_runs
+        or after.loop_window_minutes < before.loop_window_minutes
+    ):
+        transaction.on_commit(lambda: holds.limit_was_eased(user=user, reason=Reason.LOOP))
     return after
 
 

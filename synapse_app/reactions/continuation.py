@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.utils import timezone
 
 from sessions_app.conversations import chat, conversations, transcript
-from sessions_app.models import Message, Run
+from sessions_app.models import Message, Run, Session
 from sessions_app.queue.leases import Lease
 from synapse_app.models import Delivery, Reason, Status
-from synapse_app.reactions import start, states
+from synapse_app.reactions import ordering, start, states
 
 LOOK_AGAIN = timedelta(seconds=1)
 GO_ON = "Go on with this earlier work, which was cut short. Do not repeat what is already done."
@@ -18,11 +18,10 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery, settings = lease.job, lease.job.user.synapse
     session, failed = delivery.session, delivery.run
     if session is None or failed is None:
-        states.end(lease, Status.FAILED, Reason.SESSION_DELETED)
+        ordering.end_and_wake_next(lease, Status.FAILED, Reason.SESSION_DELETED)
         return None
     with conversations.lock(session):
-        if conversations.active_run(session):
-            states.wait(lease, Reason.BUSY, due_at=timezone.now() + LOOK_AGAIN)
+        if not _has_its_turn(lease, session):
             return None
         lease.write()
         replayed = failed.delivery_set.filter(status__in=(Status.ACCEPTED, Status.WAITING))
@@ -35,7 +34,32 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
             )
         profile_id = start.resolve_profile(delivery, delivery.user)
         chat.set_profile(session=session, profile_id=profile_id)
-        continues = [*failed.memory.get("continues", ()), failed.pk]
-        run = start.new_run(session, settings, holder=lease.holder, continues=continues)
-        start.join(replayed, run, settings, profile_id=profile_id)
+        run = start.new_run(session, settings, holder=lease.holder, continues=failed)
+        states.join_run(
+            replayed,
+            run,
+            profile_id=profile_id,
+            instructions_version=settings.instructions_version,
+        )
     return Lease(run)
+
+
+def _has_its_turn(lease: Lease[Delivery], session: Session) -> bool:
+    """If not, it is left waiting. Unlike other events, it cannot go to another session."""
+    delivery = lease.job
+    run = conversations.active_run(session)
+    if run and not (delivery.conversation_id and ordering.is_worth_waiting_for(run)):
+        # It waits outside the line, which may meanwhile go on in another session.
+        states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + LOOK_AGAIN)
+        ordering.wake_head(delivery.conversation_id)
+    elif run:
+        states.wait(lease, Reason.BUSY)
+    elif delivery.conversation_id and not _is_first(delivery):
+        ordering.wait_for_earlier(lease)
+    else:
+        return True
+    return False
+
+
+def _is_first(delivery: Delivery) -> bool:
+    return any(event.run_id == delivery.run_id for event in ordering.ready(delivery)[:1])

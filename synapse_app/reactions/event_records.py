@@ -28,7 +28,8 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
             name=chat.session_name(f"Synapse: {first.event_type}"),
             profile_id=profile_id,
             special=True,
-            thread=first.thread,
+            about=first.understood,
+            conversation_id=first.conversation_id,
             session_metadata={"synapse": about | {"events": summaries[-EVENTS_KEPT:]}},
         )
     else:
@@ -45,6 +46,7 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
             Message(
                 session=session,
                 role=Message.Role.SYSTEM,
+                kind=Message.Kind.EVENT,
                 content=delivery.task,
                 metadata={"source": SOURCE} | names,
             ),

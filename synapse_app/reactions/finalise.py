@@ -2,49 +2,43 @@
 
 from typing import Any
 
-import structlog
 from django.dispatch import receiver
-from django.utils import timezone
 
 from agents.text import clip
-from sessions_app import signals
+from sessions_app import commit_log, signals
 from sessions_app.conversations import transcript
-from sessions_app.live import stream
 from sessions_app.models import Level, Run
 from sessions_app.notifications import inbox
-from sessions_app.queue.wakeups import wake
 from synapse_app.limits import budget
-from synapse_app.models import Delivery, Reason, Status, UserSettings
+from synapse_app.models import Reason, Status, UserSettings
 from synapse_app.outbound import hub
-from synapse_app.reactions import model_trouble, ordering
-
-log = structlog.get_logger()
+from synapse_app.reactions import model_trouble, ordering, states
 
 
 @receiver(signals.run_waiting_changed)
 def follow_waiting(run: Run, **kwargs: Any) -> None:
-    if run.status == Run.Status.RUNNING:
-        status = Status.RUNNING
-    else:
-        status = Status.HELD if run.reason == Reason.BUDGET else Status.WAITING
-    _follow(run, status=status)
-    if status == Status.HELD:
+    states.follow_run(run)
+    is_held = states.status_of(run) == Status.HELD
+    if is_held:
         budget.tell_owner(run.user_id)
-    if run.awaits_approval or status == Status.HELD:
-        _wake_the_line(run)
+    if run.awaits_approval or is_held:
+        ordering.wake_head(run.conversation_id)
 
 
 @receiver(signals.run_ended)
-def finalise(run: Run, **kwargs: Any) -> None:
-    _wake_the_line(run)
+def follow_end(run: Run, **kwargs: Any) -> None:
+    if run.unattended:
+        states.follow_run(run)
+    ordering.wake_head(run.conversation_id)
+
+
+# A receiver of its own, so that a fault in it cannot leave the deliveries running.
+@receiver(signals.run_ended)
+def announce_end(run: Run, **kwargs: Any) -> None:
     if not run.unattended:
         return
-    finished = run.status == Run.Status.FINISHED
-    status = Status.FINISHED if finished else Status.FAILED
-    if run.reason in (Reason.USER_DISCARDED, Reason.REACTIONS_DISABLED):
-        status = Status.DISCARDED
-    _follow(run, status=status, ended_at=run.ended_at)
-
+    status = states.status_of(run)
+    finished = status == Status.FINISHED
     if finished:
         model_trouble.settle(run.user_id, Reason.MODEL_FAILED)
     if run.reason == Reason.MODEL_FAILED:
@@ -54,19 +48,7 @@ def finalise(run: Run, **kwargs: Any) -> None:
     action = "finished" if finished else "failed"
     if hub.source_ready():
         _tell_hub(run, action)
-    log.info(f"synapse.reaction_{action}", run=run.pk, reason=run.reason)
-
-
-def _follow(run: Run, **fields: Any) -> None:
-    Delivery.objects.filter(run=run).update(reason=run.reason, detail=run.detail, **fields)
-    stream.changed(run.user_id, "deliveries")
-
-
-def _wake_the_line(run: Run) -> None:
-    if run.thread:
-        line = ordering.line_of(user_id=run.user_id, thread=run.thread)
-        if line.filter(holder="").update(due_at=timezone.now()):
-            wake(Delivery)
+    commit_log.info(f"synapse.reaction_{action}", run=run.pk, reason=run.reason)
 
 
 def _wants_to_know(run: Run) -> bool:

@@ -48,12 +48,28 @@ def _why_unheard(delivery: Delivery) -> str:
 
 def guard_run(run: Run) -> None:
     """Called before each of a run's model calls, however long the run has waited."""
+    settings = _settings_now(run)
     if not run.unattended:
+        if budget.ceiling_is_reached(settings):
+            raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
-    settings = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
+    _require_reactions_on(settings)
+    if budget.is_spent(settings):
+        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())
+
+
+def guard_tool_call(run: Run) -> None:
+    """Called before each tool call, since the model may have thought for minutes."""
+    if run.unattended:
+        _require_reactions_on(_settings_now(run))
+
+
+def _settings_now(run: Run) -> UserSettings:
+    return UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
+
+
+def _require_reactions_on(settings: UserSettings) -> None:
     if not settings.reactions_enabled:
         raise lifecycle.AbortRun(
             Reason.REACTIONS_DISABLED, "Reactions were switched off meanwhile."
         )
-    if budget.is_spent(settings):
-        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())

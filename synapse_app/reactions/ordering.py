@@ -1,4 +1,8 @@
-"""With `when_busy: queue`, which of a conversation's events may land now, in arrival order."""
+"""A conversation's line: the events that queue for it, and which of them may start now.
+
+Only the head of a line, its oldest event, has a due time. So whatever takes the head out of the
+line must either start a run, whose end wakes the next, or call `wake_head` itself.
+"""
 
 from datetime import timedelta
 from itertools import takewhile
@@ -8,9 +12,13 @@ from django.utils import timezone
 
 from agents import llm
 from agents.window import estimate_tokens
+from sessions_app.conversations import conversations
+from sessions_app.models import Run
 from sessions_app.providers import catalogue
-from synapse_app.models import Delivery, Reason, Status
-from synapse_app.reactions import event_records
+from sessions_app.queue.leases import Lease
+from sessions_app.queue.wakeups import wake
+from synapse_app.models import Delivery, Reason, Status, WhenBusy
+from synapse_app.reactions import event_records, states
 
 LONGEST_WAIT_FOR_EARLIER = timedelta(seconds=10)
 LOOK_AGAIN = timedelta(seconds=0.1)
@@ -18,31 +26,82 @@ MOST_IN_ONE_RUN = 50
 SHARE_OF_WINDOW = 0.4
 
 
-def line_of(*, user_id: int, thread: str) -> QuerySet[Delivery]:
-    """The conversation's events that are routed and have not landed."""
-    return _pending(user_id, Status.WAITING).filter(
-        thread=thread, run=None, routed_at__isnull=False
+def queues(delivery: Delivery) -> bool:
+    """Does it wait for its turn? Otherwise it takes a new session when the current one is busy."""
+    settings = delivery.user.synapse
+    choice = delivery.when_busy or settings.when_busy
+    return bool(delivery.conversation_id and settings.window) and choice == WhenBusy.QUEUE
+
+
+def is_worth_waiting_for(run: Run) -> bool:
+    """An approval or tomorrow's budget can take a day, so no event waits for one."""
+    if run.status == Run.Status.PARKED and run.reason == Reason.BUDGET:
+        return bool(run.holder) or (run.due_at is not None and run.due_at <= timezone.now())
+    return not run.awaits_approval
+
+
+def line_of(conversation_id: int) -> QuerySet[Delivery]:
+    """Oldest first. An accepted event has a conversation only if it goes on from a failed run."""
+    waiting = Q(status=Status.ACCEPTED) | _waiting_for_turn() | _budget_is_back()
+    unfinished = Delivery.objects.filter(conversation=conversation_id, ended_at=None)
+    return unfinished.filter(waiting).order_by("id")
+
+
+def wake_head(conversation_id: int | None, *, after: timedelta = timedelta()) -> None:
+    if conversation_id:
+        head = Delivery.objects.filter(pk__in=line_of(conversation_id).values("pk")[:1])
+        if head.filter(due_at=None).update(due_at=timezone.now() + after):
+            wake(Delivery)
+
+
+def wake_all_heads(user_id: int) -> None:
+    waiting = Delivery.objects.filter(_waiting_for_turn(), user_id=user_id)
+    for conversation_id in set(waiting.values_list("conversation", flat=True)):
+        wake_head(conversation_id)
+
+
+def wait_for_earlier(lease: Lease[Delivery]) -> None:
+    """The conversation is idle, yet nothing could start. Its head looks again in a moment."""
+    states.wait(lease, Reason.ORDER)
+    wake_head(lease.job.conversation_id, after=LOOK_AGAIN)
+
+
+def end_and_wake_next(lease: Lease[Delivery], status: str, reason: str, detail: str = "") -> None:
+    """End an event that may be the head of a line."""
+    delivery = lease.job
+    with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
+        states.end(lease, status, reason, detail)
+        wake_head(delivery.conversation_id)
+
+
+def ready(delivery: Delivery) -> list[Delivery]:
+    """The front of the line that this delivery is in, up to the first event that must wait."""
+    assert delivery.conversation_id
+    others = line_of(delivery.conversation_id).exclude(pk=delivery.pk).defer(*Delivery.BULKY)
+    line = sorted([delivery, *others[:MOST_IN_ONE_RUN]], key=lambda event: event.pk)
+    line = line[:MOST_IN_ONE_RUN]
+    # An event that is not routed yet may belong here, ahead of those that came after it.
+    unrouted = Delivery.objects.filter(
+        Q(status__in=(Status.ACCEPTED, Status.WAITING)) | _budget_is_back(),
+        user_id=delivery.user_id,
+        status__in=(Status.ACCEPTED, Status.WAITING, Status.HELD),
+        routed_at=None,
+        pk__lt=line[-1].pk,
     )
+    first_unrouted = dict(unrouted.values_list("target").annotate(Min("id")))
+    waited_enough = timezone.now() - LONGEST_WAIT_FOR_EARLIER
+
+    def may_start(event: Delivery) -> bool:
+        assert event.routed_at
+        overtakes = first_unrouted.get(event.target_id, event.pk) < event.pk
+        return not overtakes or max(event.routed_at, event.started_at) <= waited_enough
+
+    return list(takewhile(may_start, line))
 
 
 def next_batch(delivery: Delivery) -> list[Delivery]:
-    """The head of the line that this delivery is in, up to the first event that must still wait."""
-    # An event that is not routed yet may belong here, ahead of those that came after it.
-    unrouted = _pending(delivery.user_id, Status.ACCEPTED, Status.WAITING).filter(routed_at=None)
-    others = line_of(user_id=delivery.user_id, thread=delivery.thread).exclude(pk=delivery.pk)
-    line = [delivery, *others.defer(*Delivery.BULKY).order_by("id")[:MOST_IN_ONE_RUN]]
-    line = sorted(line, key=lambda event: event.pk)[:MOST_IN_ONE_RUN]
-    first_unrouted = dict(
-        unrouted.filter(pk__lt=line[-1].pk).values_list("target").annotate(Min("id"))
-    )
-    waited_enough = timezone.now() - LONGEST_WAIT_FOR_EARLIER
-
-    def may_land(event: Delivery) -> bool:
-        assert event.routed_at
-        overtakes = first_unrouted.get(event.target_id, event.pk) < event.pk
-        return not overtakes or event.routed_at <= waited_enough
-
-    return _one_runs_worth(list(takewhile(may_land, line)))
+    """The events for the conversation's next run. One that goes on from a failed run starts it."""
+    return _one_runs_worth(list(takewhile(lambda event: not event.run_id, ready(delivery))))
 
 
 def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
@@ -63,7 +122,11 @@ def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
     return batch
 
 
-def _pending(user_id: int, *statuses: Status) -> QuerySet[Delivery]:
-    """Those that the budget holds keep their place, since they all fall due at midnight."""
-    found = Delivery.objects.filter(user_id=user_id, status__in=(*statuses, Status.HELD))
-    return found.filter(Q(status__in=statuses) | Q(reason=Reason.BUDGET))
+def _waiting_for_turn() -> Q:
+    return Q(status=Status.WAITING, reason__in=(Reason.BUSY, Reason.ORDER))
+
+
+def _budget_is_back() -> Q:
+    """What the budget holds all falls due at midnight, and then keeps its place in the line."""
+    is_due = Q(due_at__lte=timezone.now()) | ~Q(holder="")
+    return Q(is_due, status=Status.HELD, reason=Reason.BUDGET, run=None)

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from django.db.models.fields.json import KT
-
 from agents import llm, prompts
 from agents.excerpt import excerpt
 from agents.messages import Message
@@ -34,8 +32,7 @@ def model() -> llm.Model | None:
 
 def recent_keys(user: User) -> list[str]:
     latest = user.sessions.filter(special=True).order_by("-last_active")[: RECENT_KEYS * 3]
-    found = latest.values_list("thread", KT("session_metadata__synapse__session_key"))
-    keys = (key for thread, key in found if thread)
+    keys = latest.values_list("conversation__key", flat=True)
     return list(dict.fromkeys(k for k in keys if k and len(k) <= LONGEST_SHOWN_KEY))[:RECENT_KEYS]
 
 

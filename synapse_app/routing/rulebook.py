@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import storable, unix_newlines
-from sessions_app.conversations import conversations
+from sessions_app import locks
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.models import User
 from sessions_app.providers import catalogue
@@ -86,7 +86,7 @@ def as_data(rule: Rule) -> RuleData:
 
 def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
     rule = draft(user=user, **fields)
-    with conversations.locked(user.pk, "rules"):
+    with locks.named(user.pk, "rules"):
         _check_count(user.rules.count() + 1)
         order = placed(user.rules.all(), rule, position)
         rule.save()
@@ -95,7 +95,7 @@ def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
 
 
 def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
-    with conversations.locked(rule.user_id, "rules"):
+    with locks.named(rule.user_id, "rules"):
         current = rule.user.rules.in_bulk()
         if rule.pk not in current:
             raise Conflict("The rule has been deleted.", code="deleted")
@@ -106,14 +106,14 @@ def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
 
 
 def delete(*, rule: Rule) -> None:
-    with conversations.locked(rule.user_id, "rules"):
+    with locks.named(rule.user_id, "rules"):
         rule.delete()
         _number(list(rule.user.rules.all()))
 
 
 def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None) -> None:
     """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
-    with conversations.locked(user.pk, "rules"):
+    with locks.named(user.pk, "rules"):
         if based_on is not None and based_on != [as_data(rule) for rule in user.rules.all()]:
             raise Conflict("The rules have changed since they were read.", code="stale")
         drafts = draft_all(user=user, rules=rules)

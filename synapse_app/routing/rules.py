@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from agents.text import clip
 from sessions_app.conversations import conversations
+from sessions_app.models import Conversation
 from synapse_app.models import Delivery, Reason, Rule
 from synapse_app.routing import expressions
 from synapse_app.routing.decision import MAX_TASK_LENGTH, Decision
@@ -52,5 +53,5 @@ def _key(rule: Rule, delivery: Delivery) -> str:
     if len(key) <= LONGEST_KEY:
         return key
     # Merely cutting it could put two conversations under one key.
-    digest = conversations.thread_of(key)
+    digest = Conversation.digest_of(key)
     return clip(key, LONGEST_KEY - len(digest)) + digest

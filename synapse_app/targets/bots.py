@@ -16,7 +16,7 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Connection, User
 from sessions_app.queue.leases import free_connection
 from synapse_app import wire
-from synapse_app.models import Delivery, Reason, Target, UserSettings
+from synapse_app.models import Delivery, Reason, Target, WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.targets import bot_webhooks, targets
 
@@ -57,7 +57,7 @@ def connect(
             target.connection = connection
             targets.save(target=target)
             if queue:
-                user_settings.update(user=user, editor=user, when_busy=UserSettings.WhenBusy.QUEUE)
+                user_settings.update(user=user, editor=user, when_busy=WhenBusy.QUEUE)
     except Exception:
         bot_webhooks.unregister(bot, target)
         raise

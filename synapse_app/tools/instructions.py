@@ -56,7 +56,7 @@ class Request:
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    memory = context.run.memory.setdefault("read", {})
+    versions_read = context.run.versions_read
 
     def consent(arguments: Arguments) -> Consent | None:
         request = Request.of(arguments)
@@ -64,7 +64,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             return None
         current = user_settings.of(context.user)
         version = current.version_of(request.doc)
-        if memory.get(request.doc.field, version) != version:
+        if versions_read.get(request.doc.field, version) != version:
             raise ToolError("The document has changed since this run read it. Read it again.")
         return Consent(
             summary=f"Rewrite your {request.doc} instructions",
@@ -78,7 +78,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         doc = request.doc
         if request.content is None:
             current = user_settings.of(context.user)
-            memory[doc.field] = current.version_of(doc)
+            versions_read[doc.field] = current.version_of(doc)
             return current.text_of(doc) or f"No {doc} instructions are configured yet."
         version = instructions.write(
             user=context.user,
@@ -86,11 +86,19 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             content=request.content,
             editor=None,
             reason=request.reason,
-            based_on=memory.get(doc.field),
+            based_on=versions_read.get(doc.field),
         )
         if version is None:
             return f"The {doc} instructions already say exactly that."
-        memory[doc.field] = version.pk
+        versions_read[doc.field] = version.pk
         return f"The {doc} instructions are updated (version {version.pk})."
 
-    yield Tool(NAME, DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)
+    yield Tool(
+        NAME,
+        DESCRIPTION,
+        PARAMETERS,
+        run,
+        atomic=True,
+        consent=consent,
+        repeatable=lambda arguments: Request.of(arguments).content is None,
+    )

@@ -36,13 +36,22 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     if not origins:
         return
 
+    def origin_of(arguments: Arguments) -> Origin:
+        return _meant(str(arguments.get("event_id", "")).strip(), origins)
+
     def run(arguments: Arguments) -> str:
-        origin = _meant(str(arguments.get("event_id", "")).strip(), origins)
+        origin = origin_of(arguments)
         bot, chat = bots[origin.connection_id], origin.chat
         return tgclient.send(bot, chat.id, arguments["text"], topic_id=chat.thread_id)
 
     which = {"event_id": EVENT_ID} if len(origins) > 1 else {}
-    yield Tool("reply", DESCRIPTION, parameters({"text": tgclient.TEXT} | which), run)
+    yield Tool(
+        name="reply",
+        description=DESCRIPTION,
+        parameters=parameters({"text": tgclient.TEXT} | which),
+        run=run,
+        connection=lambda arguments: origin_of(arguments).connection_id,
+    )
 
 
 def _origins(context: ToolContext, connection_ids: list[int]) -> dict[Origin, list[str]]:

@@ -13,8 +13,8 @@ from django.views.decorators.http import require_POST, require_safe
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
 from synapse_app import replay
-from synapse_app.limits import holds
-from synapse_app.models import Delivery, UserSettings
+from synapse_app.limits import budget, holds
+from synapse_app.models import Delivery, Reason, UserSettings
 from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
 
@@ -52,6 +52,9 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
     try:
         count = act(user=request.user, reason=reason)
         messages.success(request, f"{done} {selection.events(count)}.")
+        if count and reason == Reason.BUDGET and not discard:
+            left = budget.tokens_left(UserSettings.objects.get(user=request.user))
+            messages.info(request, f"{left:,} tokens are left for today.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
     return redirect("activity")

@@ -41,6 +41,7 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
         "answer": story.answer(latest.run),
         "next_try": story.next_try(delivery),
         "siblings": story.siblings(delivery),
+        "run_mates": holds.run_mates(delivery),
         "can_go_on": replay.can_go_on(delivery),
         "tools_ran": delivery.has_ended and replay.tools_ran(delivery),
     }
@@ -86,7 +87,7 @@ def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse
     delivery = get_object_or_404(_owned(request), pk=pk)
     act = holds.discard if discard else holds.resume
     try:
-        if not act(user=request.user, only=delivery):
+        if not act(user=request.user, only=delivery, confirm="confirm" in request.POST):
             messages.error(request, "The event is no longer held.")
     except Refusal as refusal:
         messages.error(request, str(refusal))

@@ -90,7 +90,7 @@ def _act(request: UserRequest, filters: Filters, selection: Selection) -> None:
         act, done = (
             (holds.resume, "Resumed") if action == "resume" else (holds.discard, "Discarded")
         )
-        moved = sum(act(user=request.user, only=each) for each in oldest.only("pk"))
+        moved = act(user=request.user, only=oldest)
         messages.success(request, f"{done} {events(moved)}.")
     if count > AT_ONCE:
         messages.info(request, f"That was the oldest {AT_ONCE}, of {count:,}.")

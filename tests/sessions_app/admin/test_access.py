@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.utils import timezone
 from axes.models import AccessAttempt
 from django.contrib import admin as django_admin
 from django.contrib.auth.models import Group
@@ -128,7 +129,7 @@ def test_staff_reach_nothing_of_an_admin_a_colleague_or_themselves(rank):
             assert response.status_code in (302, 403), name
             assert response.get("Location", "/admin/") == "/admin/", name
 
-    Delivery.objects.update(status="skipped")
+    Delivery.objects.update(status="skipped", ended_at=timezone.now())
     OutboxEvent.objects.update(status="failed")
     for across in (0, 1):
         member.act("replay", rows["delivery"], select_across=across, confirm="yes")

@@ -109,7 +109,7 @@ def test_a_deleted_token_stops_working(root, user):
 def test_a_deleted_connection_takes_its_grants_along(root, user):
     config = json.dumps(McpHttpServer(url="https://mcp.example.com/").revealed())
     connection = user.connections.create(kind="mcp_http", name="mail", config=config)
-    approvals.grant(user=user, tool=f"{tool_prefix('mail')}send")
+    approvals.grant(user=user, tool=f"{tool_prefix('mail')}send", connection_id=connection.pk)
     root.remove(connection)
     assert (Connection.objects.count(), Grant.objects.count()) == (0, 0)
 

@@ -7,6 +7,7 @@ from django.db import connection as database
 from sessions_app.connections import checks, connections
 from sessions_app.consent import approvals
 from sessions_app.errors import Conflict, Forbidden, Refusal
+from synapse_app.preferences import permissions
 from sessions_app.models import Connection
 from tests.stack import ROOT
 
@@ -149,7 +150,7 @@ def test_a_former_admin_can_test_none_of_them(admin):
 )
 def test_a_grant_by_name_lasts_as_long_as_the_name_means_that_server(admin, user, change, stays):
     made = add(admin)
-    approvals.grant(user=admin, tool="mcp__cal__add")
+    permissions.stop_asking(user=admin, tool="mcp__cal__add")
     others = [
         approvals.grant(user=admin, tool="mcp__calendar__add"),
         approvals.grant(user=user, tool="mcp__cal__add"),

@@ -38,8 +38,8 @@ def test_service_sessions_are_listed_only_when_asked_for(client, user, session):
 
 @pytest.mark.parametrize("typed", ["  ДИСК ", "(50%)", "полон диск", "DB-1", "tg:42"])
 def test_search_finds_a_name_a_summary_or_a_key_however_it_is_typed(client, user, session, typed):
-    about = {"synapse": {"understood": "db-1 is full", "session_key": "tg:42"}}
-    SessionFactory(user=user, name="Диск полон (50%)", special=True, session_metadata=about)
+    about = {"about": "db-1 is full", "conversation": user.conversations.create(key="tg:42")}
+    SessionFactory(user=user, name="Диск полон (50%)", special=True, **about)
     assert listed(client, q=typed, service="on") == ["Диск полон (50%)"]
 
 

@@ -76,7 +76,7 @@ def test_no_answer_passes_to_the_next_server_of_that_name(admin, server, calenda
     connections.delete(connection=calendar)
     connections.create(user=admin, kind="mcp_http", name="cal", config=server.config())
     order_to_the_new_server = order()
-    assert "has changed" in answer(unanswered, "always")
+    assert "has changed" in unanswered.session.messages.get(role="tool").content
     assert order_to_the_new_server.reason == order().reason == "approval"
 
 
@@ -87,12 +87,12 @@ def test_a_dead_server_is_tried_once_and_costs_only_its_tools(model, admin, serv
     results = acts.results_of(model, admin, call("list_profiles"), call("mcp__cal__add", a=1, b=2))
     run = Run.objects.latest("id")
     assert len(server.hosts) == 2 * one_attempt
-    assert (run.status, run.had_errors, len(run.memory["problems"])) == ("finished", True, 1)
+    assert (run.status, run.had_errors, len(run.problems)) == ("finished", True, 1)
     assert "assistant" in results[0]
     assert "no such tool" in results[1]
     assert model.requests[-1].system.count("“cal” are missing") == 1
     assert "HTTP 503" not in model.requests[-1].system
-    assert "HTTP 503" in run.memory["problems"][0]
+    assert "HTTP 503" in run.problems[0]
 
 
 def test_a_regular_user_can_use_a_public_server(model, user, server, monkeypatch):
@@ -113,7 +113,7 @@ def test_a_role_lost_in_the_middle_of_a_run_closes_a_private_server(model, admin
         [result] = acts.results_of(model, admin, call("mcp__cal__add", a=1, b=2))
     assert "mcp__cal__add" in model.requests[0].tool_names
     assert "no such tool" in result
-    assert "private address" in str(Run.objects.get().memory["problems"])
+    assert "private address" in str(Run.objects.get().problems)
 
 
 def test_a_former_admins_program_is_not_started(model, admin, tmp_path):
@@ -121,5 +121,5 @@ def test_a_former_admins_program_is_not_started(model, admin, tmp_path):
     connections.create(user=admin, kind="mcp_stdio", name="local", config=touch)
     User.objects.filter(pk=admin.pk).update(role="user")
     acts.results_of(model, admin)
-    assert "Only an admin" in str(Run.objects.get().memory["problems"])
+    assert "Only an admin" in str(Run.objects.get().problems)
     assert not (tmp_path / "mark").exists()

@@ -3,6 +3,7 @@ import pytest
 from agents.scripted import call, route
 from sessions_app.connections import connections
 from sessions_app.consent import approvals
+from sessions_app.errors import Conflict
 from sessions_app.models import User
 from tests import acts
 from tests.factories import TargetFactory
@@ -88,15 +89,18 @@ def test_a_grant_does_not_pass_to_the_next_host_of_that_name(admin, host, server
     connections.delete(connection=host)
     assert not admin.grants.exists()
     connections.create(user=admin, kind="ssh", name="web", config=server.config())
-    answer(unanswered, "always")
+    with pytest.raises(Conflict, match="no longer waiting"):
+        answer(unanswered, "always")
+    acts.work()
     assert "has changed" in unanswered.session.messages.get(role="tool").content
+    assert not admin.grants.exists()
     assert order("echo hi").reason == order("echo ho").reason == "approval"
 
 
 def test_an_approval_is_void_if_the_account_on_the_host_changes(host, order):
     delivery = order("echo hi")
     connections.update(connection=host, config={"username": "nobody"})
-    answer(delivery, "allow")
+    acts.work()
     assert "has changed" in delivery.session.messages.get(role="tool").content
 
 

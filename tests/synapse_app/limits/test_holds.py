@@ -7,12 +7,13 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from agents.scripted import Answer, route
+from agents.scripted import Answer, call, route
 from sessions_app.conversations import chat
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import DailyUsage, Run
 from synapse_app.limits import budget, holds
 from tests import acts
+from tests.factories import RuleFactory
 
 
 @pytest.fixture(autouse=True)
@@ -110,8 +111,78 @@ def test_resuming_lets_the_held_events_through_and_arms_the_breaker_again(target
     holds.resume(user=user, reason="loop")
     assert outcomes(events) == [("finished", "")] * 3
     assert sum(request.is_dispatch for request in model.requests) == 3
-    assert acts.react(target).reason == "loop"
+    assert [acts.react(target).reason for _ in range(2)] == ["", "loop"]
     assert user.notifications.count() == 2
+
+
+def test_raising_the_loop_limit_releases_what_the_breaker_held(
+    target, user, django_capture_on_commit_callbacks
+):
+    acts.configure(user, loop_limit_runs=4)
+    events = [acts.react(target) for _ in range(6)]
+    assert "started 4 runs" in user.notifications.get().message
+    with django_capture_on_commit_callbacks(execute=True):
+        acts.configure(user, loop_limit_runs=100)
+    assert outcomes(events) == [("finished", "")] * 6
+    assert user.notifications.count() == 1
+
+
+def test_resetting_one_conversations_breaker_leaves_anothers_count(target, user, model):
+    def react(key):
+        model.queue(route(session_key=key))
+        return acts.react(target)
+
+    acts.configure(user, loop_limit_runs=1)
+    _, held, _ = react("one"), react("one"), react("two")
+    holds.resume(user=user, only=held)
+    acts.work()
+    assert react("two").reason == "loop"
+
+
+@pytest.fixture
+def four_held(target, user):
+    RuleFactory(user=user, action="route", profile_id="assistant", session_key="chat")
+    acts.configure(user, when_busy="queue", daily_token_budget=100)
+    acts.react(target)
+    return [acts.react(target) for _ in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("act", "ending"),
+    [(holds.resume, ("finished", "")), (holds.discard, ("discarded", "user_discarded"))],
+)
+def test_acting_on_one_held_message_leaves_the_others_held(four_held, user, act, ending):
+    assert act(user=user, only=four_held[1]) == 1
+    held = ("held", "budget")
+    assert outcomes(four_held) == [held, ending, held, held]
+
+
+@pytest.mark.parametrize("act", [holds.resume, holds.discard])
+def test_one_of_several_events_in_a_held_run_needs_a_confirmation(four_held, user, model, act):
+    model.queue(replace(call("list_profiles"), tokens=100))
+    holds.resume(user=user)
+    assert outcomes(four_held) == [("held", "budget")] * 4
+    with pytest.raises(Conflict, match="3 other events"):
+        act(user=user, only=four_held[0])
+    assert act(user=user, only=four_held[0], confirm=True) == 4
+
+
+def test_resume_refuses_where_it_could_add_no_budget(over_budget, user):
+    acts.configure(user, daily_token_budget=0)
+    with pytest.raises(Conflict, match="budget is 0"):
+        holds.resume(user=user)
+
+
+def test_resume_refuses_while_reactions_are_off(over_budget, user):
+    acts.configure(user, reactions_enabled=False)
+    with pytest.raises(Conflict, match="Reactions are off"):
+        holds.resume(user=user)
+
+
+def test_the_ceiling_of_staff_covers_chat(user, model):
+    acts.configure(user, token_ceiling=0)
+    acts.results_of(model, user)
+    assert (Run.objects.get().reason, model.requests) == ("budget", [])
 
 
 def test_a_discarded_events_task_is_not_handed_to_the_next_run(over_budget, user, target, model):

@@ -27,6 +27,8 @@ def signed_in(client, user):
 def stored(target, count=1, **fields):
     fields = {"event_type": "todo.created", "event_id": "e", "status": "finished"} | fields
     digest = Delivery.digest_of(fields["event_id"])
+    if fields["status"] not in Delivery.UNFINISHED:
+        fields.setdefault("ended_at", timezone.now())
     return Delivery.objects.bulk_create(
         Delivery(user=target.user, target=target, event_id_digest=digest, **fields)
         for _ in range(count)

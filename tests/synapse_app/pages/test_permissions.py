@@ -51,7 +51,7 @@ def test_switching_to_an_admin_only_profile_is_listed_and_has_a_switch(client, a
     switch("sysadmin")
     approvals.decide(approval=admin.approvals.get(), decision="always")
     acts.work()
-    assertContains(client.get(URL), "Switch to the admin-only profile sysadmin")
+    assertContains(client.get(URL), "Switch to the profile sysadmin, and so gain")
     assert switch("secretary").reason == "approval"
     client.post(f"{URL}/tools/switch_profile")
     assertContains(client.get(URL), "Never asks")

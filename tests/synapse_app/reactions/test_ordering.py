@@ -10,11 +10,13 @@ from sessions_app.consent import approvals
 from sessions_app.models import Message, Run, Session
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, UserSettings
-from synapse_app.replay import replay
+from synapse_app.replay import replay, replay_all
+from sessions_app.runs import lifecycle
+from random import Random
 from tests import acts
+from tests.acts import LATER
 from tests.factories import RuleFactory, TargetFactory
 
-LATER = Answer(status=429, headers={"Retry-After": "600"})
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +63,8 @@ def test_an_event_waits_ten_seconds_for_an_earlier_one_and_no_longer(target, mod
     acts.react(target)
     quick = message(target, model, "two", "Done.")
     now = timezone.now()
-    Delivery.objects.filter(pk=quick.pk).update(routed_at=now - timedelta(seconds=10), due_at=now)
+    then = now - timedelta(seconds=10)
+    Delivery.objects.filter(pk=quick.pk).update(started_at=then, routed_at=then, due_at=now)
     acts.work(quick)
     assert quick.status == "finished"
 
@@ -141,6 +144,62 @@ def test_the_budget_holds_the_whole_line_and_lets_it_go_in_order(target, user, m
 
     UserSettings.objects.update(daily_token_budget=10_000)
     model.queue("All four.")
-    Delivery.objects.filter(pk=events[-1].pk).update(due_at=timezone.now())
+    Delivery.objects.update(due_at=timezone.now())
+    Delivery.objects.filter(pk=events[-1].pk).update(due_at=events[0].created_at)
     acts.work()
     assert (records(), Run.objects.get().status) == ([*"0123"], "finished")
+
+
+@pytest.mark.parametrize("waiting", [3, 30])
+def test_a_runs_end_wakes_only_the_head_of_the_line(target, model, waiting):
+    first = message(target, model, "first", LATER)
+    line = [message(target, model, str(number)) for number in range(waiting)]
+    lifecycle.stop(session=first.session)
+    assert list(Delivery.objects.exclude(due_at=None)) == line[:1]
+
+
+def test_replaying_many_keeps_a_conversation_in_one_session_and_in_order(target, user, model):
+    acts.configure(user, when_busy="new_session", reactions_enabled=False)
+    RuleFactory(
+        user=user, action="route", profile_id="assistant", session_key="c", task="{payload.n}"
+    )
+    for number in range(4):
+        acts.react(target, {"n": number})
+    acts.configure(user, reactions_enabled=True)
+    replay_all(deliveries=Delivery.objects.all())
+    model.queue(LATER)
+    model.script = lambda prompt: "Done."
+    acts.work()
+    acts.skip_waits()
+    acts.work()
+    assert (records(), Session.objects.count()) == ([*"0123"], 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_line_stalls_whatever_the_model_and_the_owner_do(target, user, model, seed):
+    random = Random(seed)
+    RuleFactory(user=user, action="route", profile_id="assistant", session_key="{payload.key}")
+    acts.configure(user, loop_limit_runs=4)
+    model.script = lambda prompt: random.choice(["Done.", "Done.", LATER, Answer(status=400)])
+
+    def send():
+        acts.send(target, {"key": random.choice("ab")})
+
+    def stop():
+        for session in Session.objects.all()[:1]:
+            lifecycle.stop(session=session)
+
+    def replay_failed():
+        replay_all(deliveries=Delivery.objects.filter(status="failed"))
+
+    moves = [send, send, send, acts.work, acts.work, acts.skip_waits, stop, replay_failed]
+    moves += [lambda: holds.resume(user=user), lambda: holds.discard(user=user)]
+    for _ in range(40):
+        random.choice(moves)()
+
+    model.script = lambda prompt: "Done."
+    for _ in range(10):
+        holds.resume(user=user)
+        acts.skip_waits()
+        acts.work()
+    assert list(Delivery.objects.filter(ended_at=None).values_list("status", "reason")) == []

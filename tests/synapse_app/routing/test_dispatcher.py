@@ -120,9 +120,10 @@ def test_any_answer_is_either_a_skip_or_has_a_task(text):
     ],
     ids=["skip", "prose", "braces", "failure"],
 )
-def test_each_kind_of_skip_is_recorded_and_logged(target, model, logs, answer, reason, explanation):
+def test_each_kind_of_skip_is_recorded_and_logged(target, model, logs, answer, reason, explanation, django_capture_on_commit_callbacks):
     model.queue(answer)
-    delivery = acts.react(target)
+    with django_capture_on_commit_callbacks(execute=True):
+        delivery = acts.react(target)
     assert (delivery.status, delivery.reason, delivery.session) == ("skipped", reason, None)
     assert explanation in delivery.understood + delivery.detail
     assert (logs[-1]["event"], logs[-1]["reason"]) == ("synapse.reaction_skipped", reason)

@@ -64,7 +64,9 @@ def test_a_run_with_events_of_several_chats_has_to_say_which(bot, hear, model, t
     Delivery.objects.filter(run=None).update(
         status="waiting",
         routed_at=session.created_at,
-        thread=session.thread,
+        reason="busy",
+        conversation=session.conversation,
+        session_key=session.conversation.key,
         requested_profile_id="assistant",
     )
     model.queue(
