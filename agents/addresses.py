@@ -1,16 +1,8 @@
-"""The guarded exit for URLs that users supply: it lets requests reach public addresses only."""
+"""Tells whether a URL or a host that a user supplies leads to the public internet."""
 
-import io
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Any
 from urllib.parse import urlsplit
-
-import requests
-import urllib3
-from requests.adapters import HTTPAdapter
-
-MAX_BODY_BYTES = 65_536
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -42,7 +34,10 @@ def public_address(url: str) -> str:
 
     Connect to the result and not to the name, whose next lookup may have another answer.
     """
-    host = web_host(url)
+    return public_host(web_host(url))
+
+
+def public_host(host: str) -> str:
     try:
         # The resolver also reads spellings such as 0x7f.1, so only its answers are judged.
         answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
@@ -52,44 +47,6 @@ def public_address(url: str) -> str:
     if not all(map(_is_public, addresses)):
         raise PrivateAddress(f"The host {host} has a private address.")
     return str(addresses[0])
-
-
-def guarded_session() -> requests.Session:
-    """A session whose every request, redirected ones too, goes to a `public_address`.
-
-    It reads only the first `MAX_BODY_BYTES` of an answer, since a stranger's may have no end.
-    """
-    session = requests.Session()
-    # A proxy would look the name up again, and .netrc holds the operator's passwords.
-    session.trust_env = False
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, _GuardedAdapter())
-    return session
-
-
-class _GuardedAdapter(HTTPAdapter):
-    """Connects to the checked address, while the Host header and TLS go by the URL's name."""
-
-    def get_connection_with_tls_context(
-        self, request: requests.PreparedRequest, verify: Any, proxies: Any = None, cert: Any = None
-    ) -> urllib3.HTTPConnectionPool:
-        address = public_address(str(request.url))
-        origin, tls = self.build_connection_pool_key_attributes(request, verify, cert)
-        return self.poolmanager.connection_from_host(
-            address, origin["port"], origin["scheme"], {**tls, "server_hostname": origin["host"]}
-        )
-
-    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
-        response = super().build_response(req, resp)
-        try:
-            with resp:
-                response.raw = io.BytesIO(resp.read(MAX_BODY_BYTES, decode_content=True))
-        except urllib3.exceptions.HTTPError as error:
-            raise requests.ConnectionError(error, request=req) from error
-        return response
-
-    def add_headers(self, request: requests.PreparedRequest, **kwargs: Any) -> None:
-        request.headers["Host"] = urlsplit(str(request.url)).netloc.rpartition("@")[2]
 
 
 def _is_public(address: IPv4Address | IPv6Address) -> bool:

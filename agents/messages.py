@@ -1,7 +1,7 @@
 """What a model is sent and what it answers, independent of any provider."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -15,11 +15,26 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class ProviderData:
+    """What came with a reply for the model's own use. Only that model is sent it again."""
+
+    model: str
+    reasoning: str = ""
+    signed: dict[str, Any] = field(default_factory=dict)
+    """Signed or encrypted reasoning, as fields of a message."""
+    calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By a call's id: its signature, and the provider's id for it if that is another."""
+    prompt: str = ""
+    """A fingerprint of the request, where the signatures hold only for that."""
+
+
+@dataclass(frozen=True)
 class Message:
     role: Role
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
+    provider_data: ProviderData | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +45,8 @@ class Usage:
     cost: float | None
     """US dollars, or None where the model's price is unknown."""
     seconds: float
+    estimated: bool = False
+    """The provider did not report the tokens, so navi reckoned them from the text."""
 
     @property
     def tokens(self) -> int:
@@ -43,3 +60,14 @@ class Reply:
     usage: Usage
     cut_off: bool = False
     """The provider ended it, for its length or by a filter."""
+    miswritten_call: bool = False
+    """Its text is an attempt at a tool call, but not one that can be made."""
+    provider_data: ProviderData | None = None
+
+
+@dataclass(frozen=True)
+class FailedCall:
+    """A call of a model that gave no reply. It may have cost tokens all the same."""
+
+    usage: Usage
+    error: str

@@ -41,10 +41,12 @@ def storable_json(value: Any, depth: int = 1) -> Any:
     return {storable(key): storable_json(item, depth + 1) for key, item in value.items()}
 
 
-def decode_json(source: str | bytes) -> Any:
+def decode_json(source: str | bytes, *, strict: bool = True) -> Any:
     """Parse JSON, keeping a number that fits no number type as its digits. Raises ValueError."""
     try:
-        return json.loads(source, parse_int=_integer, parse_float=_float, parse_constant=str)
+        return json.loads(
+            source, parse_int=_integer, parse_float=_float, parse_constant=str, strict=strict
+        )
     except RecursionError:
         raise TooDeep from None
 
@@ -61,3 +63,8 @@ def _integer(digits: str) -> int | str:
 def _float(digits: str) -> float | str:
     number = float(digits)
     return number if math.isfinite(number) else digits
+
+
+def tidy(typed: str) -> str:
+    """Text as a person typed or pasted it, without what they did not mean."""
+    return unix_newlines(storable(typed)).removeprefix("\ufeff").strip()

@@ -22,6 +22,9 @@ class ToolError(Exception):
 class Unreachable(ToolError):
     """The action was never sent, and the same one may get through later."""
 
+    permanent = False
+    retry_after: float | None = None
+
 
 class OutcomeUnknown(ToolError):
     """The action was sent and no answer came, so repeating it could do it twice."""
@@ -70,6 +73,14 @@ class Tool:
     """The id of the connection that a call goes through. Two tools may share one."""
     repeatable: Callable[[Arguments], bool] = lambda arguments: False
     """Making the call again is harmless: it only reads, or the user has marked it safe."""
+    reads_outside_text: bool = False
+    """Its results are strangers' words, so a session that calls it asks before risky calls."""
+    server: str = ""
+    """The connection that it comes from, if it is a foreign one. Those can be loaded on demand."""
+    guidance: str = ""
+    """That server's own instructions."""
+    reminder: str = ""
+    """Told to the model, once, if it would end the run without having called this tool."""
 
     def parse(self, source: str) -> Arguments:
         """The arguments, mended where the schema shows what was meant. Raises ToolError."""

@@ -102,6 +102,14 @@ def ends(text: str, tokens: int) -> tuple[str, str]:
     return text[:half], text[len(text) - half :]
 
 
+def start(text: str, tokens: int) -> str:
+    """As much of a text's start as these tokens pay for."""
+    text = text[: tokens * _BYTES_PER_TOKEN]
+    while (size := estimate_tokens(text)) > tokens:
+        text = text[: len(text) * tokens // size]
+    return text
+
+
 def _turns(messages: Sequence[Message]) -> list[Turn]:
     turns: list[Turn] = []
     for message in messages:
@@ -196,7 +204,7 @@ def _shorten(message: Message, tokens: int) -> Message:
         # Estimates of the parts are each rounded up, so their sum is a little off the whole's.
         return replace(message, content=before + _shorten_event(event, tokens - 2) + after)
     calls = tuple(_shorten_call(call, tokens) for call in message.tool_calls)
-    return replace(message, content=_cut_middle(message.content, tokens), tool_calls=calls)
+    return replace(message, content=cut_middle(message.content, tokens), tool_calls=calls)
 
 
 def _shorten_event(event: str, tokens: int) -> str:
@@ -204,7 +212,7 @@ def _shorten_event(event: str, tokens: int) -> str:
     try:
         value = json.loads(event)
     except ValueError:
-        return _cut_middle(event, tokens)  # a frame that a user typed or pasted
+        return cut_middle(event, tokens)  # a frame that a user typed or pasted
     length = len(event)
     while (size := estimate_tokens(event)) > tokens:
         length = min(length, len(event)) * tokens // size
@@ -218,7 +226,7 @@ def _shorten_call(call: ToolCall, tokens: int) -> ToolCall:
     return replace(call, arguments=json.dumps({"note": f"{len(call.arguments)} characters cut"}))
 
 
-def _cut_middle(text: str, tokens: int) -> str:
+def cut_middle(text: str, tokens: int) -> str:
     """Both ends stay, since a log's news is at its end."""
     if estimate_tokens(text) <= tokens:
         return text

@@ -6,9 +6,11 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import environ
 from django.core.exceptions import ImproperlyConfigured
 
 
@@ -103,3 +105,20 @@ def _write_key(path: Path) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             path.hardlink_to(draft.name)
+
+
+def email(url: str) -> dict[str, Any]:
+    """Django's EMAIL_ settings."""
+    try:
+        config = environ.Env.email_url_config(url) if url else {}
+    except ValueError:
+        config = {}
+    if url and "EMAIL_BACKEND" not in config:
+        raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://user:password@host:587.")
+    return {name: value for name, value in config.items() if value}
+
+
+def sender_of(email_url: str) -> str:
+    """Most servers let an account send only under its own address."""
+    account = email(email_url).get("EMAIL_HOST_USER", "")
+    return str(account) if "@" in account else "navi@localhost"

@@ -4,12 +4,21 @@ import time
 from datetime import datetime, timedelta
 from typing import Any
 
+import structlog
+from django.conf import settings
 from django.contrib.sessions.models import Session as Login
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from sessions_app.models import Conversation, Notification, PushMessage, Run, Session, WorkerProcess
+from sessions_app.models import (
+    Conversation,
+    Notification,
+    OutboxMessage,
+    Run,
+    Session,
+    WorkerProcess,
+)
 from synapse_app.models import (
     Attempt,
     Backtest,
@@ -19,9 +28,19 @@ from synapse_app.models import (
     OutboxEvent,
     UserSettings,
 )
+from synapse_app.models.clock import Batch, Schedule
 
+log = structlog.get_logger()
+
+MOST_DAYS = 36_500
 BATCH = 200
 WORKER_DEAD_AFTER = timedelta(hours=1)
+
+
+def prune_as_configured() -> None:
+    if days := min(settings.NAVI_KEEP_DAYS, MOST_DAYS):
+        counts = {kind: delete(rows) for kind, rows in expired(days=days).items()}
+        log.info("history.pruned", days=days, deleted={k: n for k, n in counts.items() if n})
 
 
 def expired(*, days: int) -> dict[str, QuerySet[Any]]:
@@ -45,13 +64,14 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
     idle = Session.objects.filter(
         ~_may_go_on(now, days=days),
         ~Exists(Run.objects.filter(session=OuterRef("pk"), ended_at=None)),
+        ~Exists(Schedule.objects.filter(session=OuterRef("pk"))),
         uncited("session"),
         special=True,
         last_active__lt=cutoff,
     )
     # A session that stays keeps its runs, which hold its tool calls and approvals.
     sessionless = Q(session=None) | Exists(idle.filter(pk=OuterRef("session")))
-    on_its_way = PushMessage.objects.filter(notification=OuterRef("pk"), due_at__isnull=False)
+    on_its_way = OutboxMessage.objects.filter(notification=OuterRef("pk"), due_at__isnull=False)
     done = {"due_at": None, "created_at__lt": cutoff}
     return {
         "deliveries": Delivery.objects.filter(long_ended),
@@ -61,8 +81,11 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
             ~Exists(kept.filter(conversation=OuterRef("pk"))),
         ),
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
-        "pushes": PushMessage.objects.filter(
-            uncited("notification", "notification"), uncited("run", "notification__run"), **done
+        "pushes": OutboxMessage.objects.filter(
+            uncited("notification", "notification"),
+            uncited("run", "notification__run"),
+            notification__isnull=False,
+            **done,
         ),
         "notifications": Notification.objects.filter(
             ~Exists(on_its_way),
@@ -73,6 +96,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         "outbox events": OutboxEvent.objects.filter(
             uncited("outbox_event"), uncited("run", "run"), **done
         ),
+        "batches": Batch.objects.filter(~Exists(kept.filter(batch=OuterRef("pk"))), **done),
         "backtests": Backtest.objects.filter(**done).exclude(status__in=Backtest.ACTIVE),
         "expired dedupe keys": DedupeKey.objects.filter(expires_at__lte=now),
         "dead workers": WorkerProcess.objects.filter(seen_at__lt=now - WORKER_DEAD_AFTER),

@@ -1,4 +1,4 @@
-"""daphne, with a cap on request bodies that applies while they arrive."""
+"""daphne, with limits on a request's size and time that apply while it arrives."""
 
 import json
 import os
@@ -8,57 +8,105 @@ from typing import Any
 
 # First of these imports: it installs the reactor that the others expect.
 from daphne import server  # isort: skip
+from functools import partial
+from http import HTTPStatus
+
+import structlog
 from daphne.endpoints import build_endpoint_description_strings
 from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import reactor
 
 from sessions_app.queue import worker
-from synapse_app.inbound import gateway
+from synapse_app.inbound import asgi, gateway
 
 # Many clients read nothing until they have sent everything, and a reset would hide the answer.
 LINGER_SECONDS = 2
 STOP_SECONDS = worker.GRACE_SECONDS + worker.HAND_BACK_SECONDS + 2
 
 
+HEAD_SECONDS = 10
+BODY_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+class Deadline:
+    """Drops a connection whose request does not arrive in time, so that none can hoard sockets."""
+
+    def __init__(self, protocol: Any) -> None:
+        self._protocol = protocol
+        self._call: Any = None
+
+    def set(self, seconds: float | None) -> None:
+        if self._call and self._call.active():
+            self._call.cancel()
+        self._call = seconds and reactor.callLater(seconds, self._drop)
+
+    def _drop(self) -> None:
+        if self._protocol.transport.connected:
+            log.info("server.request_timed_out")
+            self._protocol.transport.abortConnection()
+
+
 class CappedRequest(WebRequest):
     refused = False
     received = 0
 
+    def __init__(self, deadline: Deadline, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.deadline = deadline
+        deadline.set(HEAD_SECONDS)
+
     def gotLength(self, length: int | None) -> None:
-        super().gotLength(0)
+        # Told of a long body, Twisted keeps it in a temporary file.
+        super().gotLength(length or 0)
+        self.deadline.set(
+            BODY_SECONDS if length is None or length > asgi.LARGE_BYTES else HEAD_SECONDS
+        )
         if length and length > settings.NAVI_MAX_BODY_BYTES:
-            self.requestHeaders.removeHeader(b"Expect")
-            self._refuse()
+            self._refuse(gateway.too_large())
+        elif length and not asgi.has_room_for(length):
+            self._refuse(gateway.UNAVAILABLE)
 
     def handleContentChunk(self, data: bytes) -> None:
         self.received += len(data)
         if not self.refused and self.received > settings.NAVI_MAX_BODY_BYTES:
-            self._refuse()
+            self._refuse(gateway.too_large())
         if not self.refused:
             super().handleContentChunk(data)
 
     def requestReceived(self, *request_line: bytes) -> None:
+        self.deadline.set(None)
         if self.refused:
             self.transport.loseConnection()
         else:
             super().requestReceived(*request_line)
 
-    def _refuse(self) -> None:
+    def _refuse(self, response: gateway.Response) -> None:
         self.refused = True
+        self.requestHeaders.removeHeader(b"Expect")
         self.content.truncate(0)
-        body = json.dumps(gateway.too_large().body).encode()
-        self.transport.write(
-            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
-            b"Connection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        body = json.dumps(response.body)
+        fields = {
+            "Content-Type": "application/json",
+            "Connection": "close",
+            "Content-Length": len(body),
+        }
+        head = "".join(
+            f"{name}: {value}\r\n" for name, value in (fields | response.headers).items()
         )
+        status = f"{response.status} {HTTPStatus(response.status).phrase}"
+        self.transport.write(f"HTTP/1.1 {status}\r\n{head}\r\n{body}".encode())
         reactor.callLater(LINGER_SECONDS, self.transport.loseConnection)
 
 
 class CappedFactory(HTTPFactory):
     def buildProtocol(self, addr: Any) -> Any:
         protocol = super().buildProtocol(addr)
-        protocol.requestFactory = CappedRequest
+        deadline = Deadline(protocol)
+        deadline.set(HEAD_SECONDS)
+        protocol.requestFactory = partial(CappedRequest, deadline)
         return protocol
 
 

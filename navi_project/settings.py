@@ -32,6 +32,7 @@ NAVI_CONCURRENCY = env.count("NAVI_CONCURRENCY", 32)
 
 NAVI_MODEL = env.text("NAVI_MODEL")
 NAVI_DISPATCHER_MODEL = env.text("NAVI_DISPATCHER_MODEL")
+NAVI_FALLBACK_MODELS = env.text("NAVI_FALLBACK_MODELS").replace(",", " ").split()
 NAVI_MODEL_API_BASE = env.url("NAVI_MODEL_API_BASE")
 NAVI_MODEL_API_KEY = env.text("NAVI_MODEL_API_KEY")
 NAVI_MODEL_CONTEXT = env.count("NAVI_MODEL_CONTEXT", 0)
@@ -48,13 +49,19 @@ NAVI_KEEP_DAYS = env.count("NAVI_KEEP_DAYS", 0)
 NAVI_METRICS_TOKEN = env.text("NAVI_METRICS_TOKEN")
 NAVI_PUSH_ALLOW_PRIVATE = environ.Env().bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
 NAVI_TELEGRAM_API_BASE = env.url("NAVI_TELEGRAM_API_BASE", "https://api.telegram.org")
+NAVI_SLACK_API_BASE = env.url("NAVI_SLACK_API_BASE", "https://slack.com/api")
+
+EMAIL_URL = env.text("EMAIL_URL")
+globals().update(env.email(EMAIL_URL))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.text("NAVI_EMAIL_FROM") or env.sender_of(EMAIL_URL)
 
 SYNAPSE_SOURCE_URL = env.url("SYNAPSE_SOURCE_URL")
 SYNAPSE_SOURCE_API_KEY = env.text("SYNAPSE_SOURCE_API_KEY")
 SYNAPSE_SOURCE_NAME = env.text("SYNAPSE_SOURCE_NAME", "navi")
 SYNAPSE_INGEST_PATH = env.text("SYNAPSE_INGEST_PATH", "/api/v1/events")
 
-# These three let sessions_app use what the apps above it offer, without importing them.
+# These let sessions_app use what the apps above it offer, without importing them.
 NAVI_TOOLS = {
     "notify": "synapse_app.tools.notify.tools",
     "synapse_instructions": "synapse_app.tools.instructions.tools",
@@ -64,15 +71,22 @@ NAVI_TOOLS = {
     "tgclient": "sessions_app.tools.tgclient.tools",
     "ssh_exec": "sessions_app.tools.ssh_exec.tools",
     "mcp": "sessions_app.tools.mcp.tools",
+    "http": "sessions_app.tools.http.tools",
+    "notes": "sessions_app.tools.notes.tools",
+    "follow_up": "synapse_app.tools.follow_up.tools",
+    "search_history": "synapse_app.tools.search_history.tools",
 }
-NAVI_QUEUES = [
-    "sessions_app.runs.runner.queue",
-    "synapse_app.reactions.steps.queue",
-    "synapse_app.outbound.hub.queue",
-    "synapse_app.backtests.work.queue",
-    "sessions_app.notifications.push.queue",
-    "sessions_app.providers.probes.queue",
-]
+NAVI_TRANSPORTS = {
+    "push": "sessions_app.notifications.transports.push.Push",
+    "ntfy": "sessions_app.notifications.transports.ntfy.Ntfy",
+    "telegram": "sessions_app.notifications.transports.telegram.Telegram",
+    "email": "sessions_app.notifications.transports.email.Email",
+    "apprise": "sessions_app.notifications.transports.apprise.Apprise",
+    "hub": "synapse_app.outbound.hub.Hub",
+}
+NAVI_MEMORY_GUARD = "synapse_app.reactions.origins.may_remember"
+NAVI_TURN_NOTES = "synapse_app.clock.follow_ups.in_words"
+NAVI_TRIAL_DISPATCH = "synapse_app.routing.dispatcher.trial"
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"
 

@@ -1,5 +1,8 @@
 """Why a request cannot be granted. Every door shows the message as it is."""
 
+from django.core.exceptions import ValidationError
+from django.db import models
+
 
 class Refusal(Exception):
     def __init__(self, message: str, *, code: str = "invalid", field: str | None = None) -> None:
@@ -14,3 +17,12 @@ class Conflict(Refusal):
 
 class Forbidden(Refusal):
     """The account's role does not allow it."""
+
+
+def check_fields(row: models.Model, *, exclude: list[str]) -> None:
+    """Refuse the first value that the model's own fields do not allow."""
+    try:
+        row.clean_fields(exclude=exclude)
+    except ValidationError as error:
+        field, problems = next(iter(error.message_dict.items()))
+        raise Refusal(problems[0], field=field) from error

@@ -9,9 +9,11 @@ from typing import Any
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from agents import tool_budget
 from agents.profiles import Profile
 from agents.tools import Tool
 from sessions_app.models import Connection, Run, Session, User
+from sessions_app.runs import long_results
 
 
 @dataclass
@@ -33,14 +35,26 @@ class ToolContext:
     resources: Resources
     problems: dict[str, str] = field(default_factory=dict)
     """What is missing, and why. Only the owner is told why, as that can be a stranger's text."""
+    unreachable: set[int] = field(default_factory=set)
+    """The ids of the connections whose tools are missing only for now."""
 
     @property
     def user(self) -> User:
         return self.session.user
 
     @cached_property
+    def all_connections(self) -> list[Connection]:
+        return list(self.user.connections.order_by("name"))
+
+    @cached_property
     def connections(self) -> list[Connection]:
-        return [c for c in self.user.connections.order_by("name") if self.profile.id in c.profiles]
+        """Those that the profile may use."""
+        return [c for c in self.all_connections if self.profile.id in c.profiles]
+
+    @cached_property
+    def may_remember(self) -> bool:
+        """May the run read notes and history? Not if it can answer somebody else."""
+        return bool(import_string(settings.NAVI_MEMORY_GUARD)(self))
 
 
 ToolSource = Callable[[ToolContext], Iterable[Tool]]
@@ -52,4 +66,9 @@ def gather(context: ToolContext) -> dict[str, Tool]:
         for name in context.profile.tools
         if name in settings.NAVI_TOOLS
     ]
-    return {tool.name: tool for source in sources for tool in source(context)}
+    tools = [tool for source in sources for tool in source(context)]
+    if any(tool.server for tool in tools):
+        tools.append(tool_budget.loader(tools))
+    if context.session.has_long_results:
+        tools.append(long_results.reader(context.session, context.profile))
+    return {tool.name: tool for tool in tools}

@@ -10,6 +10,10 @@ class SynapseConfig(AppConfig):
     def ready(self) -> None:
         for module_with_receivers in (
             "targets.bots",
+            "targets.mailboxes",
+            "inbound.pollers",
+            "clock.schedules",
+            "clock.expectations",
             "reactions.finalise",
             "limits.holds",
             "preferences.user_settings",

@@ -16,7 +16,7 @@ from synapse_app.reactions import model_trouble, states
 log = structlog.get_logger()
 
 MODEL_FAILURES = Q(status=Status.FAILED, reason=Reason.MODEL_FAILED) | Q(
-    status=Status.SKIPPED, reason=Reason.DISPATCHER_FAILED
+    status=Status.SKIPPED, reason__in=(Reason.DISPATCHER_FAILED, Reason.DISPATCHER_UNPARSEABLE)
 )
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -195,6 +195,14 @@ class TelegramBot(Config):
         BeforeValidator(_words),
         AfterValidator(lambda chats: [*dict.fromkeys(chats)]),
     ] = Field([], description="The ids of the only chats that the bot hears and writes to.")
+    owner_id: int | None = Field(
+        None, gt=0, description="Your own Telegram account. Its messages count as your words."
+    )
+
+    @property
+    def chats(self) -> list[int]:
+        """The allowed chats, and the owner's."""
+        return [*dict.fromkeys([*self.allowed_chats, *filter(None, [self.owner_id])])]
 
     @field_validator("token")
     @classmethod
@@ -275,3 +283,32 @@ class HttpApi(Config):
         if re.search(r"[?#\s]", url) or not url.isprintable():
             raise ValueError("A base URL ends with its path. Put a key in a header.")
         return url
+
+
+class SlackBot(Config):
+    CREDENTIALS = ("token",)
+
+    token: Secret = Field(description="The app's Bot User OAuth Token, with chat:write.")
+    team_id: Text = Field("", description="The workspace's id. Needed only if you have several.")
+
+    @field_validator("token")
+    @classmethod
+    def _check_token(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"xox[\w.-]+", token.get_secret_value(), re.ASCII):
+            raise ValueError("A bot token begins with xoxb-.")
+        return token
+
+
+class Mailbox(Config):
+    CREDENTIALS = ("password",)
+    DESTINATION = ("host", "port", "security")
+
+    host: Annotated[str, AfterValidator(clean_address)] = Field(description="The IMAP server.")
+    port: int = Field(993, ge=1, le=65535, description="993 for tls, 143 for the others.")
+    security: Annotated[
+        Literal["tls", "starttls", "none"], BeforeValidator(lambda v: str(v).strip().lower())
+    ] = Field("tls", description="With none, the password travels in the clear.")
+    username: Text = Field(min_length=1, pattern=r"^[^\r\n]*$", description="Often the address.")
+    password: SecretStr = Field(description="An app password, where the provider has them.")
+    folder: Text = Field("INBOX", min_length=1, description="The one folder that is read.")
+    interval: int = Field(30, ge=1, le=3600, description="Seconds between two looks.")

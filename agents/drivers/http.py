@@ -7,9 +7,8 @@ from typing import Any
 from urllib.parse import unquote
 
 import httpx2
-from bs4 import BeautifulSoup
-from markdownify import MarkdownConverter
 
+from agents import web_pages
 from agents.addresses import PrivateAddress, UnknownHost
 from agents.drivers import pinned
 from agents.drivers.configs import HttpApi
@@ -121,21 +120,7 @@ def _report(api: HttpApi, response: httpx2.Response, content: bytes) -> str:
 def _as_text(response: httpx2.Response, content: bytes) -> str:
     kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if "html" in kind:
-        return _page_as_text(content, response.charset_encoding)
+        return web_pages.as_text(content, response.charset_encoding)
     if content and not _TEXT_TYPES.search(kind):
         return f"[{kind} content, not shown]"
     return content.decode(response.encoding or "utf-8", errors="replace")
-
-
-def _page_as_text(html: bytes, charset: str | None) -> str:
-    """Markdown, which keeps headings, tables and links."""
-    page = BeautifulSoup(html, "html.parser", from_encoding=charset)
-    for element in page(["script", "style", "template", "svg", "img"]):
-        element.extract()
-    converter = MarkdownConverter(
-        heading_style="atx", escape_underscores=False, escape_asterisks=False
-    )
-    try:
-        return str(converter.convert_soup(page))
-    except RecursionError:
-        return page.get_text("\n", strip=True)  # unclosed tags nest without end

@@ -1,9 +1,10 @@
 """Talks to Telegram's Bot API."""
 
+import functools
 import logging
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
@@ -26,6 +27,10 @@ _NEVER_SENT = (
 )
 
 
+# Loading the certificates costs far more than a request.
+_ssl_context = functools.cache(httpx.create_ssl_context)
+
+
 def _hide_token(record: logging.LogRecord) -> bool:
     """httpx logs each request's URL, and the token is a part of it."""
     record.msg = re.sub(f"/bot{BOT_TOKEN.pattern}", "/bot[hidden]", record.getMessage())
@@ -34,6 +39,15 @@ def _hide_token(record: logging.LogRecord) -> bool:
 
 
 logging.getLogger("httpx").addFilter(_hide_token)
+
+
+class Refused(ToolError):
+    """Telegram said no, and did nothing."""
+
+    def __init__(self, message: str, *, status: int, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
 
 
 class _Advice(BaseModel):
@@ -76,20 +90,31 @@ class BotApi:
     def delete_webhook(self) -> None:
         self._call("deleteWebhook", {}, _deadline())
 
-    def send_text(self, chat_id: int, text: str, *, topic_id: int | None = None) -> int:
-        """Send plain text to an allowed chat, and return the number of messages that it took."""
-        if chat_id not in self.bot.allowed_chats:
+    def get_updates(self, *, offset: int | None, wait: int) -> list[dict[str, Any]]:
+        """A long poll. An `offset` tells Telegram to forget the updates before it."""
+        request = {"timeout": wait, "allowed_updates": []} | ({"offset": offset} if offset else {})
+        return replace(self, timeout=self.timeout + wait).call_once("getUpdates", request)
+
+    def call_once(self, method: str, request: dict[str, Any]) -> Any:
+        """For a caller that does its own waiting when Telegram limits the bot."""
+        return self._call(method, request, deadline=0)
+
+    def send_text(self, chat_id: int, text: str, *, address: dict[str, Any] | None = None) -> int:
+        """Send plain text to an allowed chat, and return the number of messages that it took.
+
+        `address` holds further parameters that lead to the chat, such as its topic.
+        """
+        if chat_id not in self.bot.chats:
             raise ToolError(f"Chat {chat_id} is not among this bot's allowed chats.")
-        parts = split(text)
-        topic = {} if topic_id is None else {"message_thread_id": topic_id}
-        deadline = _deadline()
+        parts, deadline = split(text), _deadline()
         for sent, part in enumerate(parts):
             try:
-                self._call("sendMessage", {"chat_id": chat_id, "text": part, **topic}, deadline)
+                request = {"chat_id": chat_id, "text": part, **(address or {})}
+                self._call("sendMessage", request, deadline)
             except ToolError as error:
                 if not sent:
                     raise
-                raise type(error)(
+                raise (OutcomeUnknown if isinstance(error, OutcomeUnknown) else ToolError)(
                     f"{sent} of {len(parts)} parts went out; do not send those again. "
                     f"Sending stopped at the part that starts “{clip(part, 60)}”. {error}"
                 ) from None
@@ -100,21 +125,23 @@ class BotApi:
         while (answer := self._post(method, request)).error_code == 429:
             wait = max(answer.parameters.retry_after, 1)
             if time.monotonic() + wait > deadline:
-                raise ToolError(f"Telegram is limiting this bot. Try again in {wait} s.")
+                message = f"Telegram is limiting this bot. Try again in {wait} s."
+                raise Refused(message, status=429, retry_after=wait)
             time.sleep(wait)
         if answer.ok:
             return answer.result
+        message = f"Telegram refused: {clip(self.bot.redact(answer.description), 300)}"
         if answer.error_code == 401:
-            raise ToolError("Telegram does not accept the bot's token.")
-        if new_id := answer.parameters.migrate_to_chat_id:
-            raise ToolError(f"The group has a new id, {new_id}. Add it to the allowed chats.")
-        raise ToolError(f"Telegram refused: {clip(self.bot.redact(answer.description), 300)}")
+            message = "Telegram does not accept the bot's token."
+        elif new_id := answer.parameters.migrate_to_chat_id:
+            message = f"The group has a new id, {new_id}. Add it to the allowed chats."
+        raise Refused(message, status=answer.error_code)
 
     def _post(self, method: str, request: dict[str, Any]) -> _Answer:
         url = f"{self.base_url.rstrip('/')}/bot{self.bot.token.get_secret_value()}/{method}"
         unanswered = OutcomeUnknown if method == "sendMessage" else ToolError
         try:
-            response = httpx.post(url, json=request, timeout=self.timeout)
+            response = httpx.post(url, json=request, timeout=self.timeout, verify=_ssl_context())
         except _NEVER_SENT as error:
             raise ToolError(f"Could not reach Telegram: {self.bot.redact(str(error))}") from None
         except httpx.HTTPError as error:
@@ -144,10 +171,15 @@ def split(text: str) -> list[str]:
     return parts
 
 
+def units(text: str) -> int:
+    """A text's length as Telegram counts it."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 def _first_cut(text: str) -> int:
     # Telegram counts UTF-16 units. Decoding drops a character that the limit cuts in half.
-    units = text[:MAX_MESSAGE_UNITS].encode("utf-16-le")[: 2 * MAX_MESSAGE_UNITS]
-    fits = len(units.decode("utf-16-le", errors="ignore"))
+    start = text[:MAX_MESSAGE_UNITS].encode("utf-16-le")[: 2 * MAX_MESSAGE_UNITS]
+    fits = len(start.decode("utf-16-le", errors="ignore"))
     if fits < len(text):
         for boundary in ("\n\n", "\n", ". ", "。", " "):
             if (found := text.rfind(boundary, fits // 2, fits)) != -1:

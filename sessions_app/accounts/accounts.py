@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.contrib.auth.password_validation import validate_password
@@ -46,6 +47,13 @@ def user_of_token(token: str) -> User | None:
     if not found.last_used_at or now - found.last_used_at > timedelta(minutes=1):
         tokens.update(last_used_at=now)
     return found.user
+
+
+def valid_tokens(tokens: Iterable[str]) -> list[str]:
+    """Those of these API tokens that exist. This does not count as a use of them."""
+    by_digest = {_digest(token): token for token in tokens}
+    found = ApiToken.objects.filter(digest__in=by_digest).values_list("digest", flat=True)
+    return [by_digest[digest] for digest in found]
 
 
 def _digest(token: str) -> str:

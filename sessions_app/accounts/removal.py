@@ -2,6 +2,7 @@
 
 import structlog
 from django.db import transaction
+from django.dispatch import Signal
 
 from sessions_app.connections import connections
 from sessions_app.models import Run, User
@@ -10,11 +11,16 @@ from sessions_app.runs import lifecycle
 log = structlog.get_logger()
 
 
+about_to_delete = Signal()
+"""With `user`. Whatever still adds rows to the account must stop."""
+
+
 def delete(*, user: User) -> None:
     """Call it outside a transaction: it takes many conversations' locks, and may ask Telegram."""
     account = User.objects.filter(pk=user.pk)
     # From here on no event starts a run, and no tool is called.
     account.update(is_active=False)
+    about_to_delete.send(User, user=user)
     for run in list(Run.objects.filter(user=user, ended_at=None).select_related("session")):
         if run.session:
             lifecycle.stop(session=run.session, reason=Run.Reason.SESSION_DELETED)

@@ -1,11 +1,12 @@
 """A connection's test button. It reaches the service and changes nothing there."""
 
+import re
 from dataclasses import dataclass, field
 
-from agents import drivers
-from agents.drivers.configs import McpServer, SshHost, TelegramBot
+from agents import drivers, tool_budget
+from agents.drivers.configs import HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
 from agents.text import clip, storable
-from agents.tools import ToolError
+from agents.tools import Tool, ToolError
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, User
@@ -17,6 +18,10 @@ class OfferedTool:
     name: str
     description: str
     safe: bool
+    offered: bool
+    tokens: int
+    """What it adds to each model call while it is loaded."""
+    flaw: str
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,19 @@ def check(*, connection: Connection) -> Outcome:
     free_connection()
     try:
         if isinstance(config, TelegramBot):
-            return _check_bot(config)
+            return _check_bot(config, is_polled=connection.targets.filter(is_polled=True).exists())
         if isinstance(config, SshHost):
             drivers.ssh.check(config)
             return Outcome(True, f"Logged in as {config.account}.")
+        if isinstance(config, HttpApi):
+            return _check_api(config, user)
+        if isinstance(config, SlackBot):
+            who = connections.slack_api(config).whoami()
+            known = f"Slack knows the bot as {who.get('user')}, in {who.get('team')}."
+            return Outcome(True, clip(storable(known), 300))
+        if isinstance(config, Mailbox):
+            drivers.imap.end_of(config, allow_private=user.is_admin)
+            return Outcome(True, f"Logged in, and opened {config.folder}.")
         assert isinstance(config, McpServer)
         return _check_server(config, user)
     except ToolError as error:
@@ -51,13 +65,23 @@ def fetch_host_key(*, user: User, address: str, port: int) -> "drivers.ssh.HostK
         raise Refusal(str(error), code="unreachable") from None
 
 
-def _check_bot(bot: TelegramBot) -> Outcome:
+def _check_api(api: HttpApi, user: User) -> Outcome:
+    url = drivers.http.locate(api, "")
+    result = drivers.http.request(api, "GET", url, allow_private=user.is_admin)
+    status = result.text.partition("\n")[0]
+    # Many an API has nothing at its base URL, so only a refusal or a fault counts against it.
+    return Outcome(not re.match(r"HTTP (401|403|5)", status), f"The base URL answered {status}.")
+
+
+def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:
     api = connections.bot_api(bot)
     known = f"Telegram knows the bot as @{api.get_me()['username']}."
     hook = api.get_webhook()
     # Telegram goes on reporting its last error long after deliveries have resumed.
     stuck = bool(hook.pending_update_count and hook.last_error_message)
-    if not hook.url:
+    if not hook.url and is_polled:
+        hearing = "navi fetches its updates."
+    elif not hook.url:
         hearing = "It has no webhook, so it can send but hears nothing."
     elif stuck:
         hearing = f"Its updates cannot be delivered to {hook.url}: {hook.last_error_message}"
@@ -70,7 +94,16 @@ def _check_bot(bot: TelegramBot) -> Outcome:
 def _check_server(server: McpServer, user: User) -> Outcome:
     with drivers.mcp.connect(server, allow_private=user.is_admin) as client:
         tools = [
-            OfferedTool(storable(tool.name), tool.description, tool.name in server.safe_tools)
+            OfferedTool(
+                storable(tool.name),
+                tool.description,
+                safe=tool.name in server.safe_tools,
+                offered=server.offers(tool.name) and not tool.flaw,
+                tokens=tool_budget.cost(Tool(tool.name, tool.description, tool.input_schema, str)),
+                flaw=tool.flaw,
+            )
             for tool in client.tools
         ]
-    return Outcome(True, f"The server answered. Tools on offer: {len(tools)}.", tools)
+    tokens = sum(tool.tokens for tool in tools if tool.offered)
+    cost = f"Those that the agent gets add about {tokens:,} tokens to a model call."
+    return Outcome(True, f"The server answered. Tools on offer: {len(tools)}. {cost}", tools)

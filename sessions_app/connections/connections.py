@@ -12,15 +12,25 @@ from django.db.models.signals import pre_delete
 from django.dispatch import Signal, receiver
 from pydantic import ValidationError
 
-from agents.addresses import PrivateAddress, UnknownHost, public_address
-from agents.drivers.configs import Config, McpHttpServer, McpStdioServer, SshHost, TelegramBot
+from agents.addresses import PrivateAddress, UnknownHost, public_host, web_host
+from agents.drivers.configs import (
+    Config,
+    HttpApi,
+    Mailbox,
+    McpHttpServer,
+    McpStdioServer,
+    SlackBot,
+    SshHost,
+    TelegramBot,
+)
+from agents.drivers.slack import SlackApi
 from agents.drivers.telegram import BotApi
 from agents.profiles import Profile
 from agents.text import clip, storable
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.models import Connection, User
+from sessions_app.models import Channel, Connection, User
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import free_connection
 
@@ -37,6 +47,9 @@ CONFIGS: dict[str, type[Config]] = {
     Kind.SSH: SshHost,
     Kind.MCP_HTTP: McpHttpServer,
     Kind.MCP_STDIO: McpStdioServer,
+    Kind.HTTP: HttpApi,
+    Kind.SLACK: SlackBot,
+    Kind.IMAP: Mailbox,
 }
 ADMIN_KINDS = (Kind.SSH, Kind.MCP_STDIO)
 _TOOLS: dict[str, set[str]] = {
@@ -44,6 +57,9 @@ _TOOLS: dict[str, set[str]] = {
     Kind.SSH: {"ssh_exec"},
     Kind.MCP_HTTP: {"mcp"},
     Kind.MCP_STDIO: {"mcp"},
+    Kind.HTTP: {"http"},
+    Kind.SLACK: {"reply"},
+    Kind.IMAP: set(),
 }
 
 about_to_change = Signal()
@@ -60,6 +76,10 @@ def of_type(wanted: type[C], among: Iterable[Connection]) -> dict[Connection, C]
 
 def bot_api(bot: TelegramBot) -> BotApi:
     return BotApi(bot, settings.NAVI_TELEGRAM_API_BASE)
+
+
+def slack_api(bot: SlackBot) -> SlackApi:
+    return SlackApi(bot, settings.NAVI_SLACK_API_BASE)
 
 
 def identity(connection: Connection, config: Config) -> str:
@@ -92,10 +112,14 @@ def require_kind(user: User, kind: str) -> None:
 
 
 def parse(kind: str, fields: Mapping[str, Any]) -> Config:
+    return parse_config(CONFIGS[kind], fields)
+
+
+def parse_config(model: type[C], fields: Mapping[str, Any]) -> C:
     if len(json.dumps(fields)) > MAX_CONFIG_LENGTH:
-        raise Refusal(f"A connection's settings take at most {MAX_CONFIG_LENGTH:,} characters.")
+        raise Refusal(f"The settings take at most {MAX_CONFIG_LENGTH:,} characters.")
     try:
-        return CONFIGS[kind].model_validate(fields)
+        return model.model_validate(fields)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         # The rest of the location may be a header's name, and that a credential pasted askew.
@@ -150,7 +174,7 @@ def edited(
     What is omitted stays, but no credential or exemption follows to another destination.
     """
     require_kind(connection.user, connection.kind)
-    after = _merged(connection.kind, config_of(connection), config or {})
+    after = merged(config_of(connection), config or {})
     changed = Connection(
         pk=connection.pk, user=connection.user, kind=connection.kind, profiles=connection.profiles
     )
@@ -176,7 +200,9 @@ def update(*, connection: Connection, **changes: Any) -> None:
 def save(*, connection: Connection, update_fields: list[str] | None = None) -> None:
     try:
         with transaction.atomic():
+            stored = Connection.objects.filter(pk=connection.pk).first()
             connection.save(update_fields=update_fields)
+            _follow_owner(connection, getattr(stored and config_of(stored), "owner_id", None))
     except IntegrityError as error:
         raise _name_taken() from error
     log.info("connection.saved", connection=connection.pk, kind=connection.kind)
@@ -193,9 +219,9 @@ def withdraw_approvals(instance: Connection, **kwargs: Any) -> None:
     approvals.withdraw(instance)
 
 
-def _merged(kind: str, before: Config, changes: Mapping[str, Any]) -> Config:
-    stored = before.revealed()
-    after = parse(kind, stored | dict(changes))
+def merged(before: Config, changes: Mapping[str, Any]) -> Config:
+    kind, stored = type(before), before.revealed()
+    after = parse_config(kind, stored | dict(changes))
     if after.destination == before.destination:
         return after
     if before.stored_credentials and not changes.keys() & {*before.CREDENTIALS}:
@@ -205,7 +231,9 @@ def _merged(kind: str, before: Config, changes: Mapping[str, Any]) -> Config:
             field=before.stored_credentials[0],
         )
     left_behind = {*before.CREDENTIALS, *before.EXEMPTIONS}
-    return parse(kind, {k: v for k, v in stored.items() if k not in left_behind} | dict(changes))
+    return parse_config(
+        kind, {k: v for k, v in stored.items() if k not in left_behind} | dict(changes)
+    )
 
 
 def _fill(
@@ -219,8 +247,10 @@ def _fill(
         raise _name_taken()
     if profiles is not None:
         connection.profiles = sorted({_profile_id(user, wanted) for wanted in profiles})
-    if isinstance(config, McpHttpServer) and not user.is_admin:
-        _require_public(config.url)
+    if isinstance(config, McpHttpServer | HttpApi):
+        require_public(user, web_host(config.url), field="url")
+    elif isinstance(config, Mailbox):
+        require_public(user, config.host, field="host")
     connection.config = json.dumps(config.revealed())
 
 
@@ -232,16 +262,28 @@ def _profile_id(user: User, wanted: str) -> str:
         raise
 
 
-def _require_public(url: str) -> None:
+def require_public(user: User, host: str, *, field: str) -> None:
     """An early answer for the owner. The driver checks again each time that it connects."""
+    if user.is_admin:
+        return
     free_connection()
     try:
-        public_address(url)
+        public_host(host)
     except UnknownHost as error:
-        raise Refusal(str(error), field="url") from None
+        raise Refusal(str(error), field=field) from None
     except PrivateAddress as error:
         message = f"{error} Only admins can reach one."
-        raise Forbidden(message, code="admin_only", field="url") from None
+        raise Forbidden(message, code="admin_only", field=field) from None
+
+
+def _follow_owner(connection: Connection, owner_before: int | None) -> None:
+    """A bot that knows its owner's account is a channel too."""
+    owner_id = getattr(config_of(connection), "owner_id", None)
+    if owner_before and not owner_id:
+        connection.channels.all().delete()
+    elif owner_id != owner_before:
+        fields = {"user": connection.user, "name": connection.name, "config": "{}"}
+        connection.channels.get_or_create(kind=Channel.Kind.TELEGRAM, defaults=fields)
 
 
 def _name_taken() -> Refusal:

@@ -1,26 +1,39 @@
 """Consent for risky tool calls: asking, answering, and the standing answers."""
 
 import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import timedelta
+from typing import Any
 
 import structlog
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
-from agents.text import clip
+from agents.text import clip, storable, unix_newlines
 from agents.tools import Arguments, Consent
 from sessions_app import commit_log, signals
+from sessions_app.consent.conditions import Condition
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
 from sessions_app.models import Approval, Connection, Grant, Level, Message, Run, ToolCall, User
-from sessions_app.notifications import inbox
+from sessions_app.notifications import copies, inbox
+from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
-from sessions_app.runs import lifecycle
+from sessions_app.queue.wakeups import wake
+from sessions_app.runs import lifecycle, repeats
 
 log = structlog.get_logger()
 
 APPROVAL_TTL = timedelta(hours=24)
+MAX_COMMENT_LENGTH = 2000
+RECONSIDER = (
+    "Not made yet: a newer event came while this call awaited the user's approval. Read that "
+    "event and decide again. If the call is still right, make it again exactly as it was."
+)
 
 
 class Decision(models.TextChoices):
@@ -29,27 +42,57 @@ class Decision(models.TextChoices):
     DENY = "deny"
 
 
-def is_granted(*, user: User, tool: str, scope: str) -> bool:
-    return user.grants.filter(tool=tool, scope_digest__in=["", _digest(scope)]).exists()
+def is_granted(*, user: User, tool: str, scope: str, arguments: Arguments) -> bool:
+    grants = user.grants.filter(
+        Q(scope_digest__in=["", _digest(scope)]) | Q(condition__isnull=False)
+    )
+    for each in grants.filter(tool=tool):
+        if each.condition is None:
+            return True
+        condition = Condition(**each.condition)
+        if each.scope_digest == _digest(scope, condition) and condition.allows(arguments):
+            return True
+    return False
 
 
 def grant(
-    *, user: User, tool: str, scope: str = "", summary: str = "", connection_id: int | None = None
+    *,
+    user: User,
+    tool: str,
+    scope: str = "",
+    summary: str = "",
+    connection_id: int | None = None,
+    condition: Condition | None = None,
 ) -> Grant:
     """Stop asking about this scope of a tool, or with no scope about any call of it."""
-    defaults = {"summary": summary if scope else "", "connection_id": connection_id}
-    return user.grants.get_or_create(tool=tool, scope_digest=_digest(scope), defaults=defaults)[0]
+    defaults: dict[str, Any] = {"summary": summary if scope else "", "connection_id": connection_id}
+    if condition:
+        defaults |= {"summary": f"{summary}, {condition}", "condition": asdict(condition)}
+    digest = _digest(scope, condition)
+    return user.grants.get_or_create(tool=tool, scope_digest=digest, defaults=defaults)[0]
 
 
 def request(
     lease: Lease[Run], *, call: ToolCall, arguments: Arguments, consent: Consent, is_repeat: bool
-) -> None:
-    """Ask the owner, and park the run until they answer. The caller holds the session's lock."""
+) -> Approval | None:
+    """Ask the owner, and park the run until they answer. The caller holds the session's lock.
+
+    A call that was put off by a newer event keeps its approval. If that has its answer already,
+    it is returned, and the run goes on.
+    """
     run = lease.job
     assert run.session_id
-    expires_at = timezone.now() + APPROVAL_TTL
-    lifecycle.park(lease, reason=Run.Reason.APPROVAL, detail=consent.summary, due_at=expires_at)
+    lease.write()
     ToolCall.objects.filter(pk=call.pk).update(status=ToolCall.Status.AWAITING_APPROVAL)
+    kept = _take_over(call, arguments, consent)
+    if kept and kept.status != Approval.Status.PENDING:
+        return kept
+    expires_at = kept.expires_at if kept else timezone.now() + APPROVAL_TTL
+    lifecycle.park(lease, reason=Run.Reason.APPROVAL, detail=consent.summary, due_at=expires_at)
+    stream.changed(run.user_id, "approvals")
+    if kept:
+        return None
+    lifecycle.cancel_approvals(run)
     approval = Approval.objects.create(
         user_id=run.user_id,
         session_id=run.session_id,
@@ -69,18 +112,65 @@ def request(
         message=f"Approval needed: {clip(consent.summary, 300)}",
         level=Level.INTERVENTION,
         run=run,
+        approval=approval,
     )
     signals.approval_requested.send(Approval, approval=approval)
-    stream.changed(run.user_id, "approvals")
     commit_log.info("approval.requested", approval=approval.pk, tool=call.name, run=run.pk)
+    return None
 
 
-def decide(*, approval: Approval, decision: str) -> None:
+def reconsider(run: Run) -> bool:
+    """Put off the call that the run waits on, so that the model decides again.
+
+    False if the owner has answered meanwhile. The caller holds the session's lock.
+    """
+    waiting = Approval.objects.filter(call__run=run, status=Approval.Status.PENDING)
+    if not waiting.update(is_reconsidered=True):
+        return False
+    lifecycle.answer_open_calls(run, RECONSIDER)
+    Run.objects.filter(pk=run.pk).update(**leases.revoked(due_at=timezone.now()))
+    wake(Run)
+    stream.changed(run.user_id, "approvals")
+    return True
+
+
+def _take_over(call: ToolCall, arguments: Arguments, consent: Consent) -> Approval | None:
+    earlier = Approval.objects.filter(
+        call__run=call.run_id,
+        is_reconsidered=True,
+        tool=call.name,
+        scope=consent.scope,
+        basis=consent.basis,
+    )
+    for approval in earlier.exclude(status=Approval.Status.CANCELLED):
+        if repeats.fingerprint("", approval.arguments) == repeats.fingerprint("", arguments):
+            approval.call, approval.is_reconsidered = call, False
+            approval.save(update_fields=["call", "is_reconsidered"])
+            return approval
+    return None
+
+
+def takes_conditions(approval: Approval) -> bool:
+    """Only an MCP tool's grant covers calls with any arguments."""
+    kinds = (Connection.Kind.MCP_HTTP, Connection.Kind.MCP_STDIO)
+    return approval.connection is not None and approval.connection.kind in kinds
+
+
+def decide(
+    *, approval: Approval, decision: str, comment: str = "", fixed: Iterable[str] | None = None
+) -> None:
+    """With "always", `fixed` names the arguments that later calls must share with this one."""
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
+    if fixed is not None and not (decision == Decision.ALWAYS and takes_conditions(approval)):
+        raise Refusal("Only “always” for an MCP tool can fix arguments.", field="fixed")
+    condition = None if fixed is None else Condition.fixing(fixed, of=approval.arguments)
+    comment = unix_newlines(storable(comment)).strip()
+    if len(comment) > MAX_COMMENT_LENGTH:
+        raise Refusal(f"The limit is {MAX_COMMENT_LENGTH:,} characters.", field="comment")
     status = Approval.Status.DENIED if decision == Decision.DENY else Approval.Status.ALLOWED
     with conversations.lock(approval.session):
-        if approval.expires_at <= timezone.now() or not close(approval, status):
+        if approval.expires_at <= timezone.now() or not close(approval, status, comment):
             raise Conflict("This approval is no longer waiting for an answer.", code="decided")
         if decision == Decision.ALWAYS:
             grant(
@@ -89,15 +179,18 @@ def decide(*, approval: Approval, decision: str) -> None:
                 scope=approval.scope,
                 summary=approval.summary,
                 connection_id=approval.connection_id,
+                condition=condition,
             )
         lifecycle.resume(run_id=approval.call.run_id)
     log.info("approval.decided", approval=approval.pk, decision=decision)
 
 
-def close(approval: Approval, status: str) -> bool:
+def close(approval: Approval, status: str, comment: str = "") -> bool:
     pending = Approval.objects.filter(pk=approval.pk, status=Approval.Status.PENDING)
-    closed = pending.update(status=status, decided_at=timezone.now())
-    approval.refresh_from_db(fields=["status", "decided_at"])
+    closed = pending.update(status=status, decided_at=timezone.now(), comment=comment)
+    approval.refresh_from_db(fields=["status", "decided_at", "comment"])
+    if closed:
+        copies.revise(approval_ids=[approval.pk])
     stream.changed(approval.user_id, "approvals")
     stream.sync(approval.session)
     return bool(closed)
@@ -126,5 +219,7 @@ def with_newer_events(approvals: models.QuerySet[Approval]) -> models.QuerySet[A
     return approvals.annotate(newer_events=models.Subquery(count, models.IntegerField()))
 
 
-def _digest(scope: str) -> str:
+def _digest(scope: str, condition: Condition | None = None) -> str:
+    if condition:
+        scope += json.dumps(asdict(condition), sort_keys=True)
     return hashlib.sha256(scope.encode()).hexdigest() if scope else ""

@@ -1,10 +1,12 @@
 """What a user does with their sessions."""
 
+from typing import Literal
+
 from django.utils import timezone
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import clip, storable, unix_newlines
-from sessions_app.conversations import conversations
+from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
 from sessions_app.models import Message, Run, Session, User
@@ -42,7 +44,12 @@ def send(*, session: Session, content: str) -> Message:
         if not Session.objects.filter(pk=session.pk).update(name=name, last_active=timezone.now()):
             raise Conflict("The session has been deleted.", code="deleted")
         session.name = name
-        message = session.messages.create(role=Message.Role.USER, content=content)
+        message = session.messages.create(
+            role=Message.Role.USER,
+            content=content,
+            metadata={"heading": transcript.heading(session)},
+            to_index=True,
+        )
         # It goes on under the last event's instructions, and with what the agent has read.
         last = Run.objects.filter(session=session).order_by("id").last() or Run()
         lifecycle.start(
@@ -56,6 +63,13 @@ def delete(*, session: Session) -> None:
         lifecycle.stop(session=session, reason=Run.Reason.SESSION_DELETED)
         stream.sync(session)
         session.delete()
+
+
+def mark(session: Session, flag: Literal["has_read_outside_text", "holds_memory"]) -> None:
+    """Record what the session has now read. Neither mark is ever taken back."""
+    if not getattr(session, flag):
+        Session.objects.filter(pk=session.pk).update(**{flag: True})
+        setattr(session, flag, True)
 
 
 def session_name(text: str) -> str:

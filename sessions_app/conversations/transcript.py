@@ -1,12 +1,14 @@
 """A session's messages: writing them, and reading them back for a model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import dropwhile
-from typing import cast
+from typing import Any, cast
 
+from django.conf import settings
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
-from agents import messages
+from agents import messages, prompts
 from agents.tools import Result
 from sessions_app.live import stream
 from sessions_app.models import Message, Run, Session, ToolCall
@@ -15,18 +17,42 @@ from sessions_app.models import Message, Run, Session, ToolCall
 HISTORY_LENGTH = 500
 
 
-def for_model(session: Session) -> list[messages.Message]:
-    turns = session.messages.exclude(role=Message.Role.SYSTEM).order_by("-id")
-    latest = list(turns.values_list("role", "content", "metadata")[:HISTORY_LENGTH])
-    return [
-        messages.Message(
-            role=cast(messages.Role, role),
-            content=content,
-            tool_calls=tuple(messages.ToolCall(**call) for call in meta.get("tool_calls", ())),
-            tool_call_id=meta.get("tool_call_id", ""),
+def unsummarised(session: Session) -> dict[int, messages.Message]:
+    """The turns that the summary does not cover, by their ids, oldest first."""
+    turns = session.messages.filter(pk__gt=session.summarised_until)
+    latest = turns.exclude(role=Message.Role.SYSTEM).order_by("-id")[:HISTORY_LENGTH]
+    rows = reversed(latest.values_list("pk", "role", "content", "metadata"))
+    return {
+        pk: _turn(role, content, metadata)
+        for pk, role, content, metadata in dropwhile(lambda row: row[1] == "tool", rows)
+    }
+
+
+def for_model(session: Session, turns: dict[int, messages.Message]) -> list[messages.Message]:
+    first, *rest = [turn for pk, turn in turns.items() if pk > session.summarised_until]
+    if session.summary:
+        # Not a message of its own: some chat templates insist that roles alternate.
+        first = replace(
+            first, content=f"{prompts.summary_turn(session.summary)}\n\n{first.content}"
         )
-        for role, content, meta in dropwhile(lambda row: row[0] == "tool", reversed(latest))
-    ]
+    return [first, *rest]
+
+
+def _turn(role: str, content: str, metadata: dict[str, Any]) -> messages.Message:
+    heading, data = metadata.get("heading"), metadata.get("provider_data")
+    return messages.Message(
+        role=cast(messages.Role, role),
+        content=f"{heading}\n{content}" if heading else content,
+        tool_calls=tuple(messages.ToolCall(**call) for call in metadata.get("tool_calls", ())),
+        tool_call_id=metadata.get("tool_call_id", ""),
+        provider_data=messages.ProviderData(**data) if data else None,
+    )
+
+
+def heading(session: Session, *more: str, is_new: bool = False) -> str:
+    """What opens a turn for the model: the time, whom it works for, and what is pending."""
+    pending = [] if is_new else import_string(settings.NAVI_TURN_NOTES)(session)
+    return prompts.heading(session.user.local(), session.user.username, *more, *pending)
 
 
 def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[ToolCall]:
@@ -34,8 +60,13 @@ def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[Tool
     metadata = {"run_id": run.pk, "usage": asdict(reply.usage)}
     if reply.tool_calls:
         metadata |= {"tool_calls": [asdict(call) for call in reply.tool_calls]}
+    if reply.provider_data:
+        metadata |= {"provider_data": asdict(reply.provider_data)}
     message = session.messages.create(
-        role=Message.Role.ASSISTANT, content=reply.content, metadata=metadata
+        role=Message.Role.ASSISTANT,
+        content=reply.content,
+        metadata=metadata,
+        to_index=bool(reply.content),
     )
     for call in reply.tool_calls:
         stream.to_session(
@@ -78,6 +109,33 @@ def announce_result(*, run: Run, call: ToolCall) -> None:
         content=call.result.content,
         is_error=call.is_error,
     )
+
+
+def keep_draft(run: Run, text: str) -> None:
+    """What the model had written when its run was stopped."""
+    assert run.session_id
+    Message.objects.create(
+        session_id=run.session_id,
+        role=Message.Role.ASSISTANT,
+        content=text,
+        metadata={"run_id": run.pk, "stopped": True},
+        to_index=True,
+    )
+
+
+def remind(run: Run, reminder: str) -> bool:
+    """Add a reminder for the model, unless this run has had one."""
+    assert run.session_id
+    if Message.objects.filter(session=run.session_id, metadata__reminds=run.pk).exists():
+        return False
+    Message.objects.create(
+        session_id=run.session_id,
+        role=Message.Role.USER,
+        content=f"{prompts.REMINDER} {reminder}",
+        is_display=False,
+        metadata={"reminds": run.pk},
+    )
+    return True
 
 
 def put_aside(run: Run) -> None:

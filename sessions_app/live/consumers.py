@@ -9,9 +9,10 @@ from django.urls import path, re_path
 from agents import policy
 from sessions_app.live import snapshots
 from sessions_app.live.base import Close, CloseSocket, Socket
+from sessions_app.live.facts import Facts
 from sessions_app.live.position import Gap, Position
 from sessions_app.live.stream import Frame
-from sessions_app.models import Run, Session
+from sessions_app.models import Session
 from sessions_app.providers import catalogue
 
 
@@ -22,8 +23,9 @@ class UserSocket(Socket):
         self._counts = snapshots.of_user(self.user.pk)
         return self._counts
 
-    def is_behind(self) -> bool:
-        return self._counts != snapshots.of_user(self.user.pk)
+    def is_behind(self, facts: Facts) -> bool:
+        told = self._counts["unread"], self._counts["approvals"]
+        return told != (facts.unread.get(self.user.pk, 0), facts.approvals.get(self.user.pk, 0))
 
     def translate(self, frames: list[Frame]) -> list[Frame]:
         if any(frame["type"] in ("session_sync", "notification") for frame in frames):
@@ -38,16 +40,16 @@ class UserSocket(Socket):
 class SessionSocket(Socket):
     """One session: a snapshot, then whatever that lacks, once and in order."""
 
-    @property
-    def _session_id(self) -> str:
-        return str(self.scope["url_route"]["kwargs"]["pk"])
+    async def connect(self) -> None:
+        self.session_id = str(self.scope["url_route"]["kwargs"]["pk"])
+        await super().connect()
 
     def concerns(self, frame: Frame) -> bool:
-        return frame.get("session_id") == self._session_id
+        return frame.get("session_id") == self.session_id
 
     def admit(self) -> None:
         super().admit()
-        session = Session.objects.filter(user=self.user, pk=self._session_id).first()
+        session = Session.objects.filter(user=self.user, pk=self.session_id).first()
         if session is None:
             raise CloseSocket(Close.GONE)
         profile = catalogue.profiles().get(session.profile_id)
@@ -60,12 +62,12 @@ class SessionSocket(Socket):
         if starting_run:
             snapshot = snapshots.rewound(snapshot, run_id=starting_run)
         self._position = Position(snapshot)
+        self._profile_id = snapshot["profile_id"]
         return snapshot
 
-    def is_behind(self) -> bool:
-        runs = Run.objects.filter(session=self._session).order_by("id")
-        latest = runs.values_list("id", "status").last()
-        return latest not in (None, (self._position.run_id, self._position.status))
+    def is_behind(self, facts: Facts) -> bool:
+        told = self._profile_id, self._position.run_id, self._position.status
+        return told != facts.sessions.get(self.session_id)
 
     def translate(self, frames: list[Frame]) -> list[Frame]:
         followers: list[Frame] = [*frames[1:], {"type": None}]

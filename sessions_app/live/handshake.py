@@ -18,11 +18,13 @@ class Handshake:
     def __init__(self, scope: dict[str, Any]) -> None:
         scheme = "https" if scope.get("scheme") == "wss" else "http"
         self._request = ASGIRequest(scope | {"method": "GET", "scheme": scheme}, BytesIO())
+        self._token = bearer_token(self._request.headers.get("Authorization", ""))
+        self.credential = self._token or self._request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
+        """The API token, or else the login cookie."""
 
     def user(self) -> User | None:
         """Whom its credentials stand for now, read afresh each time."""
-        request = self._request
-        token = bearer_token(request.headers.get("Authorization", ""))
+        request, token = self._request, self._token
         origin = request.headers.get("Origin")
         # A browser sends its cookie whichever site asks, so only a token may come with no Origin.
         if not (token if origin is None else self._is_ours(origin)):
@@ -30,7 +32,7 @@ class Handshake:
         if token is not None:
             return accounts.user_of_token(token)
         store = import_module(settings.SESSION_ENGINE).SessionStore
-        request.session = store(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+        request.session = store(self.credential)
         user = auth.get_user(request)
         return user if isinstance(user, User) else None
 

@@ -1,5 +1,8 @@
+from datetime import date, datetime
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.contrib.auth.models import UserManager as DjangoUserManager
 from django.core.exceptions import ValidationError
@@ -29,6 +32,14 @@ class User(AbstractUser):
     # SQLite ignores case in ASCII letters only.
     folded_name = models.TextField(unique=True, editable=False)
     watching_until = models.DateTimeField(null=True, editable=False)
+    time_zone = models.CharField(
+        max_length=64, blank=True, help_text="Such as Europe/Berlin. Empty is the server's."
+    )
+    quiet_hours = models.CharField(
+        max_length=20,
+        blank=True,
+        help_text="Such as 22:00-07:00. All below intervention waits, then comes as one message.",
+    )
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -51,6 +62,17 @@ class User(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.role == self.Role.ADMIN
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone or settings.TIME_ZONE)
+
+    def local(self, moment: datetime | None = None) -> datetime:
+        return (moment or timezone.now()).astimezone(self.zone)
+
+    @property
+    def today(self) -> date:
+        return self.local().date()
 
     @property
     def is_watching(self) -> bool:

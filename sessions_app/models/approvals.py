@@ -3,7 +3,7 @@ from django.db import models
 from sessions_app.models.accounts import User
 from sessions_app.models.connections import Connection
 from sessions_app.models.runs import ToolCall
-from sessions_app.models.sessions import Session
+from sessions_app.models.sessions import Message, Session
 
 
 class Approval(models.Model):
@@ -30,6 +30,10 @@ class Approval(models.Model):
         default=False, help_text="An earlier call like it was interrupted, and may have acted."
     )
     note = models.TextField(blank=True, help_text="What navi's own checks say of the call.")
+    comment = models.TextField(blank=True, help_text="What the owner told the model in answering.")
+    is_reconsidered = models.BooleanField(
+        default=False, help_text="A newer event has come, and the model is deciding again."
+    )
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()
@@ -40,6 +44,26 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return f"Approval of {self.tool}"
+
+    @property
+    def reason(self) -> str:
+        """What the agent said as it made the call."""
+        return self.call.message.content
+
+    @property
+    def event(self) -> Message | None:
+        """The record of the event that the session was handling when it asked."""
+        records = self.session.messages.filter(kind=Message.Kind.EVENT)
+        return records.filter(created_at__lte=self.created_at).last()
+
+    @property
+    def events_since(self) -> models.QuerySet[Message]:
+        """The records of the events that have come to its conversation since, latest first."""
+        same = models.Q(session=self.session_id)
+        if self.session.conversation_id:
+            same = models.Q(session__conversation=self.session.conversation_id)
+        records = Message.objects.filter(same, kind=Message.Kind.EVENT)
+        return records.filter(created_at__gt=self.created_at).order_by("-id")
 
 
 class Grant(models.Model):
@@ -56,6 +80,9 @@ class Grant(models.Model):
     )
     tool = models.CharField(max_length=64)
     scope_digest = models.CharField(max_length=64, blank=True, editable=False)
+    condition = models.JSONField(
+        null=True, blank=True, help_text="The arguments that are fixed, and those that are free."
+    )
     summary = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

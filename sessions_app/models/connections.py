@@ -12,6 +12,9 @@ class Connection(models.Model):
         SSH = "ssh", "SSH host"
         MCP_HTTP = "mcp_http", "MCP server (HTTP)"
         MCP_STDIO = "mcp_stdio", "MCP server (stdio)"
+        HTTP = "http", "HTTP API or site"
+        SLACK = "slack", "Slack bot"
+        IMAP = "imap", "Mailbox (IMAP)"
 
     user = models.ForeignKey(User, models.CASCADE, related_name="connections", db_index=False)
     kind = models.CharField(max_length=20, choices=Kind)

@@ -55,3 +55,29 @@ class WorkerProcess(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Uptime(models.Model):
+    """A stretch of time in which some worker ran. Between two of them, navi was down."""
+
+    since = models.DateTimeField()
+    until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"Up since {self.since}"
+
+
+class ModelOutage(models.Model):
+    """A model whose last call failed in a way that any other would. All workers share the row."""
+
+    model = models.CharField(max_length=300, primary_key=True)
+    cause = models.CharField(max_length=200)
+    failures = models.PositiveIntegerField(default=0)
+    since = models.DateTimeField()
+    last_failed_at = models.DateTimeField()
+    retry_at = models.DateTimeField(
+        null=True, help_text="Once this is set, only one call at a time is let through, from then."
+    )
+
+    def __str__(self) -> str:
+        return self.model

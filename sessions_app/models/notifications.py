@@ -3,7 +3,8 @@ from django.db import models
 from agents.text import clip
 from sessions_app.encryption import EncryptedTextField
 from sessions_app.models.accounts import User
-from sessions_app.models.jobs import Job
+from sessions_app.models.approvals import Approval
+from sessions_app.models.connections import Connection
 from sessions_app.models.runs import Run
 from sessions_app.models.sessions import Session
 
@@ -13,6 +14,10 @@ class Level(models.TextChoices):
     WARNING = "warning"
     INTERVENTION = "intervention"
 
+    @classmethod
+    def up_to(cls, level: str) -> list[str]:
+        return cls.values[: cls.values.index(level) + 1]
+
 
 class Notification(models.Model):
     PREVIEW_LINES = 4
@@ -21,6 +26,9 @@ class Notification(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="notifications", db_index=False)
     session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="notifications")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="notifications")
+    approval = models.ForeignKey(
+        Approval, models.SET_NULL, null=True, related_name="+", help_text="What it asks about."
+    )
     message = models.TextField()
     level = models.CharField(max_length=12, choices=Level, default=Level.INFO)
     link = models.CharField(max_length=200, blank=True)
@@ -76,18 +84,32 @@ class PushSubscription(models.Model):
         return self.label or f"Device {self.pk}"
 
 
-class PushMessage(Job):
-    """One notification on its way to one device."""
+class Channel(models.Model):
+    """A place outside navi that gets a copy of each notification."""
 
-    class Status(models.TextChoices):
-        QUEUED = "queued"
-        DELIVERED = "delivered"
-        FAILED = "failed"
+    class Kind(models.TextChoices):
+        NTFY = "ntfy", "ntfy"
+        TELEGRAM = "telegram", "Telegram"
+        EMAIL = "email", "Mail"
+        APPRISE = "apprise", "Apprise"
 
-    notification = models.ForeignKey(Notification, models.CASCADE, related_name="pushes")
-    subscription = models.ForeignKey(PushSubscription, models.SET_NULL, null=True)
-    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
-    detail = models.TextField(blank=True)
+    user = models.ForeignKey(User, models.CASCADE, related_name="channels")
+    kind = models.CharField(max_length=10, choices=Kind)
+    name = models.CharField(max_length=100)
+    min_level = models.CharField("lowest level", max_length=12, choices=Level, default=Level.INFO)
+    config = EncryptedTextField(help_text="The transport's settings and credentials, as JSON.")
+    connection = models.ForeignKey(
+        Connection, models.CASCADE, null=True, related_name="channels", help_text="Its bot."
+    )
+    is_confirmed = models.BooleanField(
+        default=True, help_text="A mail address gets nothing until its code has been entered."
+    )
+    takes_answers = models.BooleanField(default=False, help_text="Its ntfy buttons are on.")
+    problem = models.TextField(blank=True, help_text="Why its last message was not delivered.")
+    created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
-        return f"Push {self.pk}"
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/app/settings/channels/{self.pk}"

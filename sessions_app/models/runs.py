@@ -23,6 +23,7 @@ class Run(Job):
 
         APPROVAL = "approval"
         MODEL_RETRY = "model_retry"
+        TOOL_RETRY = "tool_retry"
         MODEL_FAILED = "model_failed"
         NO_MODEL = "no_model"
         ACCOUNT_INACTIVE = "account_inactive"
@@ -58,6 +59,13 @@ class Run(Job):
     )
     had_errors = models.BooleanField(default=False)
     model_calls = models.PositiveIntegerField(default=0)
+    failed_calls = models.PositiveIntegerField(
+        default=0, help_text="Model calls that failed or were stopped, besides those that answered."
+    )
+    last_error = models.TextField(blank=True, help_text="Why the latest of those gave no answer.")
+    tokens_estimated = models.BooleanField(
+        default=False, help_text="The provider did not report all of the tokens."
+    )
     calls_made = models.PositiveIntegerField("tool calls made", default=0)
     tokens = models.PositiveBigIntegerField(default=0)
     cost = models.FloatField(null=True, blank=True)
@@ -129,3 +137,14 @@ class ToolCall(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class LongResult(models.Model):
+    """The whole of a result of which the transcript has only the two ends."""
+
+    call = models.OneToOneField(ToolCall, models.CASCADE, primary_key=True, related_name="whole")
+    session = models.ForeignKey(Session, models.CASCADE, related_name="long_results")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Result {self.pk}"

@@ -17,6 +17,17 @@ class Session(models.Model):
     special = models.BooleanField(
         "service session", default=False, help_text="It holds events, whose text is untrusted."
     )
+    has_read_outside_text = models.BooleanField(
+        default=False, help_text="Not all in it is its owner's word, so risky calls ask first."
+    )
+    holds_memory = models.BooleanField(
+        default=False, help_text="It has read notes or history, which others must not hear."
+    )
+    has_long_results = models.BooleanField(default=False, editable=False)
+    summary = models.TextField(blank=True, help_text="What the model gets for the older turns.")
+    summarised_until = models.BigIntegerField(
+        default=0, editable=False, help_text="The id of the last message that the summary covers."
+    )
     session_metadata = models.JSONField(default=dict, blank=True)
     about = models.TextField(blank=True, help_text="What it is about, where the name does not say.")
     conversation = models.ForeignKey(
@@ -57,10 +68,14 @@ class Message(models.Model):
     is_display = models.BooleanField(default=True)
     metadata = models.JSONField(default=dict, blank=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    to_index = models.BooleanField(default=False, editable=False, help_text="Search lacks it yet.")
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["session", "id"], name="message_in_order")]
+        indexes = [
+            models.Index(fields=["session", "id"], name="message_in_order"),
+            models.Index(fields=["id"], condition=models.Q(to_index=True), name="message_to_index"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.role} message {self.pk}"

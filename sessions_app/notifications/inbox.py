@@ -1,15 +1,14 @@
-"""App notifications: stored, shown live, and queued for each subscribed device."""
+"""App notifications: stored, shown live, and copied to each device and channel."""
 
 from collections.abc import Collection
 from contextlib import suppress
 
 from django.db import IntegrityError, transaction
-from django.utils import timezone
 
 from agents.text import clip
 from sessions_app.live import stream
-from sessions_app.models import Level, Notification, PushMessage, PushSubscription, Run
-from sessions_app.queue.wakeups import wake
+from sessions_app.models import Approval, Level, Notification, Run
+from sessions_app.notifications import copies
 
 MAX_LENGTH = 10_000
 
@@ -23,6 +22,7 @@ def create(
     run: Run | None = None,
     link: str = "",
     topic: str = "",
+    approval: Approval | None = None,
 ) -> Notification:
     notification = Notification.objects.create(
         user_id=user_id,
@@ -32,14 +32,9 @@ def create(
         session_id=run.session_id if run else None,
         link=link,
         topic=topic,
+        approval=approval,
     )
-    if PushMessage.objects.bulk_create(
-        PushMessage(
-            user_id=user_id, notification=notification, subscription_id=pk, due_at=timezone.now()
-        )
-        for pk in PushSubscription.objects.filter(user_id=user_id).values_list("pk", flat=True)
-    ):
-        wake(PushMessage)
+    copies.queue_for(notification)
     stream.to_user(
         user_id,
         "notification",
@@ -52,11 +47,13 @@ def create(
     return notification
 
 
-def tell_once(*, user_id: int, topic: str, message: str, link: str) -> None:
+def tell_once(
+    *, user_id: int, topic: str, message: str, link: str, level: str = Level.WARNING
+) -> None:
     """Tell of a lasting trouble, unless the user was told since it was last settled."""
     if not Notification.objects.filter(user_id=user_id, topic=topic).exists():
         with suppress(IntegrityError):  # another worker was quicker
-            create(user_id=user_id, message=message, level=Level.WARNING, link=link, topic=topic)
+            create(user_id=user_id, message=message, level=level, link=link, topic=topic)
 
 
 def settle(*, user_id: int, topic: str) -> None:

@@ -51,7 +51,15 @@ def model_for(profile: Profile) -> Model | None:
     if not settings.NAVI_MODEL:
         return None
     override = settings.NAVI_DISPATCHER_MODEL if profile.id == DISPATCHER else ""
-    name = override or profile.model or settings.NAVI_MODEL
+    return _model(override or profile.model or settings.NAVI_MODEL)
+
+
+def fallbacks_for(model: Model) -> list[Model]:
+    names = dict.fromkeys(settings.NAVI_FALLBACK_MODELS)
+    return [_model(name) for name in names if name != model.name]
+
+
+def _model(name: str) -> Model:
     # The address and the key are one provider's. Another must use its own variables.
     shares = _provider(name) == _provider(settings.NAVI_MODEL)
     return Model(

@@ -1,21 +1,30 @@
-"""Tests that the configured models answer, and that the agent's can call a tool."""
+"""Tests the configured models on their real work: routing an event, and using tools."""
 
+import secrets
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from agents import llm
-from agents.messages import Message
+from agents.messages import Message, Usage
 from agents.profiles.profile import ASSISTANT, DISPATCHER
 from agents.tools import Tool, parameters
+from navi_project import settings
 from sessions_app.accounts import usage
 from sessions_app.models import Probe, User
-from sessions_app.providers import catalogue
+from sessions_app.providers import catalogue, outages
+from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue, free_connection
 from sessions_app.queue.wakeups import wake
 
 TIMEOUT_SECONDS = 60
-PING = Tool("ping", "Reports that you can call tools.", parameters({}), run=lambda _: "pong")
+ORDER = "Call get_code. Then call submit_code with the code that it returned."
+GET = Tool("get_code", "Returns today's code.", parameters({}), run=lambda _: "")
+SUBMIT = Tool(
+    "submit_code", "Submits a code.", parameters({"code": {"type": "string"}}), run=lambda _: ""
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,8 @@ class Finding:
     ok: bool
     detail: str
     remedy: str = ""
+    model: str = ""
+    """The only model that it says anything about."""
 
 
 def request(*, user: User) -> Probe:
@@ -35,46 +46,83 @@ def request(*, user: User) -> Probe:
     return probe
 
 
-def examine(user_id: int | None = None) -> list[Finding]:
+def vouches(probe: Probe) -> bool:
+    """Did the probe pass, and with the very models that are configured now?"""
+    findings = probe.results or []
+    tested = {finding.get("model") for finding in findings}
+    return all(finding["ok"] for finding in findings) and tested == {m.name for m in _models()}
+
+
+def examine(user: User | None = None) -> list[Finding]:
     """Loads litellm."""
-    agent = catalogue.model_for(catalogue.profiles()[ASSISTANT])
-    router = catalogue.model_for(catalogue.profiles()[DISPATCHER])
-    if agent is None or router is None:
+    if not (models := _models()):
         remedy = "Set NAVI_MODEL and its key in .env, and restart navi."
         return [Finding("Model", False, "No model is configured.", remedy)]
-    findings = _examine("Model", agent, user_id, tools=[PING])
-    if router.name != agent.name:
-        findings += _examine("Dispatcher model", router, user_id, tools=[])
+    agent, router = models
+    findings = [_try("Tool calling", agent, _use_tools, user)]
+    if findings[0].subject != "Model" or router != agent:
+        findings.append(_try("Dispatch", router, _dispatch, user))
     return findings
 
 
-def _examine(
-    subject: str, model: llm.Model, user_id: int | None, tools: list[Tool]
-) -> list[Finding]:
+def _models() -> list[llm.Model]:
+    chosen = (catalogue.model_for(catalogue.profiles()[name]) for name in (ASSISTANT, DISPATCHER))
+    return [model for model in chosen if model]
+
+
+Test = Callable[[llm.Model, list[Usage]], tuple[bool, str]]
+REMEDIES = {
+    "Tool calling": "Choose a model that calls tools. With Ollama, use the prefix ollama_chat/.",
+    "Dispatch": "Choose a stronger model for NAVI_DISPATCHER_MODEL.",
+}
+
+
+def _try(subject: str, model: llm.Model, test: Test, user: User | None) -> Finding:
+    spent: list[Usage] = []
     free_connection()
-    order = Message("user", "Call the tool ping." if tools else "Say OK.")
     try:
-        reply = llm.complete(model, [order], tools=tools, timeout=TIMEOUT_SECONDS)
+        ok, detail = test(model, spent)
     except llm.ModelError as error:
         remedy = "Check the model's name, NAVI_MODEL_API_KEY and NAVI_MODEL_API_BASE."
-        return [Finding(subject, False, f"{model.name}: {error}", remedy)]
-    if user_id:
-        usage.record(user_id=user_id, usage=reply.usage, unattended=False)
-    findings = [Finding(subject, True, f"{model.name} answered in {reply.usage.seconds:.1f} s.")]
-    if any(call.name == PING.name for call in reply.tool_calls):
-        findings.append(Finding("Tool calling", True, "It called the test tool."))
-    elif tools:
-        remedy = "Choose a model that calls tools. With Ollama, use the prefix ollama_chat/."
-        findings.append(Finding("Tool calling", False, "It did not call the test tool.", remedy))
-    return findings
+        return Finding("Model", False, f"{model.name}: {error}", remedy, model.name)
+    finally:
+        for each in spent:
+            if user:
+                usage.record(user=user, usage=each, unattended=False)
+    outages.note_success(model)
+    detail = f"{model.name} {detail} It took {sum(each.seconds for each in spent):.1f} s."
+    return Finding(subject, ok, detail, "" if ok else REMEDIES[subject], model.name)
+
+
+def _use_tools(model: llm.Model, spent: list[Usage]) -> tuple[bool, str]:
+    """The second step is the one that fails where a provider wants its reasoning sent back."""
+    code, turns = str(secrets.randbelow(9000) + 1000), [Message("user", ORDER)]
+    for step in range(2):
+        reply = llm.complete(model, turns, tools=[GET, SUBMIT], timeout=TIMEOUT_SECONDS)
+        spent.append(reply.usage)
+        if not reply.tool_calls:
+            return False, "did not call the second test tool." if step else "called no tool."
+        turns.append(Message("assistant", reply.content, reply.tool_calls, "", reply.provider_data))
+        for call in reply.tool_calls:
+            result = f"The code is {code}." if call.name == GET.name else "That is not the code."
+            turns.append(Message("tool", result, tool_call_id=call.id))
+    if any(call.name == SUBMIT.name and code in call.arguments for call in reply.tool_calls):
+        return True, "called a tool, and passed its result to another."
+    return False, "did not pass one tool's result to the next."
+
+
+def _dispatch(model: llm.Model, spent: list[Usage]) -> tuple[bool, str]:
+    is_usable, cost = import_string(settings.NAVI_TRIAL_DISPATCH)(model)
+    spent.append(cost)
+    return is_usable, "routed a sample event." if is_usable else "gave no usable routing."
 
 
 def _handle(lease: Lease[Probe]) -> None:
-    lease.release(results=[asdict(finding) for finding in examine(lease.job.user_id)])
+    lease.release(results=[asdict(finding) for finding in examine(lease.job.user)])
 
 
 def _give_up(lease: Lease[Probe], reason: str, detail: str) -> None:
     lease.release(results=[asdict(Finding("Model", False, detail))])
 
 
-queue = Queue(Probe, handle=_handle, give_up=_give_up, short_job=True)
+queue = Queue(Probe, handle=_handle, give_up=_give_up, lane=Lane.BACKGROUND)

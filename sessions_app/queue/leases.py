@@ -5,14 +5,16 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from sessions_app.models import Job
+from sessions_app.queue import sql
+from sessions_app.queue.lanes import Lane
 
 J = TypeVar("J", bound=Job)
 
@@ -27,6 +29,13 @@ class LeaseLost(BaseException):
     """
 
 
+class Failure(Protocol):
+    """An error that says whether, and when, another try is worth making."""
+
+    permanent: bool
+    retry_after: float | None
+
+
 class Lease(Generic[J]):
     def __init__(self, job: J) -> None:
         self.job = job
@@ -39,14 +48,25 @@ class Lease(Generic[J]):
         """The worker is stopping, and hands the row back itself."""
         self.acting = False
         """A side effect is under way, so a stopping worker waits for it."""
-        self._row = type(job)._default_manager.filter(pk=job.pk, epoch=job.epoch, holder=job.holder)
+        self._staged: dict[str, Any] = {}
+        self._row = type(job)._base_manager.filter(pk=job.pk, epoch=job.epoch, holder=job.holder)
 
     def write(self, **fields: Any) -> None:
         """Update the row if it is still ours. In a transaction, that fences all of it."""
-        if not self._row.update(**fields or {"holder": self.holder}):
+        self.stage(**fields)
+        changes, self._staged = self._staged, {}
+        if not self._row.update(**changes or {"holder": self.holder}):
             raise LeaseLost
+
+    def stage(self, **fields: Any) -> None:
+        """Change the instance now, and its row with the next write of the same transaction."""
+        self._staged |= fields
         for name, value in fields.items():
             setattr(self.job, name, value)
+
+    def reload(self, job: J) -> None:
+        """After a failed transaction, which may have left the instance ahead of its row."""
+        self.job, self._staged = job, {}
 
     @contextmanager
     def act(self) -> Iterator[None]:
@@ -62,39 +82,60 @@ class Lease(Generic[J]):
 
     def progress(self, **fields: Any) -> None:
         """Write a step forward, which clears the row of any suspicion."""
-        self.write(**FRESH | fields)
+        self.stage_progress(**fields)
+        self.write()
+
+    def stage_progress(self, **fields: Any) -> None:
+        self.stage(**FRESH | fields)
         transaction.on_commit(lambda: setattr(self, "alone", False))
 
     def release(self, *, due_at: datetime | None = None, **fields: Any) -> None:
         """Let go, until `due_at` or for good."""
         self.write(holder="", due_at=due_at, **{"crashes": 0, "strikes": 0} | fields)
 
-    def next_try(self, *, retry_after: float | None, patience: float) -> dict[str, Any] | None:
-        """The fields with which to release it for a retry, or None once patience has run out."""
+    def next_try(
+        self, error: Failure, *, patience: float, was_tried: bool = True
+    ) -> dict[str, Any] | None:
+        """The fields with which to release it for a retry, or None if it is time to give up.
+
+        A row that was not even tried is woken when its turn comes, so it backs off in full.
+        """
         now = timezone.now()
         since = self.job.retrying_since or now
-        if (now - since).total_seconds() >= patience:
+        left = patience - (now - since).total_seconds()
+        if error.permanent or left <= 0:
             return None
         backoff = min(2 ** min(self.job.retries, 10), LONGEST_BACKOFF) * random.uniform(1, 1.25)
-        delay = max(backoff, min(retry_after or 0, patience))
+        delay = max(backoff, min(error.retry_after or 0, patience))
         return {
-            "due_at": now + timedelta(seconds=delay),
-            "retries": self.job.retries + 1,
+            "due_at": now + timedelta(seconds=delay if was_tried else min(LONGEST_BACKOFF, left)),
+            "retries": self.job.retries + was_tried,
             "retrying_since": since,
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Queue(Generic[J]):
+    """A kind of job. An app's `tasks.py` makes a Celery task of it."""
+
     model: type[J]
     handle: Callable[[Lease[J]], Lease[Any] | None]
     """Works on the row and releases it. It may return a new row's lease, to go straight on with."""
     give_up: Callable[[Lease[J], str, str], None]
     """Ends the row as failed, with a reason code and a sentence."""
-    short_job: bool = False
-    """Short work with slots of its own, so that it never waits behind a reaction."""
+    lane: Lane = Lane.MODEL
     related: tuple[str, ...] = ("user",)
+    """The relations that are read together with the row."""
     deferred: tuple[str, ...] = ()
+    """The fields that are not read with it."""
+    by_calendar: bool = False
+    """Its due times are dates, not delays, so they stay as they are if the clock is set back."""
+    while_full: Lane | None = None
+    """It is a second way to work on another queue's rows, used while that one's lane is full."""
+    unless: str = ""
+    """A boolean field. It leaves alone the rows in which that is set."""
+    waiting_for_model: Q | None = None
+    """Its rows that the end of a model's outage wakes."""
 
     def load(self, pk: int) -> QuerySet[J]:
         rows = self.model._default_manager.select_related(*self.related).defer(*self.deferred)
@@ -115,32 +156,30 @@ def revoked(*, due_at: datetime | None = None) -> dict[str, Any]:
     return FRESH | {"holder": "", "epoch": F("epoch") + 1, "due_at": due_at}
 
 
-def claim(
-    queue: Queue[J], *, holder: str, after_user: int = 0, busy: Collection[int] = ()
-) -> Lease[J] | None:
+def next_due(queue: Queue[Any], *, after_user: int = 0) -> int | None:
+    if queue.by_calendar:
+        return sql.earliest_due(queue.model)
+    return sql.next_due(queue.model, after_user=after_user, unless=queue.unless)
+
+
+def claim(queue: Queue[J], *, holder: str, after_user: int = 0) -> Lease[J] | None:
     """Claim the oldest due row of the next user in turn."""
-    rows = queue.model._default_manager
-    while True:
-        due = rows.filter(due_at__lte=timezone.now())
-        line = due.order_by("user_id", "due_at", "id").values_list(
-            "id", "user_id", "epoch", "holder"
-        )
-        head = line.first()
-        if head and head[1] <= after_user:
-            head = line.filter(user_id__gt=after_user).first() or head
-        if head is None:
-            return None
-        pk, _, epoch, last_holder = head
-        unchanged = due.filter(pk=pk, epoch=epoch, holder=last_holder)
-        if last_holder == holder and pk in busy:
-            # Our own heartbeat is late, and the work is going on.
-            unchanged.update(due_at=lease_end())
-            continue
-        crashed = {"crashes": F("crashes") + 1} if last_holder else {}
-        if unchanged.update(epoch=epoch + 1, **held_by(holder), **crashed) and (
-            job := queue.load(pk).filter(epoch=epoch + 1).first()
-        ):
-            return Lease(job)
+    while pk := next_due(queue, after_user=after_user):
+        if lease := claim_row(queue, pk, holder=holder):
+            return lease
+    return None
+
+
+def claim_row(queue: Queue[J], pk: int, *, holder: str, busy: bool = False) -> Lease[J] | None:
+    """None if it is not due any more. `busy` says that the holder is already working on it."""
+    epoch = sql.claim(queue.model, pk, holder=holder, until=lease_end(), from_others_only=busy)
+    if epoch is None:
+        if busy:
+            # The holder's heartbeat is late, and the work is going on.
+            queue.model._default_manager.filter(pk=pk, holder=holder).update(due_at=lease_end())
+        return None
+    job = queue.load(pk).first()
+    return Lease(job) if job and job.epoch == epoch else None
 
 
 def extend(model: type[Job], pks: Collection[int], *, holder: str) -> None:

@@ -4,32 +4,30 @@ import threading
 import time
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import structlog
-from celery import shared_task
+from celery import current_app
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
 
 from sessions_app.models import Job
 
+if TYPE_CHECKING:
+    from sessions_app.queue.worker import Worker
+
 log = structlog.get_logger()
 
+COMMAND = "wake"
+"""A Celery remote control command, since those reach every worker and need no slot."""
 COALESCE_SECONDS = 0.05
 PAUSE_AFTER_FAILURE = 2
 
-
-class Listener(Protocol):
-    ready: threading.Event
-
-    def nudge(self, model: type[Job]) -> None: ...
+local_worker: "Worker | None" = None
 
 
-local_worker: Listener | None = None
-
-
-def listen(worker: Listener | None) -> None:
+def listen(worker: "Worker | None") -> None:
     global local_worker
     local_worker = worker
 
@@ -38,8 +36,7 @@ def wake(model: type[Job]) -> None:
     transaction.on_commit(partial(_wake_now, model))
 
 
-@shared_task(name="navi.wake")
-def wake_task(labels: list[str]) -> None:
+def on_broadcast(labels: list[str]) -> None:
     log.debug("worker.woken", queues=labels)
     if local_worker:
         for label in labels:
@@ -66,7 +63,7 @@ def _publish_forever(labels: SimpleQueue[str]) -> None:
         while not labels.empty():
             batch.add(labels.get())
         try:
-            wake_task.delay(sorted(batch))
+            current_app.control.broadcast(COMMAND, {"labels": sorted(batch)})
         except Exception as error:
             log.warning("worker.wake_failed", error=type(error).__name__)
             time.sleep(PAUSE_AFTER_FAILURE)

@@ -1,18 +1,19 @@
-"""The threads that claim due rows and work on them. Both shapes run this same worker."""
+"""Decides which row a Celery task is started for, and when. Both shapes run this same worker."""
 
 import gc
-import itertools
+import math
 import os
 import secrets
 import socket
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Iterable
 from datetime import timedelta
-from queue import SimpleQueue
 from typing import Any
 
 import structlog
+from celery import Task
 from django.conf import settings
 from django.db import connection
 from django.db.models import QuerySet
@@ -20,16 +21,18 @@ from django.utils import timezone
 
 from agents import llm
 from sessions_app.models import Job, WorkerProcess
-from sessions_app.queue import jobs, leases, recovery, wakeups
+from sessions_app.queue import jobs, lanes, leases, wakeups
+from sessions_app.queue.heartbeat import Heartbeat
+from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
+from sessions_app.queue.pool import Pool
 
 log = structlog.get_logger()
 
-SHORT_JOB_SLOTS = 4
 SWEEP_SECONDS = 0.5
+PAUSE_AFTER_FAILURE = 1
 GRACE_SECONDS = 10
 HAND_BACK_SECONDS = 3
-FORGET_AFTER = timedelta(days=1)
 
 
 def alive() -> QuerySet[WorkerProcess]:
@@ -37,76 +40,84 @@ def alive() -> QuerySet[WorkerProcess]:
     return WorkerProcess.objects.filter(seen_at__gt=timezone.now() - lease)
 
 
-class Worker:
-    """One thread claims rows, one keeps their leases alive, and each slot works on one row."""
+def threads_needed(concurrency: int) -> int:
+    jobs.tasks()
+    # One more for a task that comes through the broker.
+    return sum(lanes.slots(concurrency).values()) + len(jobs.chores) + 1
 
-    def __init__(self, concurrency: int) -> None:
+
+def _without_polls(held: Iterable[Lease[Any]]) -> list[Lease[Any]]:
+    """A long poll is always under way, and only waits."""
+    queues = jobs.queues()
+    return [lease for lease in held if queues[type(lease.job)].lane is not Lane.LONG_POLL]
+
+
+class Worker:
+    """Its scheduler thread starts a task for each due row whose lane has a free slot."""
+
+    def __init__(self, concurrency: int, pool: Pool) -> None:
         self.name = f"{socket.gethostname()[:70]}:{os.getpid()}:{secrets.token_hex(3)}"
         self.concurrency = concurrency
         self.ready = threading.Event()
-        self._queues = jobs.queues()
-        self._lock = threading.Lock()
-        self._working: set[Lease[Any]] = set()
-        self._suspects: deque[Lease[Any]] = deque()
-        self._to_slots: SimpleQueue[Lease[Any]] = SimpleQueue()
-        self._maybe_due = dict.fromkeys(self._queues)
-        self._last_user = dict.fromkeys(self._queues, 0)
-        self._next_sweep = 0.0
+        self._pool = pool
+        self._tasks = jobs.tasks()
+        self._heartbeat = Heartbeat(self.name, concurrency, self._held)
         self._nudged = threading.Event()
         self._stopping = threading.Event()
-        self._stopped = threading.Event()
-        self._claiming = threading.Lock()
+        self._next_sweep = 0.0
+        self._chores_due = dict.fromkeys(jobs.chores, 0.0)
+
+        self._state = threading.Condition()
+        """Guards all of the following."""
+        self._free: Counter[Lane] = Counter(lanes.slots(concurrency))
+        self._maybe_due = dict.fromkeys(self._tasks)
+        """The queues that are worth a look, in the order of their turns."""
+        self._last_user = dict.fromkeys(self._tasks, 0)
+        self._offered: dict[Queue[Any], int] = {}
+        """For each queue, the row for which a task was started that has not begun yet."""
+        self._claiming: set[type[Job]] = set()
+        """One claim at a time for each model keeps its rows in order."""
+        self._working: set[Lease[Any]] = set()
+        self._suspects: deque[Lease[Any]] = deque()
 
     def start(self) -> None:
         wakeups.listen(self)
-        slots = itertools.repeat(self._work_forever, self.concurrency + SHORT_JOB_SLOTS)
-        for target in (self._claim_forever, self._beat_forever, *slots):
-            threading.Thread(target=target, daemon=True).start()
+        self._heartbeat.start()
+        threading.Thread(target=self._schedule_forever, name="scheduler", daemon=True).start()
         log.info("worker.started", worker=self.name, concurrency=self.concurrency)
 
     def nudge(self, model: type[Job]) -> None:
-        with self._lock:
-            self._maybe_due[model] = None
+        with self._state:
+            self._maybe_due |= {queue: None for queue in self._tasks if queue.model is model}
         self._nudged.set()
 
-    def stop(self) -> None:
-        """Wait briefly for tool calls under way, and hand everything else back at once."""
-        self._stopping.set()
-        self._nudged.set()
-        # In a thread, since a frozen database never answers. The leases then run out by themselves.
-        leaving = threading.Thread(target=self._leave, daemon=True)
-        leaving.start()
-        leaving.join(GRACE_SECONDS + HAND_BACK_SECONDS)
-        self._stopped.set()
-        log.info("worker.stopped", worker=self.name)
+    @property
+    def is_busy(self) -> bool:
+        return bool(_without_polls(self._held()) or self._claiming)
 
-    def _leave(self) -> None:
-        deadline = time.monotonic() + GRACE_SECONDS
-        with self._claiming, self._lock:
-            for lease in self._working:
-                lease.recalled = lease.should_yield = True
-        try:
-            for model in self._queues:
-                acting = [x.job.pk for x in self._held() if x.acting and type(x.job) is model]
-                leases.hand_back(model, holder=self.name, keep=acting)
-            while any(lease.acting for lease in self._held()) and time.monotonic() < deadline:
-                time.sleep(0.02)
-            self._stopped.set()
-            # This also finds a run that a delivery started during the first pass.
-            for model in self._queues:
-                leases.hand_back(model, holder=self.name)
-            WorkerProcess.objects.filter(name=self.name).delete()
-        except jobs.DATABASE_DOWN as error:
-            log.warning("worker.cannot_hand_back", error=str(error))
-        finally:
-            connection.close()
+    def at_work_on(self, model: type[Job]) -> list[int]:
+        return [lease.job.pk for lease in self._held() if type(lease.job) is model]
 
     def _held(self) -> list[Lease[Any]]:
-        with self._lock:
+        with self._state:
             return [*self._working, *self._suspects]
 
-    def _held_of(self, model: type[Job]) -> list[int]:
-        return [lease.job.pk for lease in self._held() if type(lease.job) is model]
+    # The scheduler thread
+
+    def _schedule_forever(self) -> None:
+        # First, or a warm worker's rows would wait here, and be blamed if the import killed us.
+        self._warm_up()
+        while not self._stopping.is_set():
+            self._nudged.clear()
+            try:
+                while queue := self._next_queue():
+                    self._start_task(queue)
+                self._start_chores()
+                leases.free_connection()
+            except Exception as error:
+                self._cannot_claim(error)
+            self._nudged.wait(max(0, self._next_sweep - time.monotonic()))
+        connection.close()
 
     def _warm_up(self) -> None:
         try:
@@ -119,114 +130,162 @@ class Worker:
         self.ready.set()
         log.info("worker.ready", worker=self.name)
 
-    def _claim_forever(self) -> None:
-        # First, or a warm worker's rows would wait here, and be blamed if the import killed us.
-        self._warm_up()
-        while not self._stopping.is_set():
-            self._nudged.clear()
-            self._sweep_if_due()
-            try:
-                with self._claiming:
-                    if self._stopping.is_set() or self._try_suspect() or self._claim_one():
-                        continue
-                leases.free_connection()
-            except Exception as error:
-                log.warning("worker.cannot_claim", error=str(error))
-                connection.close()
-                self._stopping.wait(1)
-            self._nudged.wait(max(0, self._next_sweep - time.monotonic()))
-        connection.close()
-
-    def _sweep_if_due(self) -> None:
-        """This is why a lost wake-up, or a dead broker, only delays."""
-        with self._lock:
+    def _next_queue(self) -> Queue[Any] | None:
+        with self._state:
+            # The sweep is why a lost wake-up, or a dead broker, only delays.
             if time.monotonic() >= self._next_sweep:
                 self._next_sweep = time.monotonic() + SWEEP_SECONDS
-                self._maybe_due |= dict.fromkeys(self._queues)
+                self._maybe_due |= dict.fromkeys(self._tasks)
+            queue = next(filter(self._may_start, self._maybe_due), None)
+            if queue:
+                del self._maybe_due[queue]
+            return queue
 
-    def _try_suspect(self) -> bool:
-        """Run a row that was there at several crashes alone, so that it harms no other."""
-        if not self._suspects:
-            return False
-        with self._lock:
-            for other in self._working:
-                other.should_yield = not other.alone
-            if self._working:
-                return False
-            lease = self._suspects.popleft()
-            lease.alone = True
-            self._hand_to_slot(lease)
-        return True
-
-    def _claim_one(self) -> bool:
-        """Try one queue, taking queues in turn and users in turn. False if none is worth trying."""
-        with self._lock:
-            if self._suspects or any(lease.alone for lease in self._working):
-                return False
-            model = next((m for m in self._maybe_due if self._has_room(self._queues[m])), None)
-            if model is None:
-                return False
-            del self._maybe_due[model]
-        lease = leases.claim(
-            self._queues[model],
-            holder=self.name,
-            after_user=self._last_user[model],
-            busy=self._held_of(model),
+    def _may_start(self, queue: Queue[Any]) -> bool:
+        return (
+            self._free[queue.lane] > 0
+            and not (queue.while_full and self._free[queue.while_full])
+            and queue.model not in self._claiming
+            and not (self._stopping.is_set() or self._suspects)
+            and not any(lease.alone for lease in self._working)
         )
-        if lease:
-            self._last_user[model] = lease.job.user_id
-            with self._lock:
-                self._maybe_due[model] = None
-                if jobs.is_suspect(lease):
-                    self._suspects.append(lease)
-                else:
-                    self._hand_to_slot(lease)
-        return True
 
-    def _has_room(self, queue: Queue[Any]) -> bool:
-        taken = sum(self._queues[type(x.job)].short_job == queue.short_job for x in self._working)
-        return taken < (SHORT_JOB_SLOTS if queue.short_job else self.concurrency)
+    def _start_task(self, queue: Queue[Any]) -> None:
+        pk = leases.next_due(queue, after_user=self._last_user[queue])
+        with self._state:
+            if pk and self._may_start(queue):
+                self._pool.start_task(self._tasks[queue], pk)
+                self._free[queue.lane] -= 1
+                self._offered[queue] = pk
+                self._claiming.add(queue.model)
 
-    def _hand_to_slot(self, lease: Lease[Any]) -> None:
-        self._working.add(lease)
-        self._to_slots.put(lease)
+    def _start_chores(self) -> None:
+        for chore, due in self._chores_due.items():
+            if due <= time.monotonic():
+                self._chores_due[chore] = math.inf
+                self._pool.start_task(chore)
 
-    def _work_forever(self) -> None:
-        while True:
-            lease = self._to_slots.get()
-            successor = None
-            try:
-                successor = jobs.perform(lease)
-            except BaseException:
-                # If this thread died, its lease would be kept alive for ever.
-                log.exception("work.abandoned", job=lease.job._meta.model_name, id=lease.job.pk)
-            with self._lock:
-                self._working.remove(lease)
-                if successor:
-                    successor.should_yield, successor.recalled = lease.should_yield, lease.recalled
-                    self._hand_to_slot(successor)
-                if lease.job.due_at:
-                    wait = (lease.job.due_at - timezone.now()).total_seconds()
-                    self._next_sweep = min(self._next_sweep, time.monotonic() + wait)
+    def _cannot_claim(self, error: Exception) -> None:
+        log.warning("worker.cannot_claim", error=str(error))
+        connection.close()
+        self._stopping.wait(PAUSE_AFTER_FAILURE)
+
+    # The threads of Celery's pool
+
+    def work_on(self, queue: Queue[Any], pk: int | None) -> str:
+        """What each task does. It returns a line for Celery's monitors."""
+        with self._state:
+            if pk is None or self._offered.get(queue) != pk:
+                # It came through the broker, and so has no slot.
+                self.nudge(queue.model)
+                return "Woke the worker."
+            del self._offered[queue]
+        try:
+            if lease := self._claim(queue, pk):
+                return ", then ".join(self._perform(lease, queue))
+            return "Not claimed."
+        finally:
+            with self._state:
+                self._free[queue.lane] += 1
             self._nudged.set()
 
-    def _beat_forever(self) -> None:
-        # This thread keeps its connection, so a busy pool cannot make a live worker look dead.
-        with recovery.present():
-            while not self._stopped.is_set():
-                try:
-                    self._beat()
-                except Exception as error:
-                    log.warning("worker.heartbeat_failed", error=str(error))
-                    connection.close()
-                self._stopped.wait(settings.NAVI_LEASE_SECONDS / 4)
-        connection.close()
+    def chore_ended(self, chore: Task) -> None:
+        self._chores_due[chore] = time.monotonic() + jobs.chores[chore]
 
-    def _beat(self) -> None:
-        for model, queue in self._queues.items():
-            if pks := self._held_of(model):
-                leases.extend(queue.model, pks, holder=self.name)
-        now = timezone.now()
-        if not WorkerProcess.objects.filter(name=self.name).update(seen_at=now):
-            WorkerProcess.objects.filter(seen_at__lt=now - FORGET_AFTER).delete()
-            WorkerProcess.objects.create(name=self.name, concurrency=self.concurrency, seen_at=now)
+    def _claim(self, queue: Queue[Any], pk: int) -> Lease[Any] | None:
+        busy = any((type(x.job), x.job.pk) == (queue.model, pk) for x in self._held())
+        try:
+            lease = leases.claim_row(queue, pk, holder=self.name, busy=busy)
+            leases.free_connection()
+        except Exception as error:
+            lease = None
+            self._cannot_claim(error)
+        with self._state:
+            if lease:
+                self._last_user[queue] = lease.job.user_id
+                lease.recalled = lease.should_yield = self._stopping.is_set()
+                (self._suspects.append if jobs.is_suspect(lease) else self._working.add)(lease)
+            self._claiming.remove(queue.model)
+            self._state.notify_all()
+            self.nudge(queue.model)
+        return lease
+
+    def _wait_until_alone(self, suspect: Lease[Any]) -> None:
+        """A row that was there at several crashes runs alone, so that it harms no other."""
+        with self._state:
+            while (
+                _without_polls(self._working) or self._claiming or self._suspects[0] is not suspect
+            ):
+                for other in self._working:
+                    other.should_yield = other.recalled or not other.alone
+                self._state.wait()
+            suspect.alone = True
+            self._working.add(self._suspects.popleft())
+
+    def _perform(self, first: Lease[Any], first_queue: Queue[Any]) -> list[str]:
+        """Work on the row, and on any that it leads straight to. Returns their names."""
+        if jobs.is_suspect(first):
+            self._wait_until_alone(first)
+        names, lease = [], first
+        while True:
+            names.append(f"{lease.job._meta.model_name} {lease.job.pk}")
+            successor = None
+            try:
+                if not lease.recalled:
+                    successor = jobs.perform(lease, first_queue if lease is first else None)
+            except BaseException:
+                # Whatever it was, the lease must not be kept alive for ever.
+                log.exception("work.abandoned", job=lease.job._meta.model_name, id=lease.job.pk)
+            self._replace(lease, successor)
+            if successor is None:
+                return names
+            lease = successor
+
+    def _replace(self, lease: Lease[Any], successor: Lease[Any] | None) -> None:
+        with self._state:
+            self._working.remove(lease)
+            if successor:
+                successor.should_yield, successor.recalled = lease.should_yield, lease.recalled
+                self._working.add(successor)
+            if lease.job.due_at:
+                wait = (lease.job.due_at - timezone.now()).total_seconds()
+                if wait > 0:
+                    self._next_sweep = min(self._next_sweep, time.monotonic() + wait)
+                else:
+                    self.nudge(type(lease.job))
+            self._state.notify_all()
+
+    # Stopping
+
+    def stop(self) -> None:
+        """Wait briefly for tool calls under way, and hand everything else back at once."""
+        self._stopping.set()
+        self._nudged.set()
+        # In a thread, since a frozen database never answers. The leases then run out by themselves.
+        leaving = threading.Thread(target=self._leave, daemon=True)
+        leaving.start()
+        leaving.join(GRACE_SECONDS + HAND_BACK_SECONDS)
+        self._heartbeat.cancel()
+        log.info("worker.stopped", worker=self.name)
+
+    def _leave(self) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        with self._state:
+            for lease in self._held():
+                lease.recalled = lease.should_yield = True
+            self._state.wait_for(lambda: not self._claiming)
+        try:
+            for model in jobs.queues():
+                acting = [x.job.pk for x in self._held() if x.acting and type(x.job) is model]
+                leases.hand_back(model, holder=self.name, keep=acting)
+            while any(lease.acting for lease in self._held()) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            self._heartbeat.cancel()
+            # This also finds a run that a delivery started during the first pass.
+            for model in jobs.queues():
+                leases.hand_back(model, holder=self.name)
+            WorkerProcess.objects.filter(name=self.name).delete()
+        except jobs.DATABASE_DOWN as error:
+            log.warning("worker.cannot_hand_back", error=str(error))
+        finally:
+            connection.close()

@@ -30,6 +30,13 @@ class Draft:
         """Send what is left of the reply, which is all of it if it was not streamed."""
         self._send(reply)
 
+    def discard(self) -> None:
+        """The call failed, and another may write the reply afresh."""
+        run = self._lease.job
+        if run.draft:
+            self._lease.write(draft="")
+            stream.to_session(run, "session_sync")
+
     def _send(self, text: str) -> None:
         run, news = self._lease.job, text[self._sent :]
         if news:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from agents.tools import Result
@@ -10,6 +11,7 @@ from sessions_app import commit_log, signals
 from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
 from sessions_app.models import Approval, Run, Session, ToolCall
+from sessions_app.notifications import copies
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
@@ -103,7 +105,10 @@ def stop(*, session: Session, reason: str = Run.Reason.STOPPED) -> bool:
             ended_at=timezone.now(),
             **leases.revoked(),
         )
+        draft = run.draft
         run.refresh_from_db()
+        if draft:
+            transcript.keep_draft(run, draft)
         _wind_up(run)
     return True
 
@@ -116,8 +121,10 @@ def _announce_waiting(run: Run) -> None:
 def _wind_up(run: Run) -> None:
     assert run.session_id
     if run.status != Run.Status.FINISHED:
-        _answer_open_calls(run)
+        answer_open_calls(run, "Not made: the run ended first.")
         transcript.put_aside(run)
+    if run.status != Run.Status.FINISHED or run.model_calls > 1:
+        cancel_approvals(run)
     Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)
     if run.status == Run.Status.FINISHED:
         # If a receiver raises, this ending is rolled back, and the worker ends the run as failed.
@@ -131,13 +138,22 @@ def _wind_up(run: Run) -> None:
     )
 
 
-def _answer_open_calls(run: Run) -> None:
+def answer_open_calls(run: Run, why_not_made: str) -> None:
     """Providers refuse a transcript in which a call has no result."""
     for call in run.tool_calls.filter(result=None):
         started = call.status == ToolCall.Status.STARTED
-        text = INTERRUPTED if started else "Not made: the run ended first."
-        transcript.add_result(run=run, call=call, result=Result(text, True), interrupted=started)
+        result = Result(INTERRUPTED if started else why_not_made, is_error=True)
+        transcript.add_result(run=run, call=call, result=result, interrupted=started)
         transcript.announce_result(run=run, call=call)
-    unanswered = Approval.objects.filter(call__run=run, status=Approval.Status.PENDING)
-    if unanswered.update(status=Approval.Status.CANCELLED, decided_at=timezone.now()):
+
+
+def cancel_approvals(run: Run) -> None:
+    """Those that no call will use: the unanswered, and those that the model has let drop."""
+    unused = Q(status=Approval.Status.PENDING)
+    unused |= Q(status=Approval.Status.ALLOWED, is_reconsidered=True)
+    if ids := list(Approval.objects.filter(unused, call__run=run).values_list("pk", flat=True)):
+        Approval.objects.filter(pk__in=ids).update(
+            status=Approval.Status.CANCELLED, decided_at=timezone.now()
+        )
+        copies.revise(approval_ids=ids)
         stream.changed(run.user_id, "approvals")

@@ -6,24 +6,31 @@ from typing import Any
 
 import structlog
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from agents import llm, loop, prompts
-from agents.messages import Message, Reply
+from agents import llm, loop
+from agents.messages import FailedCall, Reply
 from sessions_app import toolbox
 from sessions_app.accounts import usage
 from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
 from sessions_app.models import Run, Session
-from sessions_app.providers import catalogue
-from sessions_app.queue.leases import Lease, LeaseLost, Queue, free_connection
+from sessions_app.providers import calls, catalogue
+from sessions_app.queue.leases import Lease, LeaseLost, Queue
 from sessions_app.runs import lifecycle
-from sessions_app.runs.drafts import Draft
-from sessions_app.runs.tool_calls import AwaitingApproval, CallMaker
+from sessions_app.runs.model_calls import ModelCaller
+from sessions_app.runs.tool_calls import CallMaker, Parked
 from sessions_app.toolbox import Resources, ToolContext
 
 log = structlog.get_logger()
+
+
+CUT_OFF = "The provider cut the model's answer off, for its length or by a filter."
+EMPTY = "The model gave an empty answer, and did nothing."
+MISWRITTEN = "The model wrote a tool call as text, in a form that could not be made."
+UNANSWERED = "The model answered here and not in the chat, so the sender has had no answer."
 
 
 class Yield(Exception):
@@ -37,6 +44,7 @@ class Runner:
         assert self.run.session, "a session's run is ended before the session is deleted"
         self.session = self.run.session
         self._resources = Resources()
+        self._reminder = ""
         self._clock_origin = time.monotonic() - self.run.seconds_worked
         self._open_calls = deque(
             self.run.tool_calls.filter(result=None) if self.run.model_calls else ()
@@ -47,8 +55,9 @@ class Runner:
         limits = loop.Limits(settings.NAVI_RUN_MAX_MODEL_CALLS, settings.NAVI_RUN_MAX_SECONDS)
         try:
             with self._resources.cleanup:
-                self._record(loop.run(self, limits), is_last=True)
-        except AwaitingApproval:
+                while not self.run.ended_at:
+                    self._record(loop.run(self, limits), is_last=True)
+        except Parked:
             pass
         except Yield:
             self.lease.release(due_at=timezone.now())
@@ -86,26 +95,9 @@ class Runner:
         import_string(settings.NAVI_RUN_GUARD)(self.run)
         tools = toolbox.gather(context)
         self._note([f"{what} {why}" for what, why in context.problems.items()])
-        system = prompts.system_prompt(
-            context.profile,
-            standing_instructions=self.run.instructions if self.session.special else None,
-            notes=[*context.problems],
-        )
-        messages = [Message("system", system), *transcript.for_model(self.session)]
-        # Streaming costs several times the CPU, and most reactions have no audience.
-        watched = context.user.is_watching or not self.run.unattended
-        draft = Draft(self.lease)
-        free_connection()
-        reply = llm.complete(
-            model,
-            messages,
-            tools=list(tools.values()),
-            temperature=context.profile.temperature,
-            on_text=draft.add if watched else None,
-            timeout=timeout,
-        )
-        draft.finish(reply.content)
-        return reply
+        self._reminder = next((tool.reminder for tool in tools.values() if tool.reminder), "")
+        self._caller = ModelCaller(self.lease, context, lambda: self.seconds_worked)
+        return self._caller.ask(model, [*tools.values()], timeout)
 
     def plan(self, reply: Reply) -> None:
         self._record(reply, is_last=False)
@@ -132,6 +124,7 @@ class Runner:
                 Run.Reason.PROFILE_FORBIDDEN,
                 f"This account can no longer use the profile “{session.profile_id}”.",
             )
+        self.run.user = session.user
         return ToolContext(self.run, session, profile, self._resources)
 
     def _note(self, problems: list[str]) -> None:
@@ -140,41 +133,48 @@ class Runner:
             self.lease.write(had_errors=True, problems=known + new)
 
     def _record(self, reply: Reply, *, is_last: bool) -> None:
-        with conversations.lock(self.session):
-            self._add(reply)
-            if is_last:
-                self._finish(reply)
-            # Last, because all of a user's runs wait for this one row.
-            usage.record(
-                user_id=self.run.user_id, usage=reply.usage, unattended=self.run.unattended
-            )
+        try:
+            with conversations.lock(self.session):
+                self._add(reply, is_last=is_last)
+                # Last, because all of a user's runs wait for this one row.
+                usage.record(user=self.run.user, usage=reply.usage, unattended=self.run.unattended)
+        except LeaseLost:
+            self._caller.record_unused(FailedCall(reply.usage, "The call was stopped."))
+            raise
 
-    def _finish(self, reply: Reply) -> None:
-        flaw = ""
-        if reply.cut_off:
-            flaw = "The provider cut the model's answer off, for its length or by a filter."
-        elif not (reply.content.strip() or self.run.calls_made):
-            flaw = "The model gave an empty answer, and did nothing."
-        had_errors = self.run.had_errors or bool(flaw)
-        lifecycle.end(self.lease, status=Run.Status.FINISHED, detail=flaw, had_errors=had_errors)
-
-    def _add(self, reply: Reply) -> None:
+    def _add(self, reply: Reply, *, is_last: bool) -> None:
         run, spent = self.run, reply.usage
-        self.lease.progress(
+        self.lease.stage_progress(
             model_calls=run.model_calls + 1,
             tokens=run.tokens + spent.tokens,
+            tokens_estimated=run.tokens_estimated or spent.estimated,
             cost=run.cost if spent.cost is None else (run.cost or 0) + spent.cost,
             seconds_worked=self.seconds_worked,
             draft="",
         )
         self._open_calls += transcript.add_reply(run=run, session=self.session, reply=reply)
+        flaw = self._flaw(reply)
+        if not is_last or (flaw == UNANSWERED and transcript.remind(run, self._reminder)):
+            self.lease.write()
+        else:
+            had_errors = run.had_errors or bool(flaw)
+            lifecycle.end(
+                self.lease, status=Run.Status.FINISHED, detail=flaw, had_errors=had_errors
+            )
+
+    def _flaw(self, last: Reply) -> str:
+        """Why a run that ends with this reply has not done its work."""
+        if last.cut_off:
+            return CUT_OFF
+        if last.miswritten_call:
+            return MISWRITTEN
+        if not last.content.strip():
+            return "" if self.run.calls_made else EMPTY
+        return UNANSWERED if self._reminder else ""
 
     def _retry_or_fail(self, error: llm.ModelError) -> None:
         log.warning("run.model_failed", run=self.run.pk, error=str(error))
-        retry = not error.permanent and self.lease.next_try(
-            retry_after=error.retry_after, patience=settings.NAVI_RETRY_SECONDS
-        )
-        if retry:
+        if retry := calls.next_try(self.lease, error):
             self._park(Run.Reason.MODEL_RETRY, str(error), **retry)
         else:
             fail(self.lease, Run.Reason.MODEL_FAILED, str(error))
@@ -193,4 +193,10 @@ def fail(lease: Lease[Run], reason: str, detail: str) -> None:
         )
 
 
-queue = Queue(Run, handle=lambda lease: Runner(lease).work(), give_up=fail, related=("session",))
+queue = Queue(
+    Run,
+    handle=lambda lease: Runner(lease).work(),
+    give_up=fail,
+    related=("session",),
+    waiting_for_model=Q(status=Run.Status.PARKED, reason=Run.Reason.MODEL_RETRY),
+)

@@ -11,15 +11,15 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from agents.text import clip
-from agents.tools import Arguments, Consent, OutcomeUnknown, Result, Tool, ToolError
+from agents.tools import Arguments, Consent, OutcomeUnknown, Result, Tool, ToolError, Unreachable
 from sessions_app import commit_log, toolbox
 from sessions_app.consent import approvals
-from sessions_app.conversations import conversations, transcript
+from sessions_app.conversations import chat, conversations, transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import Lease, free_connection
-from sessions_app.runs import lifecycle, repeats
+from sessions_app.runs import lifecycle, long_results, repeats
 from sessions_app.toolbox import ToolContext
 
 log = structlog.get_logger()
@@ -31,8 +31,12 @@ REFUSALS = {
 }
 
 
-class AwaitingApproval(Exception):
-    """The run has been parked."""
+class Parked(Exception):
+    """The run has been parked, and the call is made when it goes on."""
+
+
+class Denied(Exception):
+    """The owner said no, which is no error of the run."""
 
 
 class AlreadyMade(Exception):
@@ -46,6 +50,7 @@ class CallMaker:
     context: ToolContext
     call: ToolCall
     seconds_worked: Callable[[], float]
+    is_approved: bool = False
 
     def make(self) -> None:
         if self.call.status == ToolCall.Status.STARTED:
@@ -54,11 +59,14 @@ class CallMaker:
         else:
             try:
                 tool, arguments = self._prepare()
-            except (*DATABASE_DOWN, AwaitingApproval, lifecycle.Park, lifecycle.AbortRun):
+            except (*DATABASE_DOWN, Parked, lifecycle.Park, lifecycle.AbortRun):
                 raise
             except AlreadyMade as earlier:
                 self._finish(earlier.result)
+            except Denied as denial:
+                self._finish(Result(f"Error: {denial}", is_error=True), is_fault=False)
             except Exception as error:
+                self._keep_approval_through(error)
                 self._finish(self._failure(error))
             else:
                 (self._make_atomic if tool.atomic else self._make_external)(tool, arguments)
@@ -69,6 +77,8 @@ class CallMaker:
         tools = toolbox.gather(self.context)
         tool = tools.get(self.call.name)
         if tool is None:
+            if approval and approval.connection_id in self.context.unreachable:
+                raise Unreachable(f"The server of “{approval.connection}” cannot be reached.")
             raise ToolError(f"There is no such tool here. Available: {', '.join(tools) or 'none'}.")
         arguments = tool.parse(self.call.arguments)
         # Gathering can be slow, so the guard comes after it.
@@ -80,15 +90,21 @@ class CallMaker:
             raise AlreadyMade(earlier)
         consent = tool.consent(arguments)
         if approval is None:
-            self._ask_if_needed(tool, arguments, consent)
-        elif consent and (consent.scope, consent.basis) != (approval.scope, approval.basis):
+            approval = self._ask_if_needed(tool, arguments, consent)
+        if (
+            approval
+            and consent
+            and (consent.scope, consent.basis) != (approval.scope, approval.basis)
+        ):
             raise ToolError("Not made: what it acts on has changed since the user was asked.")
         return tool, arguments
 
     def _answered_approval(self) -> Approval | None:
         if self.call.status != ToolCall.Status.AWAITING_APPROVAL:
             return None
-        approval = Approval.objects.get(call=self.call)
+        return self._once_allowed(Approval.objects.get(call=self.call))
+
+    def _once_allowed(self, approval: Approval) -> Approval:
         if approval.status == Approval.Status.PENDING:
             if approval.expires_at > timezone.now():
                 raise lifecycle.Park(
@@ -97,33 +113,56 @@ class CallMaker:
             with conversations.lock(self.context.session):
                 self.lease.write()
                 approvals.close(approval, Approval.Status.EXPIRED)
+        if approval.status == Approval.Status.DENIED:
+            comment = f" They say: {approval.comment}" if approval.comment else ""
+            raise Denied(REFUSALS[approval.status] + comment)
         if approval.status != Approval.Status.ALLOWED:
             raise ToolError(REFUSALS[approval.status])
+        self.is_approved = True
         return approval
 
-    def _ask_if_needed(self, tool: Tool, arguments: Arguments, consent: Consent | None) -> None:
+    def _ask_if_needed(
+        self, tool: Tool, arguments: Arguments, consent: Consent | None
+    ) -> Approval | None:
+        """Parks the run, unless the call needs no approval or has one from before a newer event."""
         is_repeat = not tool.atomic and repeats.may_repeat_interrupted(self.lease.job, self.call)
         is_risky = (
             consent
-            and self.context.session.special
+            and self.context.session.has_read_outside_text
             and not approvals.is_granted(
-                user=self.context.user, tool=tool.name, scope=consent.scope
+                user=self.context.user, tool=tool.name, scope=consent.scope, arguments=arguments
             )
         )
-        if is_repeat or is_risky:
+        if not (is_repeat or is_risky):
+            return None
+        with conversations.lock(self.context.session):
+            answered = approvals.request(
+                self.lease,
+                call=self.call,
+                arguments=arguments,
+                consent=consent or Consent(f"Call {tool.name} again"),
+                is_repeat=is_repeat,
+            )
+        if answered is None:
+            raise Parked
+        return self._once_allowed(answered)
+
+    def _keep_approval_through(self, error: Exception) -> None:
+        """An allowed call that could not even be sent waits for its server."""
+        if not (self.is_approved and isinstance(error, Unreachable)):
+            return
+        if retry := self.lease.next_try(error, patience=settings.NAVI_RETRY_SECONDS):
             with conversations.lock(self.context.session):
-                approvals.request(
-                    self.lease,
-                    call=self.call,
-                    arguments=arguments,
-                    consent=consent or Consent(f"Call {tool.name} again"),
-                    is_repeat=is_repeat,
-                )
-            raise AwaitingApproval
+                made = self.lease.job.calls_made - (self.call.status == ToolCall.Status.STARTED)
+                reason, detail = Run.Reason.TOOL_RETRY, str(error)
+                lifecycle.park(self.lease, reason=reason, detail=detail, calls_made=made, **retry)
+                self.call.status, self.call.started_at = ToolCall.Status.AWAITING_APPROVAL, None
+                self.call.save()
+            raise Parked
 
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
         with conversations.lock(self.context.session):
-            self._start()
+            self._start(tool)
             try:
                 with transaction.atomic():
                     result = self._call(tool, arguments)
@@ -142,12 +181,13 @@ class CallMaker:
         with self.lease.act():
             # Committed first: whoever finds it started and unanswered will not make it again.
             with conversations.lock(self.context.session):
-                self._start()
+                self._start(tool)
                 self.call.save()
             free_connection()
             try:
                 result, unknown = self._call(tool, arguments), False
             except Exception as error:
+                self._keep_approval_through(error)
                 result = self._failure(error)
                 unknown = isinstance(error, OutcomeUnknown) or not isinstance(error, ToolError)
             self._finish(result, interrupted=unknown)
@@ -157,21 +197,26 @@ class CallMaker:
         self.call.completed = True
         return result
 
-    def _start(self) -> None:
+    def _start(self, tool: Tool) -> None:
         self.lease.write(calls_made=self.lease.job.calls_made + 1)
+        if tool.reads_outside_text:
+            chat.mark(self.context.session, "has_read_outside_text")
         self.call.status = ToolCall.Status.STARTED
         self.call.started_at = timezone.now()
 
-    def _finish(self, result: Result, *, interrupted: bool = False) -> None:
+    def _finish(self, result: Result, *, interrupted: bool = False, is_fault: bool = True) -> None:
         with conversations.lock(self.context.session):
-            self._record(result, interrupted=interrupted)
+            self._record(result, interrupted=interrupted, is_fault=is_fault)
 
-    def _record(self, result: Result, *, interrupted: bool = False) -> None:
-        run = self.lease.job
+    def _record(self, result: Result, *, interrupted: bool = False, is_fault: bool = True) -> None:
+        run, context = self.lease.job, self.context
         self.lease.progress(
-            had_errors=run.had_errors or result.is_error,
+            had_errors=run.had_errors or (result.is_error and is_fault),
             versions_read=run.versions_read,
             seconds_worked=self.seconds_worked(),
+        )
+        result = long_results.shorten(
+            result, call=self.call, session=context.session, profile=context.profile
         )
         transcript.add_result(run=run, call=self.call, result=result, interrupted=interrupted)
         name = clip(self.call.name, 64)

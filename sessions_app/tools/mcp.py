@@ -12,7 +12,7 @@ from agents import drivers
 from agents.drivers.configs import McpHttpServer, McpServer, McpStdioServer
 from agents.drivers.mcp_names import tool_name
 from agents.text import clip, storable
-from agents.tools import Consent, Tool, ToolError
+from agents.tools import Consent, Tool, ToolError, Unreachable
 from sessions_app.connections import connections
 from sessions_app.models import Connection
 from sessions_app.queue.leases import free_connection
@@ -33,6 +33,7 @@ class Link:
     stack: ExitStack
     client: "McpClient | None" = None
     problem: str = ""
+    is_passing: bool = False
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
@@ -49,8 +50,10 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             links[connection] = _connect(context, connection, server, terms[connection])
         link = links[connection]
         if link.client:
-            yield from _offered(connection, server, link.client)
+            yield from _offered(context, connection, server, link.client)
         else:
+            if link.is_passing:
+                context.unreachable.add(connection.pk)
             context.problems[f"The tools of “{connection}” are missing."] = link.problem
 
 
@@ -64,12 +67,14 @@ def _connect(
             drivers.mcp.connect(server, allow_private=context.user.is_admin)
         )
     except ToolError as error:
-        link.problem = str(error)
+        link.problem, link.is_passing = str(error), isinstance(error, Unreachable)
         log.warning("mcp.unavailable", connection=connection.pk, run=context.run.pk)
     return link
 
 
-def _offered(connection: Connection, server: McpServer, client: "McpClient") -> Iterator[Tool]:
+def _offered(
+    context: ToolContext, connection: Connection, server: McpServer, client: "McpClient"
+) -> Iterator[Tool]:
     identity = connections.identity(connection, server)
 
     def offer(name: str, description: str, schema: dict[str, object]) -> Tool:
@@ -83,7 +88,13 @@ def _offered(connection: Connection, server: McpServer, client: "McpClient") -> 
             consent=lambda arguments: None if name in server.safe_tools else question,
             connection=lambda arguments: connection.pk,
             repeatable=lambda arguments: name in server.safe_tools,
+            server=connection.name,
+            guidance=client.instructions,
         )
 
-    for remote in client.tools:
-        yield offer(remote.name, remote.description, remote.input_schema)
+    for remote in filter(lambda remote: server.offers(remote.name), client.tools):
+        if remote.flaw:
+            name = tool_name(connection.name, remote.name)
+            context.problems[f"The tool {name} is left out."] = remote.flaw
+        else:
+            yield offer(remote.name, remote.description, remote.input_schema)

@@ -26,7 +26,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     def consent(arguments: Arguments) -> Consent | None:
         connection, host = named(arguments["host"], hosts, what="host")
         command = arguments["command"]
-        if command in host.safe_commands:
+        if host.is_safe(command):
             return None
         return Consent(
             summary=f"On {connection.name}, as {host.account}, run: {command}",
@@ -60,4 +60,7 @@ def _line(connection: Connection, host: SshHost) -> str:
     if host.safe_commands:
         commands = json.dumps(host.safe_commands, ensure_ascii=False)
         line += f" Spelled exactly so, these run without asking: {commands}"
+    if host.safe_patterns:
+        patterns = json.dumps(host.safe_patterns, ensure_ascii=False)
+        line += f" So do these, alone or in a pipe, where * is one word and no option: {patterns}"
     return line

@@ -1,9 +1,10 @@
 """`tgclient`: writes to any allowed chat of an admin's Telegram bots."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from agents.drivers.configs import TelegramBot
-from agents.tools import Arguments, Tool, parameters
+from agents.tools import Arguments, Consent, Tool, parameters
 from sessions_app.connections import connections
 from sessions_app.models import Connection
 from sessions_app.toolbox import ToolContext
@@ -18,7 +19,7 @@ TEXT = {"type": "string", "description": "Plain text, not Markdown. Long text is
 
 def tools(context: ToolContext) -> Iterator[Tool]:
     usable = connections.of_type(TelegramBot, admin_connections(context))
-    bots = {connection: bot for connection, bot in usable.items() if bot.allowed_chats}
+    bots = {connection: bot for connection, bot in usable.items() if bot.chats}
     if not bots:
         return
     only_name = next(iter(bots)).name if len(bots) == 1 else ""
@@ -28,10 +29,21 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
     def run(arguments: Arguments) -> str:
         _, bot = chosen(arguments)
-        topic_id = int(arguments.get("topic_id", 0)) or None
-        return send(bot, int(arguments["chat_id"]), arguments["text"], topic_id=topic_id)
+        topic = {"message_thread_id": int(n)} if (n := arguments.get("topic_id")) else {}
+        return send(bot, int(arguments["chat_id"]), arguments["text"], address=topic)
 
-    listed = [f"- {c.name}: {', '.join(map(str, bot.allowed_chats))}" for c, bot in bots.items()]
+    def consent(arguments: Arguments) -> Consent | None:
+        """An event must not have notes or history read out to somebody else."""
+        (connection, bot), chat_id = chosen(arguments), int(arguments["chat_id"])
+        if not context.session.holds_memory or chat_id == bot.owner_id:
+            return None
+        return Consent(
+            f"After reading your notes or history, write to chat {chat_id} as {connection.name}",
+            scope=f"{connection.pk} {chat_id}",
+            connection_id=connection.pk,
+        )
+
+    listed = [f"- {c.name}: {', '.join(map(str, bot.chats))}" for c, bot in bots.items()]
     yield Tool(
         name="tgclient",
         description="\n".join([DESCRIPTION, *listed]),
@@ -43,10 +55,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             },
         ),
         run=run,
+        consent=consent,
         connection=lambda arguments: chosen(arguments)[0].pk,
     )
 
 
-def send(bot: TelegramBot, chat_id: int, text: str, *, topic_id: int | None) -> str:
-    parts = connections.bot_api(bot).send_text(chat_id, text, topic_id=topic_id)
+def send(bot: TelegramBot, chat_id: int, text: str, *, address: dict[str, Any]) -> str:
+    parts = connections.bot_api(bot).send_text(chat_id, text, address=address)
     return f"Sent to chat {chat_id}" + (f" as {parts} messages." if parts > 1 else ".")

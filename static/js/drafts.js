@@ -7,7 +7,7 @@ const STORE = "navi-drafts";
 const SECRET = "[type=password], [type=file], [data-secret], [name=csrfmiddlewaretoken]";
 
 const user = document.querySelector("meta[name=navi-user]")?.content;
-const page = `${user} ${location.pathname}`;
+const page = () => `${user} ${location.pathname}`;
 const read = () => JSON.parse(sessionStorage.getItem(STORE)) ?? [];
 const write = (drafts) => sessionStorage.setItem(STORE, JSON.stringify(drafts));
 
@@ -24,6 +24,9 @@ const controlsOf = (form) =>
       !control.matches(SECRET),
   );
 
+// A form that came back with errors holds typed text that no input event told of.
+const wasRefused = (form) => form.querySelector("[role=alert], [aria-invalid=true]");
+
 const edited = new WeakSet();
 const sent = new WeakSet();
 let signingOut = false;
@@ -36,23 +39,21 @@ document.addEventListener("input", ({ target: { form } }) => {
 
 document.addEventListener("submit", ({ target: form, submitter }) => {
   signingOut = form.matches("#logout-form");
-  // A form that came back with errors holds typed text that no input event told of.
-  edited.add(form);
   if (!submitter?.matches("[data-keep-draft]")) sent.add(form);
 });
 
 function save() {
   if (signingOut) return write([]);
   const drafts = forms()
-    .filter((form) => edited.has(form) && controlsOf(form).some(({ type }) => type !== "hidden"))
+    .filter((form) => edited.has(form) || wasRefused(form))
     .map((form) => ({
-      page,
+      page: page(),
       form: nameOf(form),
       states: Object.fromEntries(controlsOf(form).map((control) => [keyOf(control), stateOf(control)])),
       isSent: sent.has(form) && !form.matches("[data-keep-draft]"),
       isLatest: true,
     }));
-  write([...read().filter((draft) => draft.page !== page), ...drafts]);
+  write([...read().filter((draft) => draft.page !== page()), ...drafts]);
 }
 
 function restore(form, states) {
@@ -71,14 +72,14 @@ function restore(form, states) {
 
 function arrive() {
   const wentBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  for (const draft of read().filter((draft) => draft.page === page)) {
+  for (const draft of read().filter((draft) => draft.page === page())) {
     const form = forms().find((form) => nameOf(form) === draft.form);
     if (form && (wentBack || draft.wasInterrupted || form.matches("[data-keep-draft]"))) {
       restore(form, draft.states);
     }
   }
   // Reaching a signed-in page shows that the form that was sent last has arrived.
-  const kept = read().filter((draft) => draft.page !== page && !draft.isSent);
+  const kept = read().filter((draft) => draft.page !== page() && !draft.isSent);
   write(kept.map((draft) => ({ ...draft, isLatest: false })));
 }
 

@@ -1,12 +1,21 @@
-// What <details class="menu"> and <dialog> do not do by themselves.
+// What menus, dialogs and tabs do not do by themselves.
 import { pauseButtons } from "./taps.js";
 
 const openMenus = () => document.querySelectorAll(".menu[open]");
 
-document.addEventListener("click", ({ target }) => {
+function closeOtherMenus({ target }) {
   for (const menu of openMenus()) {
     if (!menu.contains(target)) menu.open = false;
   }
+}
+
+document.addEventListener("click", closeOtherMenus);
+document.addEventListener("keyup", (event) => {
+  // A dialog gives the focus back to the menu item that opened it.
+  if (event.key === "Tab" && !event.target.closest("dialog")) closeOtherMenus(event);
+});
+
+document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-open-dialog]");
   if (opener) {
     const dialog = document.getElementById(opener.dataset.openDialog);
@@ -23,3 +32,9 @@ document.addEventListener("keydown", ({ key }) => {
     menu.querySelector("summary").focus();
   }
 });
+
+// On a phone the tabs are one row that scrolls.
+for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
+  const row = tab.parentElement;
+  row.scrollLeft = tab.offsetLeft - (row.clientWidth - tab.clientWidth) / 2;
+}

@@ -25,10 +25,11 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
 });
 
+const focusFirstError = (root) => root.querySelector("[aria-invalid=true]")?.focus();
+
+focusFirstError(document);
 document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
-  if (FORM_REFUSALS.includes(detail.xhr?.status)) {
-    target.querySelector("[aria-invalid=true]")?.focus();
-  }
+  if (FORM_REFUSALS.includes(detail.xhr?.status)) focusFirstError(target);
 });
 
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {

@@ -9,16 +9,17 @@ const isPost = (form) => form.getAttribute("method") === "post";
 
 // A plain form. Its page is left when the answer comes, so one id serves each visit.
 let visit = newId();
-let sentAt = 0;
+let sentAt = new WeakMap();
 
 addEventListener("pageshow", ({ persisted }) => {
-  if (persisted) [visit, sentAt] = [newId(), 0];
+  if (persisted) [visit, sentAt] = [newId(), new WeakMap()];
 });
 
 addEventListener("submit", (event) => {
-  if (event.defaultPrevented || !isPost(event.target)) return;
-  if (Date.now() - sentAt < RESEND_AFTER_MS) event.preventDefault();
-  else sentAt = Date.now();
+  const form = event.target;
+  if (event.defaultPrevented || !isPost(form)) return;
+  if (Date.now() - (sentAt.get(form) ?? 0) < RESEND_AFTER_MS) event.preventDefault();
+  else sentAt.set(form, Date.now());
 });
 
 addEventListener(

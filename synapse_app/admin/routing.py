@@ -25,12 +25,12 @@ class RuleAdmin(OwnedAdmin):
 @admin.register(Pin)
 class PinAdmin(OwnedAdmin):
     open_to_staff = True
-    list_display = ("__str__", "account", "action", "profile_id", "created_at")
+    list_display = ("__str__", "account", "action", "profile_id", "teaches", "created_at")
     list_filter = ("action",)
     search_fields = ("event_type",)
     fields = (
-        *("account", "action", "profile_id", "session_key", "stands_alone", "created_at"),
-        *("event_id", "event_type", "received_at", "content"),
+        *("account", "action", "profile_id", "session_key", "stands_alone", "teaches"),
+        *("created_at", "event_id", "event_type", "received_at", "content"),
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pin]:

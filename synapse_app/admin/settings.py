@@ -95,7 +95,7 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
         return display.list_link("Of both documents, with diffs", model, user=settings.user_id)
 
     def spent_today(self, settings: UserSettings) -> str:
-        spent = usage.spent_today(settings.user_id).unattended_tokens
+        spent = usage.spent_today(settings.user).unattended_tokens
         return f"{spent:,} of {budget.allowance(settings):,} tokens"
 
     def save_model(self, request: HttpRequest, obj: UserSettings, form: Any, change: bool) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
-from rest_framework import mixins, viewsets
+from rest_framework import viewsets
 from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.errors import ErrorSerializer
@@ -14,12 +14,14 @@ from synapse_app.models import Delivery, Pin
 
 
 class PinSerializer(ModelSerializer):
-    delivery_id = IdField(allow_null=True, help_text="Null once the delivery has been pruned.")
+    delivery_id = IdField(
+        read_only=True, allow_null=True, help_text="Null once the delivery has been pruned."
+    )
 
     class Meta:
         model = Pin
         read_only_fields = ["event_id", "event_type", "received_at", "created_at"]
-        fields = ["id", "delivery_id", *pins.EXPECTATION, *read_only_fields]
+        fields = ["id", "delivery_id", *pins.FIELDS, *read_only_fields]
 
 
 class NewPinSerializer(PinSerializer):
@@ -37,15 +39,13 @@ class NewPinSerializer(PinSerializer):
         },
     ),
     retrieve=extend_schema(summary="Read a pin"),
+    partial_update=extend_schema(summary="Change a pin"),
     destroy=extend_schema(summary="Remove a pin"),
 )
-class PinViewSet(
-    OwnerMixin,
-    mixins.CreateModelMixin,
-    mixins.DestroyModelMixin,
-    viewsets.ReadOnlyModelViewSet[Pin],
-):
+class PinViewSet(OwnerMixin, viewsets.ModelViewSet[Pin]):
     """A pin says how one event should be routed. Every backtest checks it."""
+
+    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
 
     def get_serializer_class(self) -> type[PinSerializer]:
         return NewPinSerializer if self.action == "create" else PinSerializer
@@ -57,6 +57,9 @@ class PinViewSet(
         fields = dict(serializer.validated_data)
         delivery = get_object_or_404(Delivery, user=self.user, pk=fields.pop("delivery_id"))
         serializer.instance = pins.pin(delivery=delivery, **fields)
+
+    def perform_update(self, serializer: BaseSerializer[Any]) -> None:
+        serializer.instance = pins.update(pin=self.get_object(), **serializer.validated_data)
 
     def perform_destroy(self, instance: Pin) -> None:
         pins.unpin(pin=instance)

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.notifications import NotificationSerializer
 from sessions_app.api.runs import RunSerializer
-from sessions_app.models import PushMessage
+from sessions_app.models import OutboxMessage
 from synapse_app.models import Attempt, Delivery, OutboxEvent
 
 EVENT = ["id", "target_id", "event_id", "event_type", "created_at", "attempt"]
@@ -14,7 +14,7 @@ OUTCOME = ["status", "reason", "detail", "profile_id", "session_key", "session_i
 
 class PushOutcomeSerializer(ModelSerializer):
     class Meta:
-        model = PushMessage
+        model = OutboxMessage
         fields = ["status", "detail"]
 
 

@@ -3,12 +3,16 @@ from typing import Any
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from sessions_app.api.fields import ModelSerializer
-from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.api.fields import IdField, ModelSerializer
+from sessions_app.api.pagination import InOrder
+from sessions_app.api.views import OwnerMixin, page_of, routes
 from synapse_app.models import Rule
-from synapse_app.routing import rulebook
+from synapse_app.routing import rulebook, suggested_rules
 
 
 class RuleSerializer(ModelSerializer):
@@ -21,6 +25,23 @@ class RuleSerializer(ModelSerializer):
     class Meta:
         model = Rule
         fields = ["id", "position", *rulebook.FIELDS]
+
+
+class EvidenceSerializer(serializers.Serializer[Any]):
+    target_id = serializers.UUIDField(source="target.pk", help_text="Most of the events came here.")
+    events = serializers.IntegerField(help_text="The dispatcher routed all of them this way.")
+    since = serializers.DateTimeField(help_text="When the first of them arrived.")
+    tokens = serializers.IntegerField(help_text="What the rule would have saved on them.")
+    cost = serializers.FloatField(allow_null=True, help_text="The same in US dollars, if known.")
+    delivery_ids = serializers.ListField(child=IdField(), help_text="The latest twenty of them.")
+
+
+class SuggestedRuleSerializer(ModelSerializer):
+    evidence = EvidenceSerializer()
+
+    class Meta:
+        model = Rule
+        fields = [*rulebook.FIELDS, "evidence"]
 
 
 @extend_schema(tags=["rules"])
@@ -49,6 +70,16 @@ class RuleViewSet(OwnerMixin, viewsets.ModelViewSet[Rule]):
 
     def perform_destroy(self, instance: Rule) -> None:
         rulebook.delete(rule=instance)
+
+    @extend_schema(
+        summary="List rules that would do what the dispatcher keeps deciding",
+        description="None is saved. To adopt one, post it to `/synapse-rules`.",
+        responses=SuggestedRuleSerializer(many=True),
+    )
+    @action(detail=False, serializer_class=SuggestedRuleSerializer, pagination_class=InOrder)
+    def suggestions(self, request: Request) -> Response:
+        found = suggested_rules.for_user(self.user)
+        return page_of(self, [rulebook.as_data(s.rule) | {"evidence": s} for s in found])
 
 
 urlpatterns = routes("synapse-rules", RuleViewSet, "api-rule")

@@ -64,7 +64,7 @@ class SettingsSerializer(ModelSerializer):
         return hub.source_ready()
 
     def get_tokens_spent_today(self, settings: UserSettings) -> int:
-        return usage.spent_today(settings.user_id).unattended_tokens
+        return usage.spent_today(settings.user).unattended_tokens
 
     def get_tokens_allowed_today(self, settings: UserSettings) -> int:
         return budget.allowance(settings)

@@ -1,6 +1,7 @@
 """What routing would make of an event, reduced to what a backtest compares."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from django.db import models
 
@@ -30,6 +31,8 @@ class Outcome:
     rule: str = ""
     note: str = ""
     """The dispatcher's understanding, or what went wrong."""
+    collect: dict[str, Any] | None = None
+    """How it would wait for others, as the fields of a Collecting."""
 
     @classmethod
     def of(cls, decision: Decision, user: User) -> "Outcome":
@@ -39,13 +42,18 @@ class Outcome:
         if decision.action == Action.REACT:
             profile_id = catalogue.resolve(user, decision.profile_id).id
         note = clip(decision.understood, LONGEST_NOTE)
-        return cls(decision.action, profile_id, decision.session_key, decision.rule, note)
+        collect = asdict(decision.collect) if decision.collect else None
+        return cls(decision.action, profile_id, decision.session_key, decision.rule, note, collect)
 
     @classmethod
     def unknown(cls, why: str) -> "Outcome":
         return cls(Action.UNKNOWN, note=clip(why, LONGEST_NOTE))
 
     def __str__(self) -> str:
+        return f"collect, then {self._in_words}" if self.collect else self._in_words
+
+    @property
+    def _in_words(self) -> str:
         if self.action != Action.REACT:
             return str(Action(self.action).label).lower()
         where = f"in “{clip(self.session_key, 80)}”" if self.session_key else "alone"

@@ -1,17 +1,22 @@
 """Pinning the right routing of an event."""
 
+from typing import Any
+
 from agents.text import storable
 from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
+from sessions_app.models import User
 from sessions_app.providers import catalogue
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
+from synapse_app.routing import examples
 from synapse_app.routing.rules import LONGEST_KEY
 
 MAX_PINS = 200
 EXPECTATION = ("action", "profile_id", "session_key", "stands_alone")
+FIELDS = (*EXPECTATION, "teaches")
 
 
 def pin(
@@ -21,23 +26,16 @@ def pin(
     profile_id: str = "",
     session_key: str = "",
     stands_alone: bool = False,
+    teaches: bool = False,
 ) -> Pin:
     """An event has one pin, so pinning it again corrects that pin."""
     user = delivery.user
     if objection := gate.objection_to_event(delivery):
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
-    if action != Pin.Action.REACT:
-        profile_id, session_key, stands_alone = "", "", False
-    session_key = conversations.fold(storable(session_key))
-    if len(session_key) > LONGEST_KEY:
-        raise Refusal(f"The limit is {LONGEST_KEY} characters.", field="session_key")
-    if session_key and stands_alone:
-        raise Refusal("An event that stands alone has no conversation.", field="session_key")
-    fields = {
-        "action": action,
-        "profile_id": catalogue.require(user, profile_id).id if profile_id.strip() else "",
-        "session_key": session_key,
-        "stands_alone": stands_alone,
+    fields = _checked(user, action, profile_id, session_key, stands_alone) | {
+        "teaches": teaches,
+        "gist": examples.gist_of(delivery) if teaches else "",
+        "target_id": delivery.target_id,
         "event_id": delivery.event_id,
         "event_type": delivery.event_type,
         "received_at": delivery.created_at,
@@ -49,6 +47,35 @@ def pin(
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(user.pk, "backtests")
         return user.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+
+
+def update(*, pin: Pin, **changes: Any) -> Pin:
+    """Change some of its FIELDS. The event itself may have been pruned."""
+    wanted = {name: getattr(pin, name) for name in FIELDS} | changes
+    teaches = wanted.pop("teaches")
+    gist = examples.gist_of(pin.event) if teaches else ""
+    Pin.objects.filter(pk=pin.pk).update(teaches=teaches, gist=gist, **_checked(pin.user, **wanted))
+    stream.changed(pin.user_id, "backtests")
+    pin.refresh_from_db()
+    return pin
+
+
+def _checked(
+    user: User, action: str, profile_id: str, session_key: str, stands_alone: bool
+) -> dict[str, Any]:
+    if action != Pin.Action.REACT:
+        profile_id, session_key, stands_alone = "", "", False
+    session_key = conversations.fold(storable(session_key))
+    if len(session_key) > LONGEST_KEY:
+        raise Refusal(f"The limit is {LONGEST_KEY} characters.", field="session_key")
+    if session_key and stands_alone:
+        raise Refusal("An event that stands alone has no conversation.", field="session_key")
+    return {
+        "action": action,
+        "profile_id": catalogue.require(user, profile_id).id if profile_id.strip() else "",
+        "session_key": session_key,
+        "stands_alone": stands_alone,
+    }
 
 
 def unpin(*, pin: Pin) -> None:

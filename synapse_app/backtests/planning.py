@@ -1,14 +1,23 @@
 """Decides all of a case that costs nothing, and says what the dispatcher must still be asked."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, Literal
 
-from agents.messages import Message
+from agents import llm
 from synapse_app.backtests.outcomes import Action, Outcome
-from synapse_app.models import Backtest, BacktestCase, Delivery, Doc, Reason, Rule, UserSettings
+from synapse_app.models import (
+    Backtest,
+    BacktestCase,
+    Delivery,
+    Doc,
+    Pin,
+    Reason,
+    Rule,
+    UserSettings,
+)
 from synapse_app.reactions import gate
-from synapse_app.routing import dispatcher, rules
+from synapse_app.routing import dispatcher, examples, rules
 from synapse_app.routing.decision import Decision
 
 Side = Literal["before", "after"]
@@ -49,15 +58,26 @@ class Planner:
         unknown = tuple(side for side in SIDES if getattr(case, side) is None)
         return [unknown] if unknown and self.same_documents else [(side,) for side in unknown]
 
-    def prompt(self, event: Delivery, side: Side, keys: Sequence[str]) -> list[Message]:
-        return dispatcher.prompt(event, UserSettings(**self._documents(side)), keys)
+    def question(
+        self, model: llm.Model, case: BacktestCase, event: Delivery, side: Side
+    ) -> dispatcher.Question:
+        """A pinned event is asked about without its own pin, which would give the answer away."""
+        pins = [
+            pin
+            for pin in self._teaching_pins
+            if pin.pk != case.pin_id and not (event.pk and pin.delivery_id == event.pk)
+        ]
+        settings = UserSettings(**self._documents(side))
+        return dispatcher.question(model, event, settings, self._keys_before(case, side), pins)
 
-    def keys_before(self, case: BacktestCase, side: Side) -> list[str]:
-        """The keys that this side gave to earlier events, as the dispatcher would see them."""
+    @cached_property
+    def _teaching_pins(self) -> list[Pin]:
+        return examples.teaching_pins(self.user)
+
+    def _keys_before(self, case: BacktestCase, side: Side) -> list[str]:
+        """The keys that this side gave to earlier events, newest first."""
         earlier = self.backtest.cases.filter(pk__lt=case.pk).reverse()
-        keys = (o["session_key"] for o in earlier.values_list(side, flat=True) if o)
-        shown = dict.fromkeys(k for k in keys if k and len(k) <= dispatcher.LONGEST_SHOWN_KEY)
-        return list(shown)[: dispatcher.RECENT_KEYS]
+        return [o["session_key"] for o in earlier.values_list(side, flat=True) if o]
 
     def _documents(self, side: Side) -> dict[str, str]:
         return {doc.field: self.configurations[side][doc.field] for doc in Doc}

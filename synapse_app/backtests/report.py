@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import models
+from django.db.models import F
 
+from sessions_app.models import User
 from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.models import Backtest, BacktestCase
+from synapse_app.routing.decision import Collecting
 
 
 class Aspect(models.TextChoices):
@@ -70,6 +74,8 @@ class Report:
     changes: list[Change]
     uncompared: list[Tried]
     pins: list[PinResult]
+    runs_saved: int
+    """Runs and notifications that the draft's collecting spares, beyond what is spared now."""
 
     @property
     def broken(self) -> list[PinResult]:
@@ -100,7 +106,10 @@ class Report:
 
 
 def of(backtest: Backtest) -> Report:
-    tried = [Tried.of(case) for case in backtest.cases.reverse()]
+    tried = [
+        Tried.of(case)
+        for case in backtest.cases.annotate(arrived=F("delivery__created_at")).reverse()
+    ]
     recent = [each for each in tried if each.case.is_recent]
     compared = [each for each in recent if each.is_comparable]
     return Report(
@@ -108,7 +117,26 @@ def of(backtest: Backtest) -> Report:
         changes=_changes(compared),
         uncompared=[each for each in recent if not each.is_comparable],
         pins=[_judge(each, tried) for each in tried if each.case.expected],
+        runs_saved=_spared(compared, "after", backtest.user)
+        - _spared(compared, "before", backtest.user),
     )
+
+
+def _spared(compared: Sequence[Tried], side: str, user: User) -> int:
+    """How many events would have joined an earlier one's batch, at the times when they came."""
+    spared, open_batches = 0, dict[str, tuple[datetime, datetime]]()
+    for each in reversed(compared):
+        fields, arrived = getattr(each, side).collect, getattr(each.case, "arrived", None)
+        if fields and arrived:
+            how = Collecting(**fields)
+            first, release_at = open_batches.get(how.key, (arrived, arrived))
+            joins = arrived < release_at
+            first, spared = first if joins else arrived, spared + joins
+            open_batches[how.key] = (
+                first,
+                how.release_at(first=first, latest=arrived, zone=user.zone),
+            )
+    return spared
 
 
 def _changes(compared: Sequence[Tried]) -> list[Change]:

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -17,6 +16,7 @@ from agents import llm, window
 from agents.messages import Usage
 from sessions_app.accounts import usage
 from sessions_app.models import Approval
+from sessions_app.providers import calls
 from sessions_app.queue import jobs, leases
 from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
@@ -63,9 +63,9 @@ def _estimate(lease: Lease[Backtest]) -> None:
     for case in cases:
         event = planner.event_of(case)
         planner.plan(case, event)
-        if event:
-            asked = (planner.prompt(event, sides[0], []) for sides in planner.questions(case))
-            prompts += map(window.estimate_prompt, asked)
+        if event and model:
+            asked = (planner.question(model, case, event, s[0]) for s in planner.questions(case))
+            prompts += (window.estimate_prompt(question.messages) for question in asked)
     reading, writing = sum(prompts), ANSWER_TOKENS * len(prompts)
     price = llm.price(model, reading, writing) if model and prompts else 0
     with transaction.atomic():
@@ -109,14 +109,14 @@ def _ask(
 ) -> None:
     user, side = lease.job.user, sides[-1]
     try:
-        decision = dispatcher.ask(
-            model, planner.prompt(event, side, planner.keys_before(case, side))
+        decision = calls.ask(
+            model,
+            lambda chosen: dispatcher.ask(chosen, planner.question(chosen, case, event, side)),
         )
     except llm.ModelError as error:
-        patience = settings.NAVI_RETRY_SECONDS
         if error.permanent:
             _settle(lease, case, sides, Outcome.unknown(str(error)))
-        elif retry := lease.next_try(retry_after=error.retry_after, patience=patience):
+        elif retry := calls.next_try(lease, error):
             detail = f"{Reason.MODEL_RETRY.label}. {error}"
             _release(lease, status=Status.RUNNING, detail=detail, **retry)
         else:
@@ -124,7 +124,7 @@ def _ask(
         return
     if decision.usage:
         # Outside the fence: the tokens are spent even if the backtest was cancelled meanwhile.
-        usage.record(user_id=user.pk, usage=decision.usage, unattended=True)
+        usage.record(user=user, usage=decision.usage, unattended=True)
     _settle(lease, case, sides, Outcome.of(decision, user), decision.usage)
 
 
@@ -183,5 +183,9 @@ def _give_up(lease: Lease[Backtest], reason: str, detail: str) -> None:
 
 
 queue = Queue(
-    Backtest, handle=step, give_up=_give_up, related=("user__synapse", "approval__session")
+    Backtest,
+    handle=step,
+    give_up=_give_up,
+    related=("user__synapse", "approval__session"),
+    waiting_for_model=Q(status=Status.RUNNING, retrying_since__isnull=False),
 )

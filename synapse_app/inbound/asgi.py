@@ -23,6 +23,10 @@ PREFIX = "/webhooks/"
 # Senders give up after three to ten seconds. If the commit still happens, the retry is a duplicate.
 ACK_TIMEOUT = 8
 MOST_IN_ONE_COMMIT = 64
+LARGE_BYTES = 64 * 1024
+MOST_LARGE_BYTES_WAITING = 192 * 1024 * 1024
+LARGE_ACK_TIMEOUT = 30
+METHODS = "POST, PUT"
 LULL_SECONDS = 0.003
 LONGEST_SILENCE = 0.1
 
@@ -30,18 +34,23 @@ LONGEST_SILENCE = 0.1
 class BatchCommitter:
     """One thread that answers all waiting requests with one commit, so a burst is cheap."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, most_at_once: int, timeout: float) -> None:
+        self._most_at_once, self._timeout = most_at_once, timeout
+        self.bytes_waiting = 0
         self._waiting: SimpleQueue[tuple[Post, Future[Response]]] = SimpleQueue()
         threading.Thread(target=self._serve_forever, name="gateway", daemon=True).start()
 
     async def ask(self, post: Post) -> Response:
         future: Future[Response] = Future()
         self._waiting.put((post, future))
+        self.bytes_waiting += len(post.request.body)
         try:
-            async with asyncio.timeout(ACK_TIMEOUT):
+            async with asyncio.timeout(self._timeout):
                 return await asyncio.wrap_future(future)
         except TimeoutError:
             return gateway.UNAVAILABLE
+        finally:
+            self.bytes_waiting -= len(post.request.body)
 
     def _serve_forever(self) -> None:
         while True:
@@ -61,7 +70,7 @@ class BatchCommitter:
             batch = [self._waiting.get(timeout=timeout)]
         except Empty:
             return []
-        while len(batch) < MOST_IN_ONE_COMMIT and not self._waiting.empty():
+        while len(batch) < self._most_at_once and not self._waiting.empty():
             batch.append(self._waiting.get())
         return [(post, future) for post, future in batch if future.set_running_or_notify_cancel()]
 
@@ -72,7 +81,17 @@ class BatchCommitter:
         return [arrival for post, _ in batch for arrival in post.arrivals]
 
 
-_committer = cache(BatchCommitter)
+@cache
+def _committer(*, large: bool) -> BatchCommitter:
+    """Large bodies have a thread of their own, so that checking them delays no ordinary ack."""
+    if large:
+        return BatchCommitter(most_at_once=1, timeout=LARGE_ACK_TIMEOUT)
+    return BatchCommitter(most_at_once=MOST_IN_ONE_COMMIT, timeout=ACK_TIMEOUT)
+
+
+def has_room_for(size: int) -> bool:
+    """The server asks before it reads a body."""
+    return size <= LARGE_BYTES or _committer(large=True).bytes_waiting < MOST_LARGE_BYTES_WAITING
 
 
 async def application(scope: dict[str, Any], receive_message: Any, send: Any) -> None:
@@ -86,7 +105,10 @@ async def application(scope: dict[str, Any], receive_message: Any, send: Any) ->
         if not message.get("more_body"):
             break
     name = scope["path"].removeprefix(PREFIX).rstrip("/").lower()
-    response = await _respond(scope["method"], name, wire.Request(headers, bytes(body)))
+    query = scope.get("query_string", b"").decode(errors="replace")
+    request = wire.Request(headers, bytes(body), query, settings.NAVI_MAX_BODY_BYTES)
+    body.clear()
+    response = await _respond(scope["method"], name, request)
     content = json.dumps(response.body).encode()
     fields = {"Content-Type": "application/json", "Content-Length": str(len(content))}
     encoded = [(k.encode(), v.encode()) for k, v in (fields | response.headers).items()]
@@ -96,9 +118,12 @@ async def application(scope: dict[str, Any], receive_message: Any, send: Any) ->
 
 async def _respond(method: str, name: str, request: wire.Request) -> Response:
     if method == "OPTIONS":  # how a CloudEvents sender asks whether it may deliver
-        return Response(200, {"ok": True}, {"Allow": "POST", "WebHook-Allowed-Origin": "*"})
-    if method != "POST":
-        return gateway.error(405, "Send events with POST.", {"Allow": "POST"})
+        return Response(200, {"ok": True}, {"Allow": METHODS, "WebHook-Allowed-Origin": "*"})
+    if method == "HEAD":  # a check of the URL, which must not tell whether the target exists
+        return Response(200, {"ok": True})
+    if method not in ("POST", "PUT"):
+        return gateway.error(405, "Send events with POST.", {"Allow": METHODS})
     if len(request.body) > settings.NAVI_MAX_BODY_BYTES:
         return gateway.too_large()
-    return await _committer().ask(Post(name, request))
+    is_large = len(request.body) > LARGE_BYTES or bool(request.header("Content-Encoding"))
+    return await _committer(large=is_large).ask(Post(name, request))

@@ -1,7 +1,7 @@
 """What a webhook request is answered with: verify, dedupe, commit, ack."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,7 @@ import structlog
 from django.conf import settings
 from django.db import connection
 
+from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.inbound import intake, rejected
@@ -68,26 +69,29 @@ def answer(posts: Sequence[Post]) -> None:
     try:
         _answer(posts)
     except Exception as failure:
-        log.error("synapse.delivery_unstored", error=repr(failure))
-        connection.close()
         for post in posts:
             post.arrivals = []
+        # One request may be at fault. Whatever was stored already is now a duplicate.
+        if len(posts) > 1 and not isinstance(failure, DATABASE_DOWN):
+            for post in posts:
+                answer([post])
+            return
+        log.error("synapse.delivery_unstored", error=repr(failure))
+        connection.close()
     finally:
         free_connection()
 
 
 def _answer(posts: Sequence[Post]) -> None:
-    active = Target.objects.filter(is_active=True)
+    active = Target.objects.filter(is_active=True, is_polled=False).exclude(scheme=wire.Clock.name)
     hub_targets = active.filter(scheme=HUB_SCHEME)
     named = active.in_bulk({post.target_id for post in posts if post.target_id})
     for post in posts:
         if post.name == HUB_SCHEME:
-            target = next((t for t in hub_targets if not _refusal(t, post.request)), None)
+            target = _signer(post.request, hub_targets)
         else:
-            target = named.get(post.target_id)
-            if target and (refusal := _refusal(target, post.request)):
-                rejected.record(target=target, refusal=refusal)
-                target = None
+            own = named.get(post.target_id)
+            target = _signer(post.request, [own], lists_all=True) if own else None
         if target:
             _admit(post, target)
         else:
@@ -98,6 +102,24 @@ def _answer(posts: Sequence[Post]) -> None:
         if post.arrivals:
             duplicate = all(arrival.is_duplicate for arrival in post.arrivals)
             post.response = Response(200, wire.ack(post.events[0], duplicate=duplicate))
+
+
+def _signer(
+    request: wire.Request, targets: Iterable[Target], *, lists_all: bool = False
+) -> Target | None:
+    """At the shared URL, a refusal belongs to a target only if its secret was used."""
+    for target in targets:
+        refusal = _refusal(target, request)
+        if refusal is None:
+            return target
+        if lists_all or refusal.had_the_secret:
+            rejected.record(
+                target=target,
+                cause=refusal.cause,
+                detail=refusal.detail,
+                is_authentic=refusal.had_the_secret,
+            )
+    return None
 
 
 def _refusal(target: Target, request: wire.Request) -> wire.Refused | None:
@@ -126,7 +148,14 @@ def _admit(post: Post, target: Target) -> None:
                 for index, event in enumerate(parsed)
             ],
         )
+    except wire.TooLarge as problem:
+        _turn_away(post, target, "too_large", error(413, str(problem)))
     except wire.Malformed as problem:
-        post.response = error(400, str(problem))
+        _turn_away(post, target, "malformed", error(400, str(problem)))
     except intake.BacklogFull as problem:
-        post.response = error(429, str(problem), {"Retry-After": "60"})
+        _turn_away(post, target, "backlog_full", error(429, str(problem), {"Retry-After": "60"}))
+
+
+def _turn_away(post: Post, target: Target, cause: str, response: Response) -> None:
+    post.response = response
+    rejected.record(target=target, cause=cause, detail=response.body["detail"], is_authentic=True)

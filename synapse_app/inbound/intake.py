@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
 from django.conf import settings
@@ -15,6 +16,7 @@ from agents.text import clip
 from sessions_app.live import stream
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
+from synapse_app.inbound import rejected
 from synapse_app.models import DedupeKey, Delivery, Target
 
 log = structlog.get_logger()
@@ -34,21 +36,31 @@ class BacklogFull(Exception):
 
 @dataclass
 class Arrival:
-    key: DedupeKey
+    keys: list[DedupeKey]
+    """It is a duplicate if any of them is known."""
     delivery: Delivery
+    target: Target
+    dedupe_by_body: bool
     is_duplicate: bool = False
 
 
-def admit(*, target: Target, event: wire.Event, body: bytes) -> Arrival:
+def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> Arrival:
     """Prepare an event's rows. A duplicate is admitted even when the backlog is full."""
     now = timezone.now()
     # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
     scope = f"user:{target.user_id}" if target.is_hub else f"target:{target.pk}"
-    key = DedupeKey(digest=hashlib.sha256(scope.encode() + b"\n" + event.dedupe_id).hexdigest())
+    ids = [event.dedupe_id, *filter(None, [event.second_dedupe_id])]
+    keys = [
+        DedupeKey(
+            digest=hashlib.sha256(f"{scope}\n".encode() + each).hexdigest(),
+            body_digest=event.body_digest,
+        )
+        for each in dict.fromkeys(ids)
+    ]
     if event.dedupe_window:
-        key.expires_at = now + event.dedupe_window
-        DedupeKey.objects.filter(pk=key.pk, expires_at__lte=now).delete()
-    if not _has_room(target.user_id) and not _is_known(key):
+        keys[0].expires_at = now + event.dedupe_window
+        DedupeKey.objects.filter(pk=keys[0].pk, expires_at__lte=now).delete()
+    if not _has_room(target.user_id) and not _known(keys):
         raise BacklogFull
     delivery = Delivery(
         user_id=target.user_id,
@@ -62,8 +74,9 @@ def admit(*, target: Target, event: wire.Event, body: bytes) -> Arrival:
         created_at=now,
         started_at=now,
         due_at=now,
+        **fields,
     )
-    return Arrival(key, delivery)
+    return Arrival(keys, delivery, target, event.dedupe_by_body)
 
 
 def store(arrivals: Sequence[Arrival]) -> None:
@@ -72,15 +85,15 @@ def store(arrivals: Sequence[Arrival]) -> None:
         return
     try:
         with transaction.atomic():
-            DedupeKey.objects.bulk_create(arrival.key for arrival in arrivals)
+            DedupeKey.objects.bulk_create(key for arrival in arrivals for key in arrival.keys)
             Delivery.objects.bulk_create(arrival.delivery for arrival in arrivals)
     except IntegrityError:
         if len(arrivals) > 1:
             for arrival in arrivals:
                 arrival.delivery.pk = None
                 store([arrival])
-        elif _is_known(arrivals[0].key):
-            arrivals[0].is_duplicate = True
+        elif known := _known(arrivals[0].keys):
+            _take_repeat(arrivals[0], known)
         else:
             raise
 
@@ -101,8 +114,23 @@ def announce(arrivals: Sequence[Arrival]) -> None:
         stream.changed(user_id, "deliveries")
 
 
-def _is_known(key: DedupeKey) -> bool:
-    return DedupeKey.objects.filter(pk=key.pk).exists()
+def _known(keys: list[DedupeKey]) -> DedupeKey | None:
+    return DedupeKey.objects.filter(pk__in=[key.pk for key in keys]).first()
+
+
+def _take_repeat(arrival: Arrival, known: DedupeKey) -> None:
+    """Its id has been seen. The first content under an id is keyed by the id alone."""
+    content = arrival.keys[0].body_digest
+    differs = content and known.body_digest and content != known.body_digest
+    if differs and arrival.dedupe_by_body:
+        arrival.keys = [
+            DedupeKey(digest=Delivery.digest_of(known.pk + content), body_digest=content)
+        ]
+        store([arrival])
+        return
+    arrival.is_duplicate = True
+    if differs:
+        rejected.record_reused_id(target=arrival.target, event_id=arrival.delivery.event_id)
 
 
 def _has_room(user_id: int) -> bool:

@@ -9,6 +9,8 @@ from synapse_app.models import Delivery, Target
 def send(*, target: Target) -> Delivery:
     if target.is_bot:
         raise Conflict("A bot answers only its allowed chats. To test it, send it a message.")
+    if target.is_polled:
+        raise Conflict("navi fetches this target's events. To test it, send a mail.")
     if not target.is_active:
         raise Conflict("The target is disabled. Enable it first.")
     body = target.sender.sample(target.options)

@@ -2,10 +2,9 @@
 
 from datetime import datetime, time, timedelta
 
-from django.utils import timezone
-
 from sessions_app.accounts import usage
 from sessions_app.errors import Conflict
+from sessions_app.models import User
 from sessions_app.notifications import inbox
 from synapse_app.models import UserSettings
 
@@ -15,13 +14,13 @@ CEILING_REACHED = "Today's spending has reached the ceiling set by staff."
 
 def allowance(settings: UserSettings) -> int:
     """The tokens that reactions and backtests may spend today."""
-    topped_up = settings.topped_up_to if settings.topped_up_on == timezone.localdate() else 0
+    topped_up = settings.topped_up_to if settings.topped_up_on == settings.user.today else 0
     wanted = max(settings.daily_token_budget, topped_up)
     return wanted if settings.token_ceiling is None else min(wanted, settings.token_ceiling)
 
 
 def tokens_left(settings: UserSettings) -> int:
-    return _left(settings, usage.spent_today(settings.user_id))
+    return _left(settings, usage.spent_today(settings.user))
 
 
 def is_spent(settings: UserSettings) -> bool:
@@ -30,18 +29,17 @@ def is_spent(settings: UserSettings) -> bool:
 
 def ceiling_is_reached(settings: UserSettings) -> bool:
     ceiling = settings.token_ceiling
-    return ceiling is not None and usage.spent_today(settings.user_id).tokens >= ceiling
+    return ceiling is not None and usage.spent_today(settings.user).tokens >= ceiling
 
 
-def tomorrow() -> datetime:
-    day = timezone.localdate() + timedelta(days=1)
-    return datetime.combine(day, time.min, timezone.get_current_timezone())
+def tomorrow(user: User) -> datetime:
+    return datetime.combine(user.today + timedelta(days=1), time.min, user.zone)
 
 
-def tell_owner(user_id: int) -> None:
+def tell_owner(user: User) -> None:
     inbox.tell_once(
-        user_id=user_id,
-        topic=_topic(),
+        user_id=user.pk,
+        topic=_topic(user),
         message=f"{SPENT} Events are held until tomorrow, unless you resume or discard them.",
         link="/app/activity?status=held",
     )
@@ -51,16 +49,16 @@ def top_up(settings: UserSettings) -> None:
     """Leave one whole budget to spend today, or as much of one as the ceiling allows."""
     if not settings.daily_token_budget:
         raise Conflict("The daily token budget is 0. Raise it in the settings.", code="budget")
-    spent = usage.spent_today(settings.user_id)
+    spent = usage.spent_today(settings.user)
     settings.topped_up_to = spent.unattended_tokens + settings.daily_token_budget
-    settings.topped_up_on = timezone.localdate()
+    settings.topped_up_on = settings.user.today
     if not _left(settings, spent):
         raise Conflict(CEILING_REACHED, code="budget")
     settings.save(update_fields=["topped_up_to", "topped_up_on"])
 
 
-def settle(user_id: int) -> None:
-    inbox.settle(user_id=user_id, topic=_topic())
+def settle(user: User) -> None:
+    inbox.settle(user_id=user.pk, topic=_topic(user))
 
 
 def _left(settings: UserSettings, spent: usage.Spent) -> int:
@@ -70,5 +68,5 @@ def _left(settings: UserSettings, spent: usage.Spent) -> int:
     return max(left, 0)
 
 
-def _topic() -> str:
-    return f"budget:{timezone.localdate()}"
+def _topic(user: User) -> str:
+    return f"budget:{user.today}"

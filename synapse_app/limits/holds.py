@@ -69,7 +69,7 @@ def limit_was_eased(*, user: User, reason: str) -> None:
     if reason == Reason.LOOP:
         loop_breaker.count_again(user.pk)
     else:
-        budget.settle(user.pk)
+        budget.settle(user)
     _let_go(user, _held(user, reason))
 
 
@@ -125,6 +125,6 @@ def _settle(user: User, reasons: set[str]) -> None:
     if Reason.LOOP in reasons:
         loop_breaker.reset_cleared(user.pk)
     if Reason.BUDGET in reasons:
-        budget.settle(user.pk)
+        budget.settle(user)
     if Reason.NO_MODEL in reasons:
         inbox.settle(user_id=user.pk, topic=Reason.NO_MODEL)

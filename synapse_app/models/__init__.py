@@ -1,26 +1,35 @@
 from synapse_app.models.backtests import Backtest, BacktestCase, Pin
+from synapse_app.models.clock import Batch, Expectation, Schedule, Timer
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
+from synapse_app.models.history import DeliveryWords, MessageWords
 from synapse_app.models.outbox import OutboxEvent
 from synapse_app.models.rules import Rule
 from synapse_app.models.settings import Doc, InstructionVersion, UserSettings, WhenBusy
-from synapse_app.models.targets import RefusedRequest, Target
+from synapse_app.models.targets import Poller, RefusedRequest, Target
 
 __all__ = [
     "Attempt",
     "Backtest",
     "BacktestCase",
+    "Batch",
     "DedupeKey",
     "Delivery",
+    "DeliveryWords",
     "Doc",
+    "Expectation",
     "InstructionVersion",
+    "MessageWords",
     "OutboxEvent",
     "Pin",
+    "Poller",
     "Reason",
     "Receipt",
     "RefusedRequest",
     "Rule",
+    "Schedule",
     "Status",
     "Target",
+    "Timer",
     "UserSettings",
     "WhenBusy",
 ]

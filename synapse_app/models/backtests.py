@@ -5,6 +5,7 @@ from django.db import models
 from agents.text import clip
 from sessions_app.models import Approval, Job, User
 from synapse_app.models.deliveries import Delivery
+from synapse_app.models.targets import Target
 
 
 class Pin(models.Model):
@@ -31,6 +32,7 @@ class Pin(models.Model):
         default=False, help_text="The dispatcher gets it as an example for similar events."
     )
     gist = models.TextField(blank=True, help_text="The event in short, as JSON, if it teaches.")
+    target = models.ForeignKey(Target, models.SET_NULL, null=True, related_name="+")
     event_id = models.TextField()
     event_type = models.TextField()
     received_at = models.DateTimeField()
@@ -48,6 +50,8 @@ class Pin(models.Model):
         """The copy, as an unsaved delivery that rules and the dispatcher can read."""
         return Delivery(
             user=self.user,
+            target_id=self.target_id,
+            created_at=self.received_at,
             event_id=self.event_id,
             event_type=self.event_type,
             natural_key=self.natural_key,

@@ -8,8 +8,8 @@ from django.db import models
 from django.utils import timezone
 
 from agents.text import clip
-from sessions_app.models import Conversation, Job, Notification, Run, Session
-from synapse_app.models.outbox import OutboxEvent
+from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session
+from synapse_app.models.fields import CompressedField
 from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
 
@@ -43,6 +43,9 @@ class Reason(models.TextChoices):
     BUSY = "busy", "Its conversation is busy"
     SESSION_BUSY = "session_busy", "The session that it goes on in is busy"
     ORDER = "order", "Earlier events go first"
+    COLLECTING = "collecting", "It is being collected with others"
+    PHONE_ANSWER = "phone_answer", "A button was pressed, or an account paired"
+    TOOL_RETRY = "tool_retry", "An allowed call could not be sent, and will be tried again"
     APPROVAL = "approval", "A tool call needs approval"
     MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
     MODEL_FAILED = "model_failed", "The model failed"
@@ -75,7 +78,7 @@ class Receipt(models.Model):
     continued = models.BooleanField(default=False, help_text="It joined an existing session.")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="%(class)s_set")
     notification = models.ForeignKey(Notification, models.SET_NULL, null=True, related_name="+")
-    outbox_event = models.ForeignKey(OutboxEvent, models.SET_NULL, null=True, related_name="+")
+    outbox_event = models.ForeignKey(OutboxMessage, models.SET_NULL, null=True, related_name="+")
     instructions_version = models.PositiveBigIntegerField(default=0)
     dispatcher_instructions_version = models.PositiveBigIntegerField(default=0)
     dispatcher_usage = models.JSONField(null=True, help_text="Model, tokens, cost and seconds.")
@@ -91,7 +94,7 @@ class Receipt(models.Model):
         return [self.notification] if self.notification else sorted(of_run, key=attrgetter("pk"))
 
     @property
-    def sent_hub_events(self) -> list[OutboxEvent]:
+    def sent_hub_events(self) -> list[OutboxMessage]:
         of_run = self.run.outbox_events.all() if self.run else ()
         return [self.outbox_event] if self.outbox_event else sorted(of_run, key=attrgetter("pk"))
 
@@ -122,6 +125,22 @@ class Delivery(Job, Receipt):
     when_busy = models.CharField(
         max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
     )
+    from_owner = models.BooleanField(default=False, help_text="It holds only its owner's words.")
+    others_listen = models.BooleanField(
+        default=False, help_text="A reply to it would reach somebody other than its owner."
+    )
+    wanted_session = models.ForeignKey(
+        Session,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="The session that it comes back to, whatever its age.",
+    )
+    batch = models.ForeignKey(
+        "Batch", models.SET_NULL, null=True, related_name="deliveries", db_index=False
+    )
+    to_index = models.BooleanField(default=True, editable=False, help_text="Search is behind it.")
     attempt = models.PositiveIntegerField(default=1)
     waived = models.BooleanField(default=False, help_text="Let past the loop breaker by its owner.")
     needs_model = models.BooleanField(
@@ -129,7 +148,7 @@ class Delivery(Job, Receipt):
     )
     # Text, because jsonb would reorder the keys and respell the numbers.
     envelope_json = models.TextField()
-    body = models.BinaryField()
+    body = CompressedField()
 
     class Meta(Job.Meta):
         verbose_name_plural = "deliveries"
@@ -155,6 +174,18 @@ class Delivery(Job, Receipt):
                 fields=["user", "due_at", "id"],
                 condition=models.Q(due_at__isnull=False, needs_model=False),
                 name="delivery_unscreened",
+            ),
+            # Few rows have these, and each full index would slow every ack.
+            *(
+                models.Index(
+                    fields=[name],
+                    condition=models.Q(**{f"{name}__isnull": False}),
+                    name=f"delivery_by_{name}",
+                )
+                for name in ("batch", "wanted_session")
+            ),
+            models.Index(
+                fields=["id"], condition=models.Q(to_index=True), name="delivery_to_index"
             ),
         ]
         constraints = [
@@ -185,6 +216,24 @@ class Delivery(Job, Receipt):
         return self.session_key if self.conversation_id else ""
 
     @property
+    def busy_choice(self) -> str:
+        return self.when_busy or self.target.when_busy or self.user.synapse.when_busy
+
+    @property
+    def followers(self) -> "models.QuerySet[Delivery]":
+        """The events that were collected with it, and now share its fate."""
+        if not self.batch_id:
+            return Delivery.objects.none()
+        return Delivery.objects.filter(batch=self.batch_id, reason=Reason.COLLECTING).exclude(
+            pk=self.pk
+        )
+
+    @property
+    def is_own(self) -> bool:
+        """navi's clock made it. A pin's copy of an event may have lost its target."""
+        return bool(self.target_id) and self.target.is_clock
+
+    @property
     def has_ended(self) -> bool:
         return self.status not in self.UNFINISHED
 
@@ -212,6 +261,9 @@ class DedupeKey(models.Model):
     digest = models.CharField(max_length=64, primary_key=True)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
+    body_digest = models.CharField(
+        max_length=64, blank=True, help_text="Tells a retry from other content under the same id."
+    )
 
     def __str__(self) -> str:
         return self.digest

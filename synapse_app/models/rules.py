@@ -1,6 +1,11 @@
+from django.core.validators import MaxValueValidator
 from django.db import models
 
 from sessions_app.models import Level, User
+from synapse_app.models.settings import WhenBusy
+from synapse_app.models.targets import Target
+
+LONGEST_WAIT = 24 * 60 * 60
 
 
 class Rule(models.Model):
@@ -15,6 +20,7 @@ class Rule(models.Model):
     position = models.PositiveIntegerField(default=0)
     name = models.CharField(max_length=100, blank=True)
     is_active = models.BooleanField(default=True)
+    target = models.ForeignKey(Target, models.CASCADE, null=True, blank=True, related_name="+")
     event_type = models.CharField(max_length=200, default="*", blank=True, help_text="A glob.")
     condition = models.CharField(
         max_length=2000, blank=True, help_text="JMESPath over the envelope. Empty always holds."
@@ -28,6 +34,22 @@ class Rule(models.Model):
         max_length=5000, blank=True, help_text="A template: the agent's task, or the notification."
     )
     level = models.CharField(max_length=12, choices=Level, default=Level.INFO)
+    when_busy = models.CharField(
+        max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
+    )
+    wait_seconds = models.PositiveIntegerField(
+        default=0,
+        validators=[MaxValueValidator(LONGEST_WAIT)],
+        help_text="Collect its events until none has come for this long.",
+    )
+    max_wait_seconds = models.PositiveIntegerField(
+        default=0,
+        validators=[MaxValueValidator(10 * LONGEST_WAIT)],
+        help_text="But no longer than this. 0 is ten times the wait.",
+    )
+    collect_cron = models.CharField(
+        max_length=200, blank=True, help_text="Collect its events until this cron time instead."
+    )
 
     class Meta:
         ordering = ["position", "id"]

@@ -24,6 +24,7 @@ class WhenBusy(models.TextChoices):
 
     NEW_SESSION = "new_session"
     QUEUE = "queue"
+    RECONSIDER = "reconsider"
 
 
 class UserSettings(models.Model):
@@ -62,6 +63,7 @@ class UserSettings(models.Model):
     )
     topped_up_to = models.PositiveBigIntegerField(default=0, editable=False)
     topped_up_on = models.DateField(null=True, editable=False)
+    told_of_model_trouble = models.BooleanField(default=False, editable=False)
     loop_limit_runs = models.PositiveIntegerField(
         default=30,
         validators=[MinValueValidator(1), MaxValueValidator(100_000)],
@@ -80,6 +82,14 @@ class UserSettings(models.Model):
 
     def __str__(self) -> str:
         return f"Settings of {self.user}"
+
+    @property
+    def time_zone(self) -> str:
+        return self.user.zone.key
+
+    @property
+    def quiet_hours(self) -> str:
+        return self.user.quiet_hours
 
     @property
     def window(self) -> timedelta:

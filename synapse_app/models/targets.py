@@ -5,14 +5,15 @@ from django.db import models
 from django.utils import timezone
 
 from sessions_app.encryption import EncryptedTextField
-from sessions_app.models import Connection, User
+from sessions_app.models import Channel, Connection, Job, User
 from synapse_app import wire
+from synapse_app.models.settings import WhenBusy
 
 HUB_SCHEME = "synapse"
 
 
 def scheme_choices() -> list[tuple[str, str]]:
-    return [(scheme.name, scheme.label) for scheme in wire.SCHEMES.values()]
+    return [(scheme.name, scheme.label) for scheme in wire.SOURCES.values()]
 
 
 class Target(models.Model):
@@ -35,6 +36,17 @@ class Target(models.Model):
     is_bot = models.BooleanField(
         default=False, editable=False, help_text="Only its connection's chats start a reaction."
     )
+    is_polled = models.BooleanField(
+        default=False, editable=False, help_text="navi fetches its events, so it has no webhook."
+    )
+    pairing_digest = models.CharField(max_length=64, blank=True, editable=False)
+    pairing_valid_until = models.DateTimeField(null=True, editable=False)
+    when_busy = models.CharField(
+        max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
+    )
+    shares_memory = models.BooleanField(
+        default=False, help_text="Runs that answer its chats may read your notes and history."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True, editable=False)
 
@@ -49,10 +61,16 @@ class Target(models.Model):
                 condition=models.Q(deleted_at__isnull=True) | models.Q(is_active=False),
                 name="deleted_target_is_inactive",
             ),
+            models.UniqueConstraint(
+                fields=["user"], condition=models.Q(scheme="clock"), name="one_clock_per_user"
+            ),
         ]
 
     def __str__(self) -> str:
         return self.token_ref
+
+    def get_absolute_url(self) -> str:
+        return f"/app/settings/targets/{self.pk}"
 
     @property
     def path(self) -> str:
@@ -65,11 +83,15 @@ class Target(models.Model):
 
     @property
     def sender(self) -> wire.Scheme:
-        return wire.SCHEMES[self.scheme]
+        return wire.SOURCES[self.scheme]
 
     @property
     def is_hub(self) -> bool:
         return self.scheme == HUB_SCHEME
+
+    @property
+    def is_clock(self) -> bool:
+        return self.scheme == wire.Clock.name
 
     @property
     def valid_secrets(self) -> list[str]:
@@ -89,3 +111,16 @@ class RefusedRequest(models.Model):
 
     def __str__(self) -> str:
         return self.detail
+
+
+class Poller(Job):
+    """Fetches one source again and again: a target's events, or a channel's answers."""
+
+    target = models.OneToOneField(Target, models.CASCADE, null=True, related_name="poller")
+    channel = models.OneToOneField(Channel, models.CASCADE, null=True, related_name="poller")
+    cursor = models.JSONField(default=dict, help_text="How far it has read.")
+    worked_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.target or self.channel)

@@ -37,6 +37,9 @@ class SendResult:
         else:
             place = f"synapse ({event.detail.rstrip('.')})" if event.detail else "synapse"
             (queued if event.status == OutboxEvent.Status.QUEUED else skipped).append(place)
+        if self.notification:
+            copies = self.notification.copies.select_related("channel", "subscription")
+            outcomes["On its way"] = [copy.place for copy in copies.order_by("id")]
         return ". ".join(
             f"{name}: {', '.join(places)}" for name, places in outcomes.items() if places
         )

@@ -1,24 +1,20 @@
 """navi's events for the hub. They go through the outbox, so a hub that is down loses none."""
 
-from contextlib import suppress
 from typing import Any
 
-import structlog
 from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
-from sessions_app.models import Run
+from sessions_app.models import OutboxMessage, Run
 from sessions_app.notifications import inbox
+from sessions_app.notifications.transports.base import SendError, Transport
 from sessions_app.queue import leases
-from sessions_app.queue.leases import Lease, LeaseLost, Queue
+from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import OutboxEvent
+from synapse_app.models.outbox import HUB, new_dedup_key
 
-log = structlog.get_logger()
-
-RETRY_SECONDS = 3 * 24 * 60 * 60
 MARKER = "emitted_by"
 
 
@@ -42,6 +38,8 @@ def emit_low_level(
         return None
     event = OutboxEvent.objects.create(
         user_id=user_id,
+        transport=HUB,
+        dedup_key=new_dedup_key(),
         run=run,
         subject=subject,
         action=action,
@@ -51,7 +49,7 @@ def emit_low_level(
         **leases.held_by(holder) if holder else {"due_at": timezone.now()},
     )
     if not holder:
-        wake(OutboxEvent)
+        wake(OutboxMessage)
     return event
 
 
@@ -67,77 +65,46 @@ def is_echo(envelope: dict[str, Any], *, from_hub: bool) -> bool:
     return any(isinstance(name, str) and name.strip().casefold() == ours for name in names)
 
 
-def send_now(event: OutboxEvent) -> None:
-    """Make the first try at an event that was emitted with a holder."""
-    with suppress(LeaseLost):
-        send(Lease(event))
+class Hub(Transport):
+    patience = 3 * 24 * 60 * 60
+    failure_event = "synapse.emit_failed"
 
-
-def send(lease: Lease[OutboxEvent]) -> None:
-    event = lease.job
-    if not source_ready():
-        return give_up(lease, "no_source", "The source key is no longer configured.")
-    client = wire.SynapseClient(
-        settings.SYNAPSE_SOURCE_URL,
-        settings.SYNAPSE_SOURCE_API_KEY,
-        settings.SYNAPSE_SOURCE_NAME,
-        settings.SYNAPSE_INGEST_PATH,
-    )
-    leases.free_connection()
-    with lease.act():
+    def send(self, message: OutboxMessage) -> str:
+        if not source_ready():
+            raise SendError("The source key is no longer configured.", permanent=True)
+        client = wire.SynapseClient(
+            settings.SYNAPSE_SOURCE_URL,
+            settings.SYNAPSE_SOURCE_API_KEY,
+            settings.SYNAPSE_SOURCE_NAME,
+            settings.SYNAPSE_INGEST_PATH,
+        )
+        free_connection()
         try:
             client.emit(
-                subject=event.subject,
-                action=event.action,
-                payload=event.payload,
-                priority=event.priority,
-                dedup_key=event.dedup_key,
+                subject=message.subject,
+                action=message.action,
+                payload=message.payload,
+                priority=message.priority,
+                dedup_key=message.dedup_key,
             )
         except wire.HubError as error:
-            return _retry_or_give_up(lease, error)
-        with transaction.atomic():
-            lease.release(status=OutboxEvent.Status.DELIVERED, detail="")
-            inbox.settle(user_id=event.user_id, topic="hub")
-    if event.retries:
-        _hurry_the_rest()
-    return None
+            raise SendError(
+                str(error), permanent=error.permanent, retry_after=error.retry_after
+            ) from None
+        return ""
 
+    def delivered(self, message: OutboxMessage) -> None:
+        inbox.settle(user_id=message.user_id, topic=HUB)
 
-def give_up(lease: Lease[OutboxEvent], reason: str, detail: str) -> None:
-    event = lease.job
-    with transaction.atomic():
-        lease.release(status=OutboxEvent.Status.FAILED, detail=detail)
-        if event.only_copy:
+    def failed(self, message: OutboxMessage, why: str) -> None:
+        if message.only_copy:
+            text = message.payload["message"]
             inbox.create(
-                user_id=event.user_id,
-                message=event.payload["message"],
-                level=event.action,
-                run=event.run,
+                user_id=message.user_id, message=text, level=message.action, run=message.run
             )
         inbox.tell_once(
-            user_id=event.user_id,
-            topic="hub",
-            message=f"Synapse is not taking navi's events. {detail}",
+            user_id=message.user_id,
+            topic=HUB,
+            message=f"Synapse is not taking navi's events. {why}",
             link="/app/settings",
         )
-
-
-def _retry_or_give_up(lease: Lease[OutboxEvent], error: wire.HubError) -> None:
-    log.warning("synapse.emit_failed", outbox_event=lease.job.pk, error=str(error))
-    retry = not error.permanent and lease.next_try(
-        retry_after=error.retry_after, patience=RETRY_SECONDS
-    )
-    if retry:
-        lease.release(detail=str(error), **retry)
-    else:
-        give_up(lease, "hub_failed", str(error))
-
-
-def _hurry_the_rest() -> None:
-    """The hub is back, so the others need not sit out their backoff."""
-    now = timezone.now()
-    OutboxEvent.objects.filter(due_at__gt=now, holder="").update(due_at=now)
-    wake(OutboxEvent)
-
-
-queue = Queue(OutboxEvent, handle=send, give_up=give_up, short_job=True, related=("run",))

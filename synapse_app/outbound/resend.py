@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app.errors import Conflict
+from sessions_app.models import OutboxMessage
 from sessions_app.queue import leases
 from sessions_app.queue.wakeups import wake
 from synapse_app.models import OutboxEvent
@@ -20,5 +21,5 @@ def failed(*, events: QuerySet[OutboxEvent]) -> int:
         only_copy=False,  # the app got its copy when the event failed
         **leases.revoked(due_at=timezone.now()),
     )
-    wake(OutboxEvent)
+    wake(OutboxMessage)
     return queued

@@ -1,4 +1,4 @@
-"""Pinning the right routing of an event, from its receipt."""
+"""Pinning or correcting the routing of an event, from its receipt."""
 
 from typing import Any
 
@@ -10,12 +10,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from sessions_app.errors import Refusal
+from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import User
 from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
+from synapse_app import replay
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Pin, Status
+from synapse_app.routing import rules
 
 ACTIONS = [
     (Pin.Action.REACT, "React\nThe agent handles it."),
@@ -24,7 +27,7 @@ ACTIONS = [
 ]
 
 
-class PinForm(forms.Form):
+class PinForm(EditForm, forms.Form):
     action = forms.ChoiceField(
         label="What should happen", choices=ACTIONS, widget=forms.RadioSelect
     )
@@ -36,6 +39,11 @@ class PinForm(forms.Form):
         "different names must not. Leave it empty if that does not matter.",
     )
     stands_alone = forms.BooleanField(label="It must stand alone", required=False)
+    teaches = forms.BooleanField(
+        label="Teach the dispatcher",
+        required=False,
+        help_text="It gets this event, in short, as an example for similar ones.",
+    )
 
     def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -46,22 +54,55 @@ class PinForm(forms.Form):
 
 
 @login_required
-def pin_event(request: UserRequest, pk: int) -> HttpResponse:
+def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpResponse:
     delivery = get_object_or_404(Delivery.objects.defer("body"), user=request.user, pk=pk)
-    existing = request.user.pins.filter(delivery=delivery).values(*pins.EXPECTATION).first()
+    existing = request.user.pins.filter(delivery=delivery).values(*pins.FIELDS).first()
     data = request.POST if request.method == "POST" else None
     form = PinForm(data, user=request.user, initial=existing or _as_routed(delivery))
     if form.is_valid():
         try:
-            pins.pin(delivery=delivery, **form.cleaned_data)
+            _save(request, delivery, form.cleaned_data)
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
-            messages.success(request, "Pinned. Every backtest now checks this event.")
-            return redirect("backtests")
+            return redirect(delivery if corrects else "backtests")
     names = request.user.pins.exclude(session_key="").values_list("session_key", flat=True)
-    context = {"form": form, "delivery": delivery, "existing": existing, "names": sorted({*names})}
-    return render(request, "routing/pin.html", context, status=400 if form.errors else 200)
+    context = {
+        "form": form,
+        "delivery": delivery,
+        "existing": existing,
+        "names": sorted({*names}),
+        "corrects": corrects,
+        "tools_ran": corrects and replay.tools_ran(delivery),
+        "rule": corrects and rules.first_match(request.user.rules.all(), delivery),
+    }
+    return render(request, "routing/pin.html", context, status=form.status)
+
+
+def _save(request: UserRequest, delivery: Delivery, fields: dict[str, Any]) -> None:
+    if "replay" in request.POST:
+        # A stale tab must not replay the replay.
+        if request.POST["replay"] != str(delivery.attempt):
+            raise Conflict(
+                "The event has been replayed since this page showed it.", code="replayed"
+            )
+        pin = pins.pin_and_replay(delivery=delivery, confirm="confirm" in request.POST, **fields)
+        done = "Pinned and replayed."
+    else:
+        pin, done = pins.pin(delivery=delivery, **fields), "Pinned."
+    use = "The dispatcher learns from it." if pin.teaches else "Every backtest checks this event."
+    messages.success(request, f"{done} {use}")
+
+
+@login_required
+@require_POST
+def teach(request: UserRequest, pk: int) -> HttpResponse:
+    pin = get_object_or_404(request.user.pins, pk=pk)
+    try:
+        pins.update(pin=pin, teaches=request.POST.get("teaches") == "true")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("backtests")
 
 
 @login_required
@@ -72,7 +113,7 @@ def remove(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("backtests")
 
 
-def _as_routed(delivery: Delivery) -> dict[str, str]:
+def _as_routed(delivery: Delivery) -> dict[str, Any]:
     action = Pin.Action.REACT
     if delivery.status == Status.SKIPPED:
         action = Pin.Action.SKIP
@@ -82,10 +123,13 @@ def _as_routed(delivery: Delivery) -> dict[str, str]:
         "action": action,
         "profile_id": delivery.profile_id,
         "session_key": delivery.session_key,
+        "teaches": True,
     }
 
 
 urlpatterns = [
     path("activity/<int:pk>/pin", pin_event, name="pin-new"),
+    path("activity/<int:pk>/correct", pin_event, {"corrects": True}, name="pin-correct"),
+    path("settings/pins/<int:pk>/teach", teach, name="pin-teach"),
     path("settings/pins/<int:pk>/delete", remove, name="pin-delete"),
 ]

@@ -118,7 +118,7 @@ def preferences(request: UserRequest) -> HttpResponse:
         "today": today,
         "allowance": budget.allowance(stored),
         "ceiling": stored.token_ceiling,
-        "renews_at": budget.tomorrow(),
+        "renews_at": budget.tomorrow(request.user),
     }
     return render(request, "settings/preferences.html", context, status=form.status)
 

@@ -17,7 +17,7 @@ from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
 from synapse_app.backtests import lifecycle
 from synapse_app.models import Backtest, Delivery, Rule
-from synapse_app.routing import preview, rulebook, suggestion, syntax
+from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules, syntax
 
 ACTIONS = [
     (Rule.Action.IGNORE, "Ignore\nKeep the event, and do nothing."),
@@ -94,7 +94,9 @@ class RuleForm(EditForm, forms.Form):
 
 @login_required
 def rule_list(request: UserRequest) -> HttpResponse:
-    return render(request, "routing/rules.html", {"rules": request.user.rules.all()})
+    user = request.user
+    context = {"rules": user.rules.all(), "suggestions": suggested_rules.for_user(user)}
+    return render(request, "routing/rules.html", context)
 
 
 @login_required
@@ -111,7 +113,7 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
         except Refusal as refusal:
             show_refusal(form, refusal)
     sample = delivery or preview.recent_events(request.user).defer("body").first()
-    fields = suggestion.fields_of(sample) if sample else {}
+    fields = rule_from_event.fields_of(sample) if sample else {}
     context = {"form": form, "rule": saved, "delivery": delivery, "fields": fields}
     return render(request, "routing/rule.html", context, status=form.status)
 
@@ -187,7 +189,10 @@ def _initial(request: UserRequest, saved: Rule | None, delivery: Delivery | None
         return drafted[position] | {"position": position}
     if saved:
         return rulebook.as_data(saved) | {"position": saved.position}
-    return suggestion.rule_for(delivery) if delivery else {}
+    if delivery:
+        return rule_from_event.rule_for(delivery)
+    # A suggestion's link spells out its fields.
+    return {name: request.GET[name] for name in suggested_rules.FIELDS if name in request.GET}
 
 
 def _save(request: UserRequest, form: RuleForm) -> HttpResponse:

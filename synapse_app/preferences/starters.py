@@ -1,10 +1,14 @@
 """Instructions to begin with. Each starter has a part for both documents, and they combine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from django.db import transaction
+
 from sessions_app.models import User
-from synapse_app.models import Doc
+from synapse_app.clock import schedules
+from synapse_app.models import Doc, WhenBusy
+from synapse_app.models.clock import Schedule
 from synapse_app.preferences import user_settings
 
 
@@ -14,6 +18,8 @@ class Starter:
     summary: str
     reaction: str
     dispatcher: str
+    when_busy: str = ""
+    schedule: Mapping[str, str] | None = None
 
     def text_of(self, doc: Doc) -> str:
         return self.reaction if doc is Doc.REACTION else self.dispatcher
@@ -62,7 +68,10 @@ the sender's conversation key.
     ),
     "alerts": Starter(
         "Alerts on call",
-        "For Alertmanager and Grafana: investigates, reports the likely cause, changes nothing.",
+        (
+            "For Alertmanager and Grafana: investigates, reports the likely cause, changes "
+            "nothing. A newer event makes a waiting run decide again."
+        ),
         reaction="""\
 ## Alerts
 - Firing: if you can reach the host, check with read-only commands whether the fault is real. \
@@ -70,6 +79,8 @@ Notify me with what is affected, since when, the likely cause and the first thin
 - Use the level intervention for the severity critical, and warning for any other.
 - Still firing: notify me again only if it has spread or become worse.
 - Resolved: if you told me about it, send one line at the level info with how long it lasted.
+- If it may pass by itself, set a follow-up to check again in ten minutes. Cancel that when \
+the alert resolves.
 - Ignore Watchdog and other alerts that always fire.
 - Restart, delete and change nothing. Give me the command instead.""",
         dispatcher="""\
@@ -77,6 +88,39 @@ Notify me with what is affected, since when, the likely cause and the first thin
 - Alerts go to the sysadmin profile, or to assistant if sysadmin is not listed.
 - An alert group is one conversation from firing to resolved: use the sender's conversation key.
 - Pass resolved alerts on too, so that the conversation learns how it ended.""",
+        when_busy=WhenBusy.RECONSIDER,
+    ),
+    "mail": Starter(
+        "Mail triage",
+        "For a mailbox: tells you what needs you, and leaves the rest for a morning digest.",
+        reaction="""\
+## Mail
+- Notify me of a mail that asks something of me or has a deadline: who, what and by when.
+- If it has a deadline, set a follow-up to remind me the day before.
+- Say nothing of the rest. The morning digest covers it.""",
+        dispatcher="""\
+## Mail
+- Mail goes to the assistant profile. A thread is one conversation: use the sender's \
+conversation key.
+- Skip automatic replies and mailing lists.""",
+        schedule={
+            "name": "Morning digest",
+            "cron": "0 8 * * *",
+            "task": "Look up the mail of the last 24 hours with search_history, and notify me "
+            "with one short summary, the most pressing first.",
+        },
+    ),
+    "weekly": Starter(
+        "A weekly summary",
+        "Each Monday at nine: what happened last week, and what is still open.",
+        reaction="## Summaries\n- Give counts first, then what still needs me, with its link.",
+        dispatcher="",
+        schedule={
+            "name": "Weekly summary",
+            "cron": "0 9 * * 1",
+            "task": "Look up the last seven days with search_history, and notify me with one "
+            "summary of them.",
+        },
     ),
     "chats": Starter(
         "Chats",
@@ -109,6 +153,7 @@ TEST_EVENTS = Starter(
 )
 
 
+@transaction.atomic
 def adopt(*, user: User, starters: Sequence[Starter]) -> None:
     """Add these to the end of both documents, except what they already hold."""
     current = user_settings.of(user)
@@ -118,5 +163,13 @@ def adopt(*, user: User, starters: Sequence[Starter]) -> None:
         parts = [starter.text_of(doc) for starter in (*starters, TEST_EVENTS)]
         fields[doc.field] = "\n\n".join([text, *(p for p in parts if p not in text)]).lstrip("\n")
         fields[f"{doc.field}_version"] = current.version_of(doc)
+    for starter in starters:
+        if starter.when_busy:
+            fields["when_busy"] = starter.when_busy
+        if (
+            starter.schedule
+            and not Schedule.objects.filter(user=user, name=starter.schedule["name"]).exists()
+        ):
+            schedules.create(user=user, **starter.schedule)
     names = ", ".join(f"“{starter.name}”" for starter in starters)
     user_settings.update(user=user, editor=user, reason=f"Started from {names}.", **fields)

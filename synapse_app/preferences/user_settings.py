@@ -4,14 +4,19 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models.signals import post_save
-from django.dispatch import receiver
+from django.dispatch import Signal, receiver
 
 from sessions_app.errors import Refusal
 from sessions_app.models import Run, User
+from sessions_app.notifications import copies, quiet_hours
 from sessions_app.runs import lifecycle
 from synapse_app import instructions
+from synapse_app.clock import times
 from synapse_app.limits import budget, holds
 from synapse_app.models import Doc, Reason, UserSettings
+
+zone_changed = Signal()
+"""With `user`, whose cron lines now mean other times."""
 
 
 @receiver(post_save, sender=User)
@@ -21,7 +26,7 @@ def create_with_account(instance: User, created: bool, raw: bool, **kwargs: Any)
 
 
 def of(user: User) -> UserSettings:
-    return UserSettings.objects.get(user=user)
+    return UserSettings.objects.select_related("user").get(user=user)
 
 
 @transaction.atomic
@@ -36,6 +41,7 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
             instructions.write(
                 user=user, doc=doc, content=content, editor=editor, reason=reason, based_on=based_on
             )
+    _update_account(user, fields)
     before = of(user)
     ceiling = fields.get("token_ceiling", before.token_ceiling)
     wanted = fields.get("daily_token_budget", before.daily_token_budget)
@@ -59,6 +65,20 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
     ):
         transaction.on_commit(lambda: holds.limit_was_eased(user=user, reason=Reason.LOOP))
     return after
+
+
+def _update_account(user: User, fields: dict[str, Any]) -> None:
+    """Takes out the settings that are kept with the account, where `sessions_app` reads them."""
+    cleaners = {"time_zone": times.clean_zone, "quiet_hours": quiet_hours.clean}
+    changes = {name: clean(fields.pop(name)) for name, clean in cleaners.items() if name in fields}
+    if not changes:
+        return
+    User.objects.filter(pk=user.pk).update(**changes)
+    zone_before = user.zone
+    user.refresh_from_db(fields=[*changes])
+    copies.look_again(user)
+    if user.zone != zone_before:
+        zone_changed.send(User, user=user)
 
 
 def _discard_parked_reactions(user: User) -> None:

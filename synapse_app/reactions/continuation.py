@@ -27,7 +27,8 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
         replayed = failed.delivery_set.filter(status__in=(Status.ACCEPTED, Status.WAITING))
         if not transcript.take_up(failed):
             tasks = [
-                f"Task: {task}" for task in replayed.order_by("id").values_list("task", flat=True)
+                f"Task: {task}"
+                for task in dict.fromkeys(replayed.order_by("id").values_list("task", flat=True))
             ]
             session.messages.create(
                 role=Message.Role.USER, content="\n\n".join([GO_ON, *tasks]), is_display=False
@@ -35,12 +36,13 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
         profile_id = start.resolve_profile(delivery, delivery.user)
         chat.set_profile(session=session, profile_id=profile_id)
         run = start.new_run(session, settings, holder=lease.holder, continues=failed)
-        states.join_run(
-            replayed,
-            run,
-            profile_id=profile_id,
-            instructions_version=settings.instructions_version,
-        )
+        for event in replayed.defer(*Delivery.BULKY):
+            states.join_run(
+                event,
+                run,
+                profile_id=profile_id,
+                instructions_version=settings.instructions_version,
+            )
     return Lease(run)
 
 

@@ -1,47 +1,62 @@
 """What an event leaves in a session: a record for people, and a hidden turn for the model."""
 
+import json
+from collections import Counter
 from typing import Any
 
 from django.utils import timezone
 
 from agents import prompts
-from agents.excerpt import excerpt
 from agents.text import clip
-from sessions_app.conversations import chat
+from sessions_app.conversations import chat, transcript
 from sessions_app.models import Message, Session
+from synapse_app import wire
 from synapse_app.models import Delivery
+from synapse_app.routing import arrival
+from synapse_app.routing.content import content_excerpt, gist
 
 SOURCE = "synapse_event"
 EVENTS_KEPT = 20
 EXCERPT_LENGTH = 24_000
 
 
-def write(batch: list[Delivery], *, session: Session | None, profile_id: str) -> Session:
+MOST_SHOWN_OF_COLLECTED = 100
+
+
+def write(events: list[Delivery], *, session: Session | None, profile_id: str) -> Session:
     """Add the events to the session, or to a fresh one."""
-    first, fresh = batch[0], session is None
-    summaries = [_summary(delivery) for delivery in batch]
+    first, fresh = events[0], session is None
+    summaries = [_summary(delivery) for delivery in events]
+    is_outside = not all(map(_is_owners_alone, events))
     if session is None:
         opening = {name: summaries[0][name] for name in ("event_id", "event_type", "understood")}
         about = opening | {"session_key": first.session_key or None}
+        name = first.envelope["payload"]["name"] if first.is_own else f"Synapse: {first.event_type}"
         session = Session.objects.create(
-            user_id=first.user_id,
-            name=chat.session_name(f"Synapse: {first.event_type}"),
+            user=first.user,
+            name=chat.session_name(name),
             profile_id=profile_id,
             special=True,
+            has_read_outside_text=is_outside,
             about=first.understood,
             conversation_id=first.conversation_id,
             session_metadata={"synapse": about | {"events": summaries[-EVENTS_KEPT:]}},
         )
     else:
-        about = session.session_metadata.setdefault("synapse", {})
-        about["events"] = [*about.get("events", ()), *summaries][-EVENTS_KEPT:]
-        session.profile_id = profile_id
+        if session.special:
+            about = session.session_metadata.setdefault("synapse", {})
+            about["events"] = [*about.get("events", ()), *summaries][-EVENTS_KEPT:]
+        session.user, session.profile_id = first.user, profile_id
+        session.has_read_outside_text |= is_outside
         session.last_active = timezone.now()
-        session.save(update_fields=["session_metadata", "profile_id", "last_active"])
+        session.save(
+            update_fields=["session_metadata", "profile_id", "has_read_outside_text", "last_active"]
+        )
 
     messages = []
-    for delivery, summary in zip(batch, summaries, strict=True):
+    for delivery, summary in zip(events, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
+        heading = transcript.heading(session, arrival.in_words(delivery), is_new=fresh)
         messages += [
             Message(
                 session=session,
@@ -55,7 +70,7 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
                 role=Message.Role.USER,
                 content=turn_of(delivery, fresh=fresh and delivery is first),
                 is_display=False,
-                metadata=names,
+                metadata=names | {"heading": heading},
             ),
         ]
     Message.objects.bulk_create(messages)
@@ -63,8 +78,46 @@ def write(batch: list[Delivery], *, session: Session | None, profile_id: str) ->
 
 
 def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
-    envelope_json = excerpt(delivery.envelope, EXCERPT_LENGTH)
-    return prompts.event_turn(task=delivery.task, envelope_json=envelope_json, fresh=fresh)
+    task = delivery.task
+    if count := delivery.followers.count():
+        task += f"\nThese {count + 1} events were collected. Handle them together, as one."
+        return prompts.event_turn(task=task, envelope_json=_collected(delivery), fresh=fresh)
+    if delivery.from_owner and delivery.is_own:
+        return prompts.timed_turn(task=f"{task}\n{delivery.understood}".strip())
+    if delivery.from_owner:
+        words = wire.text_at(delivery.envelope, "payload.message.text")
+        return prompts.owner_turn(
+            words, task=task if delivery.rule else "", quoted=_quoted(delivery)
+        )
+    envelope_json = content_excerpt(delivery.envelope, EXCERPT_LENGTH)
+    return prompts.event_turn(
+        task=task, envelope_json=envelope_json, fresh=fresh or delivery.is_own
+    )
+
+
+def _is_owners_alone(delivery: Delivery) -> bool:
+    return delivery.from_owner and not (_quoted(delivery) or delivery.followers.exists())
+
+
+def _quoted(delivery: Delivery) -> str:
+    """The message that the owner replies to, unless the session has it already."""
+    quoted = "payload.message.reply_to_message"
+    text = wire.text_at(delivery.envelope, f"{quoted}.text", f"{quoted}.caption")
+    return "" if delivery.wanted_session_id else text
+
+
+def _collected(leader: Delivery) -> str:
+    events = Delivery.objects.filter(pk=leader.pk) | leader.followers
+    kinds = Counter(clip(kind, 100) for kind in events.values_list("event_type", flat=True))
+    share = EXCERPT_LENGTH // min(kinds.total(), MOST_SHOWN_OF_COLLECTED)
+    latest = events.order_by("-id").defer("body")[:MOST_SHOWN_OF_COLLECTED]
+    shown = [
+        {"arrived": f"{leader.user.local(event.created_at):%Y-%m-%d %H:%M}"}
+        | gist(event.envelope, share)
+        for event in latest.iterator(chunk_size=5)
+    ]
+    whole = {"count_by_type": dict(kinds.most_common(20)), "latest_events": shown[::-1]}
+    return json.dumps(whole, ensure_ascii=False)
 
 
 def _summary(delivery: Delivery) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def follow_waiting(run: Run, **kwargs: Any) -> None:
     states.follow_run(run)
     is_held = states.status_of(run) == Status.HELD
     if is_held:
-        budget.tell_owner(run.user_id)
+        budget.tell_owner(run.user)
     if run.awaits_approval or is_held:
         ordering.wake_head(run.conversation_id)
 
@@ -40,7 +40,7 @@ def announce_end(run: Run, **kwargs: Any) -> None:
     status = states.status_of(run)
     finished = status == Status.FINISHED
     if finished:
-        model_trouble.settle(run.user_id, Reason.MODEL_FAILED)
+        model_trouble.note_success(run.user, Reason.MODEL_FAILED)
     if run.reason == Reason.MODEL_FAILED:
         model_trouble.tell_owner(run.user_id, run.reason, run.detail)
     elif run.status != Run.Status.STOPPED and status != Status.DISCARDED and _wants_to_know(run):
@@ -52,8 +52,7 @@ def announce_end(run: Run, **kwargs: Any) -> None:
 
 
 def _wants_to_know(run: Run) -> bool:
-    choices = UserSettings.objects.values_list("completion_notify", flat=True)
-    choice = choices.get(user_id=run.user_id)
+    choice = run.user.synapse.completion_notify
     if choice == UserSettings.CompletionNotify.IMPORTANT:
         return run.had_errors
     return choice == UserSettings.CompletionNotify.ALWAYS

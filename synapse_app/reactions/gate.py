@@ -29,6 +29,10 @@ def objection(delivery: Delivery) -> Objection | None:
 def objection_to_event(delivery: Delivery) -> Objection | None:
     if hub.is_echo(delivery.envelope, from_hub=delivery.target.is_hub):
         return Objection(Status.SKIPPED, Reason.ECHO)
+    if delivery.target.scheme == wire.Slack.name and wire.slack.is_own_post(
+        delivery.envelope["payload"]
+    ):
+        return Objection(Status.SKIPPED, Reason.ECHO)
     if delivery.target.is_bot and (detail := _why_unheard(delivery)):
         return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)
     return None
@@ -41,7 +45,7 @@ def _why_unheard(delivery: Delivery) -> str:
         return "The bot's connection has been deleted."
     if chat is None:
         return "The update came from no chat."
-    if chat.id not in bot.allowed_chats:
+    if chat.id not in bot.chats:
         return f"To hear chat {chat.id}, allow it in the connection “{delivery.target.connection}”."
     return ""
 
@@ -55,7 +59,7 @@ def guard_run(run: Run) -> None:
         return
     _require_reactions_on(settings)
     if budget.is_spent(settings):
-        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow())
+        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.user))
 
 
 def guard_tool_call(run: Run) -> None:
@@ -65,7 +69,11 @@ def guard_tool_call(run: Run) -> None:
 
 
 def _settings_now(run: Run) -> UserSettings:
-    return UserSettings.objects.defer(*(doc.field for doc in Doc)).get(user_id=run.user_id)
+    """They stay on `run.user`, where the run's end finds them."""
+    run.user.synapse = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(
+        user_id=run.user_id
+    )
+    return run.user.synapse
 
 
 def _require_reactions_on(settings: UserSettings) -> None:

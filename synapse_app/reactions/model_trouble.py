@@ -1,13 +1,41 @@
 """A failing model is told to the user once, however many events it fails."""
 
+from django.db.models import Exists
+
+from sessions_app.models import Notification, User
 from sessions_app.notifications import inbox
-from synapse_app.models import Reason
+from synapse_app.models import Reason, UserSettings
+from synapse_app.routing.decision import Decision
 
 # The dispatcher's model and the agent's can differ, so one working says nothing of the other.
-FAILURES = {Reason.DISPATCHER_FAILED.value: "skipped", Reason.MODEL_FAILED.value: "failed"}
+FAILURES = {
+    Reason.DISPATCHER_FAILED.value: "skipped",
+    Reason.DISPATCHER_UNPARSEABLE.value: "skipped",
+    Reason.MODEL_FAILED.value: "failed",
+}
+
+
+def note_dispatch(user: User, decision: Decision) -> None:
+    """Tell of the dispatcher's trouble, and settle each kind that its answer shows to be over."""
+    for reason in (Reason.DISPATCHER_FAILED, Reason.DISPATCHER_UNPARSEABLE):
+        if decision.reason == reason:
+            tell_owner(user.pk, reason, decision.detail)
+        elif decision.usage:
+            note_success(user, reason)
+
+
+def note_success(user: User, reason: str) -> None:
+    if user.synapse.told_of_model_trouble:
+        settle(user.pk, reason)
 
 
 def tell_owner(user_id: int, reason: str, detail: str) -> None:
+    if reason == Reason.DISPATCHER_UNPARSEABLE:
+        # Its answer may quote the event, so it stays on the receipt.
+        detail = "the dispatcher's answer was unusable, so the event was skipped."
+    UserSettings.objects.filter(user=user_id, told_of_model_trouble=False).update(
+        told_of_model_trouble=True
+    )
     inbox.tell_once(
         user_id=user_id,
         topic=reason,
@@ -21,4 +49,6 @@ def tell_owner(user_id: int, reason: str, detail: str) -> None:
 
 def settle(user_id: int, reason: str) -> None:
     if reason in FAILURES:
+        still_open = Notification.objects.filter(user=user_id, topic__in=FAILURES.keys() - {reason})
+        UserSettings.objects.filter(user=user_id).update(told_of_model_trouble=Exists(still_open))
         inbox.settle(user_id=user_id, topic=reason)

@@ -28,9 +28,8 @@ SHARE_OF_WINDOW = 0.4
 
 def queues(delivery: Delivery) -> bool:
     """Does it wait for its turn? Otherwise it takes a new session when the current one is busy."""
-    settings = delivery.user.synapse
-    choice = delivery.when_busy or settings.when_busy
-    return bool(delivery.conversation_id and settings.window) and choice == WhenBusy.QUEUE
+    has_line = bool(delivery.conversation_id and delivery.user.synapse.window)
+    return has_line and delivery.busy_choice != WhenBusy.NEW_SESSION
 
 
 def is_worth_waiting_for(run: Run) -> bool:
@@ -44,7 +43,7 @@ def line_of(conversation_id: int) -> QuerySet[Delivery]:
     """Oldest first. An accepted event has a conversation only if it goes on from a failed run."""
     waiting = Q(status=Status.ACCEPTED) | _waiting_for_turn() | _budget_is_back()
     unfinished = Delivery.objects.filter(conversation=conversation_id, ended_at=None)
-    return unfinished.filter(waiting).order_by("id")
+    return unfinished.filter(waiting, Q(wanted_session=None) | Q(run__isnull=False)).order_by("id")
 
 
 def wake_head(conversation_id: int | None, *, after: timedelta = timedelta()) -> None:
@@ -83,6 +82,7 @@ def ready(delivery: Delivery) -> list[Delivery]:
     # An event that is not routed yet may belong here, ahead of those that came after it.
     unrouted = Delivery.objects.filter(
         Q(status__in=(Status.ACCEPTED, Status.WAITING)) | _budget_is_back(),
+        ~Q(reason=Reason.COLLECTING),
         user_id=delivery.user_id,
         status__in=(Status.ACCEPTED, Status.WAITING, Status.HELD),
         routed_at=None,
@@ -116,7 +116,12 @@ def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
     batch = [first]
     for event in rest:
         room -= estimate_tokens(event_records.turn_of(event))
-        if room < 0 or catalogue.resolve(first.user, event.requested_profile_id) != profile:
+        is_alike = event.others_listen == first.others_listen
+        if (
+            room < 0
+            or not is_alike
+            or catalogue.resolve(first.user, event.requested_profile_id) != profile
+        ):
             break
         batch.append(event)
     return batch

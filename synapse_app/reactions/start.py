@@ -1,100 +1,167 @@
 """Puts routed events into a session, fresh or continued, and starts their run."""
 
+from datetime import timedelta
+
 import structlog
+from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from sessions_app import commit_log
+from sessions_app.consent import approvals
 from sessions_app.conversations import conversations
+from sessions_app.live import stream
 from sessions_app.models import Conversation, Run, Session, User
 from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle
 from synapse_app.limits import budget, loop_breaker
-from synapse_app.models import Delivery, Doc, Reason, UserSettings
-from synapse_app.reactions import event_records, ordering, states
+from synapse_app.models import Delivery, Doc, Reason, UserSettings, WhenBusy
+from synapse_app.reactions import event_records, ordering, origins, states
 from synapse_app.routing import dispatcher
 
 log = structlog.get_logger()
 
 
+LOOK_AGAIN = timedelta(seconds=1)
+LOOK_AGAIN_AFTER_APPROVAL = timedelta(seconds=10)
+# A run that takes in a newer event must have calls left to deal with it.
+CALLS_TO_RECONSIDER = 5
+
+
 def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> Lease[Run] | None:
     """The caller holds the conversation's lock, so two events cannot race into two sessions."""
-    delivery, settings = lease.job, lease.job.user.synapse
-    if hold_if_no_model_may_be_called(lease):
-        ordering.wake_head(delivery.conversation_id)
-        return None
+    delivery = lease.job
+    if delivery.wanted_session_id:
+        sessions = Session.objects.select_for_update(no_key=True)
+        if wanted := sessions.filter(pk=delivery.wanted_session_id).first():
+            return _come_back(lease, conversation, wanted)
     if conversation is None:
-        lease.write()
-        return _start([delivery], None, None, settings, holder=lease.holder)
+        return _start(lease, [delivery], None, None)
 
     queues = ordering.queues(delivery)
-    session = conversations.session_to_continue(conversation, window=settings.window)
+    session = conversations.session_to_continue(conversation, window=delivery.user.synapse.window)
     if session and (run := conversations.active_run(session)):
+        if _reconsiders(lease, run, session):
+            return None
         if queues and ordering.is_worth_waiting_for(run):
             states.wait(lease, Reason.BUSY)
             return None
         session = None
 
-    if loop_breaker.holds(delivery, conversation, settings):
-        states.hold(lease, Reason.LOOP)
-        ordering.wake_head(conversation.pk)
+    if loop_breaker.holds(delivery, conversation, delivery.user.synapse):
+        _hold_as_loop(lease)
         return None
-
-    batch = ordering.next_batch(delivery) if queues else [delivery]
-    if not batch:
+    if queues:
+        lease.write()  # The line is read from the rows, which must show this event's routing.
+    events = ordering.next_batch(delivery) if queues else [delivery]
+    if not events:
         ordering.wait_for_earlier(lease)
         return None
-    if delivery in batch:
-        lease.write()
-    else:
+    if delivery not in events:
         states.wait(lease, Reason.ORDER)
-    return _start(batch, conversation, session, settings, holder=lease.holder)
+    if session and not all(origins.may_join(event, session) for event in events):
+        session = None
+    return _start(lease, events, conversation, session)
 
 
 def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
-    user_id = lease.job.user_id
+    user = lease.job.user
     if dispatcher.model() is None:
         with transaction.atomic():
             states.hold(lease, Reason.NO_MODEL)
             message = "No model is configured, so events are held. Resume them once there is one."
             link = "/app/activity?status=held"
-            inbox.tell_once(user_id=user_id, topic=Reason.NO_MODEL, message=message, link=link)
+            inbox.tell_once(user_id=user.pk, topic=Reason.NO_MODEL, message=message, link=link)
         return True
-    if budget.is_spent(lease.job.user.synapse):
+    if budget.is_spent(user.synapse):
         with transaction.atomic():
-            states.hold(lease, Reason.BUDGET, until=budget.tomorrow())
-            budget.tell_owner(user_id)
+            states.hold(lease, Reason.BUDGET, until=budget.tomorrow(user))
+            budget.tell_owner(user)
         return True
     return False
 
 
+def _hold_as_loop(lease: Lease[Delivery]) -> None:
+    states.hold(lease, Reason.LOOP)
+    ordering.wake_head(lease.job.conversation_id)
+
+
+def _come_back(
+    lease: Lease[Delivery], conversation: Conversation | None, session: Session
+) -> Lease[Run] | None:
+    """A follow-up, or a reply to a notification. It waits outside the conversation's line."""
+    delivery = lease.job
+    if run := conversations.active_run(session):
+        if not _reconsiders(lease, run, session):
+            pause = LOOK_AGAIN_AFTER_APPROVAL if run.awaits_approval else LOOK_AGAIN
+            states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + pause)
+        return None
+    if conversation and loop_breaker.holds(delivery, conversation, delivery.user.synapse):
+        _hold_as_loop(lease)
+        return None
+    if not delivery.requested_profile_id:
+        lease.stage(requested_profile_id=session.profile_id)
+    return _start(lease, [delivery], conversation, session)
+
+
+def _reconsiders(lease: Lease[Delivery], run: Run, session: Session) -> bool:
+    """Join a run that awaits an approval, so that its model decides again."""
+    delivery = lease.job
+    if not (
+        delivery.busy_choice == WhenBusy.RECONSIDER
+        and run.awaits_approval
+        and run.unattended
+        and run.model_calls < settings.NAVI_RUN_MAX_MODEL_CALLS - CALLS_TO_RECONSIDER
+        and origins.may_join(delivery, session)
+    ):
+        return False
+    if not approvals.reconsider(run):
+        # The owner has just answered, so the run is about to go on.
+        states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + LOOK_AGAIN)
+        return True
+    event_records.write([delivery], session=session, profile_id=session.profile_id)
+    states.join_run(
+        lease,
+        run,
+        profile_id=session.profile_id,
+        requested_profile_id=session.profile_id,
+        continued=True,
+    )
+    stream.sync(session)
+    ordering.wake_head(delivery.conversation_id)
+    return True
+
+
 def _start(
-    batch: list[Delivery],
+    lease: Lease[Delivery],
+    events: list[Delivery],
     conversation: Conversation | None,
     session: Session | None,
-    settings: UserSettings,
-    *,
-    holder: str,
 ) -> Lease[Run]:
-    # The role may have changed while the dispatcher was thinking.
-    settings.user.refresh_from_db(fields=["role"])
-    profile_ids = [resolve_profile(delivery, settings.user) for delivery in batch]
+    user = lease.job.user
+    if any(catalogue.resolve(user, event.requested_profile_id).admin_only for event in events):
+        # The role may have changed while the dispatcher was thinking.
+        user.refresh_from_db(fields=["role"])
+    profile_ids = [resolve_profile(event, user) for event in events]
     continued = session is not None
-    session = event_records.write(batch, session=session, profile_id=profile_ids[-1])
+    for event in events:
+        event.user = user
+    session = event_records.write(events, session=session, profile_id=profile_ids[-1])
     if conversation and not continued:
         conversations.move_to(conversation, session)
-    run = new_run(session, settings, holder=holder)
-    for index, (delivery, profile_id) in enumerate(zip(batch, profile_ids, strict=True)):
+    run = new_run(session, user.synapse, holder=lease.holder)
+    for index, (event, profile_id) in enumerate(zip(events, profile_ids, strict=True)):
         states.join_run(
-            Delivery.objects.filter(pk=delivery.pk),
+            lease if event is lease.job else event,
             run,
             profile_id=profile_id,
             continued=continued or index > 0,
-            instructions_version=settings.instructions_version,
+            instructions_version=user.synapse.instructions_version,
         )
         commit_log.info(
-            "synapse.reaction_started", delivery=delivery.pk, run=run.pk, profile=profile_id
+            "synapse.reaction_started", delivery=event.pk, run=run.pk, profile=profile_id
         )
     return Lease(run)
 
@@ -112,13 +179,13 @@ def resolve_profile(delivery: Delivery, user: User) -> str:
 
 
 def new_run(
-    session: Session, settings: UserSettings, *, holder: str, continues: Run | None = None
+    session: Session, in_force: UserSettings, *, holder: str, continues: Run | None = None
 ) -> Run:
     return lifecycle.start(
         session=session,
-        instructions=settings.instructions,
+        instructions=in_force.instructions,
         # The run has now read the document, and may not overwrite a later edit unseen.
-        versions_read={Doc.REACTION.field: settings.instructions_version},
+        versions_read={Doc.REACTION.field: in_force.instructions_version},
         continues=continues,
         unattended=True,
         holder=holder,

@@ -25,6 +25,16 @@ from synapse_app.models import Attempt, Delivery, Reason, Receipt, Status, WhenB
 RECEIPT_FIELDS = [f for f in Delivery._meta.fields if hasattr(Receipt, f.name)]
 OUTCOME_FIELDS = ("status", "reason", "detail", "started_at", "ended_at", "dispatcher_usage")
 
+ROUTING_FIELDS = (
+    "routed_at",
+    "rule",
+    "understood",
+    "task",
+    "requested_profile_id",
+    "session_key",
+    "conversation_id",
+    "others_listen",
+)
 
 # By the worker that holds it
 
@@ -36,14 +46,33 @@ def wait(lease: Lease[Delivery], reason: str, detail: str = "", **fields: Any) -
 
 def hold(lease: Lease[Delivery], reason: str, *, until: datetime | None = None) -> None:
     """A limit stops it. Held events go on together, so they queue to keep their order."""
-    fields = {"due_at": until, "when_busy": lease.job.when_busy or WhenBusy.QUEUE}
+    fields = {"due_at": until, "when_busy": _queueing(lease.job)}
     _release(lease, status=Status.HELD, reason=reason, detail="", **fields)
     commit_log.info("synapse.reaction_held", delivery=lease.job.pk, reason=reason)
 
 
 def end(lease: Lease[Delivery], status: str, reason: str, detail: str = "", **fields: Any) -> None:
     """It is over, and started no run."""
-    _release(lease, status=status, reason=reason, detail=detail, ended_at=timezone.now(), **fields)
+    fields |= {"status": status, "reason": reason, "detail": detail, **_ending(timezone.now())}
+    _release(lease, **fields)
+    _take_along(lease.job, **fields)
+
+
+def _queueing(delivery: Delivery) -> str:
+    if delivery.when_busy or delivery.busy_choice != WhenBusy.NEW_SESSION:
+        return delivery.when_busy
+    return WhenBusy.QUEUE
+
+
+def _ending(moment: datetime | None) -> dict[str, Any]:
+    """Search reads the receipt again, now that it says more."""
+    return {"ended_at": moment, "to_index": True} if moment else {"ended_at": None}
+
+
+def _take_along(leader: Delivery, **fields: Any) -> None:
+    routing = {name: getattr(leader, name) for name in ROUTING_FIELDS}
+    leader.followers.filter(routed_at=None).update(**routing)
+    leader.followers.update(**fields)
 
 
 def _release(lease: Lease[Delivery], **fields: Any) -> None:
@@ -54,22 +83,28 @@ def _release(lease: Lease[Delivery], **fields: Any) -> None:
 # With a run
 
 
-def join_run(deliveries: QuerySet[Delivery], run: Run, **fields: Any) -> None:
-    """From here on workers claim the run, and no longer these deliveries."""
-    deliveries.update(
-        status=Status.RUNNING,
-        reason="",
-        detail="",
-        session_id=run.session_id,
-        run=run,
-        **leases.revoked() | fields,
-    )
+def join_run(joining: Lease[Delivery] | Delivery, run: Run, **fields: Any) -> None:
+    """From here on workers claim the run, and no longer this delivery."""
+    fields |= {
+        "status": Status.RUNNING,
+        "reason": "",
+        "detail": "",
+        "session_id": run.session_id,
+        "run": run,
+    }
+    if isinstance(joining, Lease):
+        delivery = joining.job
+        joining.release(**leases.FRESH | fields)
+    else:
+        delivery = joining
+        Delivery.objects.filter(pk=delivery.pk).update(**leases.revoked() | fields)
+    _take_along(delivery, **fields)
     stream.changed(run.user_id, "deliveries")
 
 
 def follow_run(run: Run) -> None:
     Delivery.objects.filter(run=run).update(
-        status=status_of(run), reason=run.reason, detail=run.detail, ended_at=run.ended_at
+        status=status_of(run), reason=run.reason, detail=run.detail, **_ending(run.ended_at)
     )
     stream.changed(run.user_id, "deliveries")
 
@@ -83,6 +118,23 @@ def status_of(run: Run) -> Status:
     if run.reason in (Reason.USER_DISCARDED, Reason.REACTIONS_DISABLED):
         return Status.DISCARDED
     return Status.FINISHED if run.status == Run.Status.FINISHED else Status.FAILED
+
+
+# With a batch
+
+
+def lead(delivery: Delivery) -> None:
+    """Send the first of some collected events on its way. The others follow it."""
+    status, reason = (Status.WAITING, Reason.ORDER) if delivery.routed_at else (Status.ACCEPTED, "")
+    Delivery.objects.filter(pk=delivery.pk).update(
+        status=status,
+        reason=reason,
+        detail="",
+        needs_model=False,
+        **leases.revoked(due_at=timezone.now()),
+    )
+    stream.changed(delivery.user_id, "deliveries")
+    wake(Delivery)
 
 
 # By its owner
@@ -103,13 +155,12 @@ def resume(held: QuerySet[Delivery], *, user_id: int) -> int:
 def discard(held: QuerySet[Delivery], *, user_id: int) -> int:
     """End held deliveries. Those that have joined a run are left to follow it."""
     stream.changed(user_id, "deliveries")
-    return held.filter(status=Status.HELD, run=None).update(
-        status=Status.DISCARDED,
-        reason=Reason.USER_DISCARDED,
-        detail="",
-        ended_at=timezone.now(),
-        **leases.revoked(),
-    )
+    held = held.filter(status=Status.HELD, run=None)
+    fields = {"status": Status.DISCARDED, "reason": Reason.USER_DISCARDED, "detail": ""}
+    ending = fields | _ending(timezone.now())
+    for leader in held.exclude(batch=None).defer(*Delivery.BULKY):
+        _take_along(leader, **ending)
+    return held.update(**ending, **leases.revoked())
 
 
 def begin_attempt(delivery: Delivery, *, keep_routing: bool, when_busy: str = "") -> None:
@@ -126,6 +177,7 @@ def begin_attempt(delivery: Delivery, *, keep_routing: bool, when_busy: str = ""
         waived=True,
         needs_model=False,
         when_busy=when_busy,
+        batch=None,
         conversation_id=delivery.conversation_id if keep_routing else None,
         **blank,
         **leases.revoked(due_at=timezone.now()),

@@ -3,11 +3,13 @@
 The sixth step is in `finalise`, since a run can also end outside a worker.
 """
 
-from dataclasses import asdict
+import threading
+from contextlib import nullcontext
+from dataclasses import asdict, replace
 
 import structlog
-from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from agents import llm
@@ -16,14 +18,30 @@ from sessions_app.accounts import usage
 from sessions_app.conversations import conversations
 from sessions_app.models import Conversation, Level, Run
 from sessions_app.notifications import inbox
+from sessions_app.providers import calls
 from sessions_app.queue.leases import Lease, Queue
-from synapse_app.models import Delivery, Reason, Status
+from synapse_app.clock import batches
+from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.outbound import announce
-from synapse_app.reactions import continuation, gate, model_trouble, ordering, start, states
+from synapse_app.reactions import (
+    continuation,
+    gate,
+    model_trouble,
+    ordering,
+    origins,
+    phone,
+    start,
+    states,
+)
 from synapse_app.routing import dispatcher, rules
 from synapse_app.routing.decision import Decision
 
 log = structlog.get_logger()
+
+
+HEAVY_CHARACTERS = 500_000
+# Parsed, a large event takes many times its size, so a worker routes only a few at once.
+_room_for_heavy = threading.Semaphore(2)
 
 
 def react(lease: Lease[Delivery]) -> Lease[Run] | None:
@@ -31,6 +49,9 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
 
     # 1. Gate
+    if phone.is_answer(delivery):
+        phone.take_answer(lease)
+        return None
     if objection := gate.objection(delivery):
         ordering.end_and_wake_next(lease, *objection)
         disabled = delivery.reason == Reason.REACTIONS_DISABLED
@@ -41,48 +62,81 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     if delivery.run_id:
         return continuation.go_on(lease)
     if delivery.routed_at:
-        with conversations.enter(
-            user_id=delivery.user_id, key=delivery.session_key
-        ) as conversation:
-            return start.start_or_wait(lease, conversation)
+        return _go_on_after_waiting(lease)
+    if album := batches.album_of(delivery):
+        batches.collect(lease, album)
+        return None
 
     # 2. A rule, or else the dispatcher
-    decision = rules.decide(delivery.user.rules.all(), delivery) or _dispatch(lease)
+    lease.stage(**origins.of(delivery))
+    decision = (
+        rules.decide(delivery.user.rules.all(), delivery) or _reply(delivery) or _dispatch(lease)
+    )
     if decision is None:
         return None
-    key = decision.session_key if decision.action == "react" else ""
-    with conversations.enter(user_id=delivery.user_id, key=key) as conversation:
+    if decision.action != "react":
+        decision = replace(decision, session_key="")
+    elif session := delivery.wanted_session:
+        decision = replace(
+            decision, session_key=session.conversation.key if session.conversation else ""
+        )
+    with conversations.enter(user_id=delivery.user_id, key=decision.session_key) as conversation:
         _record(lease, decision, conversation)
-        run = None
-        if decision.action == "skip":
-            _skip(lease, decision)
-        elif decision.action == "notify":
-            _notify(lease, decision)
-        else:
-            # 3, 4 and 5. The profile, the session and the run
-            run = start.start_or_wait(lease, conversation)
+        run = _act(lease, decision, conversation)
+        model_trouble.note_dispatch(delivery.user, decision)
         if decision.usage:
-            model_trouble.settle(delivery.user_id, Reason.DISPATCHER_FAILED)
-            usage.record(user_id=delivery.user_id, usage=decision.usage, unattended=True)
+            usage.record(user=delivery.user, usage=decision.usage, unattended=True)
     return run
+
+
+def _act(
+    lease: Lease[Delivery], decision: Decision, conversation: Conversation | None
+) -> Lease[Run] | None:
+    if decision.action == "skip":
+        states.end(lease, Status.SKIPPED, decision.reason, decision.detail)
+        commit_log.info("synapse.reaction_skipped", delivery=lease.job.pk, reason=decision.reason)
+    elif decision.collect and lease.job.attempt == 1:
+        batches.collect(lease, decision.collect)
+    elif decision.action == "notify":
+        _notify(lease, decision.task, decision.level)
+    elif decision.usage or not start.hold_if_no_model_may_be_called(lease):
+        # 3, 4 and 5. The profile, the session and the run
+        return start.start_or_wait(lease, conversation)
+    return None
+
+
+def _go_on_after_waiting(lease: Lease[Delivery]) -> Lease[Run] | None:
+    delivery = lease.job
+    with conversations.enter(user_id=delivery.user_id, key=delivery.session_key) as conversation:
+        if delivery.batch and delivery.batch.level:
+            _notify(lease, batches.digest(delivery), delivery.batch.level)
+        elif start.hold_if_no_model_may_be_called(lease):
+            ordering.wake_head(delivery.conversation_id)
+        else:
+            return start.start_or_wait(lease, conversation)
+    return None
+
+
+def _reply(delivery: Delivery) -> Decision | None:
+    if not delivery.wanted_session_id:
+        return None
+    return Decision(
+        "react", task="Answer the reply to your notification.", when_busy=WhenBusy.RECONSIDER
+    )
 
 
 def _dispatch(lease: Lease[Delivery]) -> Decision | None:
     """None means that the delivery has been put aside for later."""
-    delivery, user = lease.job, lease.job.user
+    delivery = lease.job
     if start.hold_if_no_model_may_be_called(lease):
         return None
     model = dispatcher.model()
     assert model
-    messages = dispatcher.prompt(delivery, user.synapse, dispatcher.recent_keys(user))
     try:
-        return dispatcher.ask(model, messages)
+        return calls.ask(model, lambda chosen: dispatcher.decide(chosen, delivery))
     except llm.ModelError as error:
         log.warning("synapse.dispatcher_failed", delivery=delivery.pk, error=str(error))
-        retry = not error.permanent and lease.next_try(
-            retry_after=error.retry_after, patience=settings.NAVI_RETRY_SECONDS
-        )
-        if not retry:
+        if not (retry := calls.next_try(lease, error)):
             return Decision("skip", Reason.DISPATCHER_FAILED, str(error))
         states.wait(lease, Reason.MODEL_RETRY, str(error), **retry)
         return None
@@ -90,7 +144,7 @@ def _dispatch(lease: Lease[Delivery]) -> Decision | None:
 
 def _record(lease: Lease[Delivery], decision: Decision, conversation: Conversation | None) -> None:
     in_force = lease.job.user.synapse
-    lease.progress(
+    lease.stage_progress(
         routed_at=timezone.now(),
         rule=decision.rule,
         understood=decision.understood,
@@ -98,33 +152,39 @@ def _record(lease: Lease[Delivery], decision: Decision, conversation: Conversati
         requested_profile_id=decision.profile_id,
         session_key=decision.session_key,
         conversation=conversation,
+        when_busy=lease.job.when_busy or decision.when_busy,
         instructions_version=in_force.instructions_version,
         dispatcher_instructions_version=in_force.dispatcher_instructions_version,
         dispatcher_usage=asdict(decision.usage) if decision.usage else None,
     )
 
 
-def _skip(lease: Lease[Delivery], decision: Decision) -> None:
-    states.end(lease, Status.SKIPPED, decision.reason, decision.detail)
-    if decision.reason == Reason.DISPATCHER_FAILED:
-        model_trouble.tell_owner(lease.job.user_id, decision.reason, decision.detail)
-    commit_log.info("synapse.reaction_skipped", delivery=lease.job.pk, reason=decision.reason)
-
-
-def _notify(lease: Lease[Delivery], decision: Decision) -> None:
+def _notify(lease: Lease[Delivery], message: str, level: str) -> None:
+    delivery = lease.job
     sent = announce.send(
-        settings=lease.job.user.synapse,
-        message=decision.task,
-        level=decision.level,
-        link=lease.job.get_absolute_url(),
+        settings=delivery.user.synapse,
+        message=message,
+        level=level,
+        link=delivery.get_absolute_url(),
     )
     states.end(
         lease,
         Status.FINISHED,
-        decision.reason,
+        Reason.RULE,
         notification=sent.notification,
         outbox_event=sent.hub_event,
     )
+
+
+def _react_within_memory(lease: Lease[Delivery]) -> Lease[Run] | None:
+    is_heavy = len(lease.job.envelope_json) > HEAVY_CHARACTERS
+    with _room_for_heavy if is_heavy else nullcontext():
+        try:
+            return react(lease)
+        finally:
+            # The worker keeps the lease for as long as the run lasts.
+            for bulky in ("envelope", "envelope_json"):
+                vars(lease.job).pop(bulky, None)
 
 
 @transaction.atomic
@@ -140,5 +200,10 @@ def give_up(lease: Lease[Delivery], reason: str, detail: str) -> None:
 
 
 queue = Queue(
-    Delivery, handle=react, give_up=give_up, related=("user__synapse", "target"), deferred=("body",)
+    Delivery,
+    handle=_react_within_memory,
+    give_up=give_up,
+    related=("user__synapse", "target"),
+    deferred=("body",),
+    waiting_for_model=Q(status=Status.WAITING, reason=Reason.MODEL_RETRY, run=None),
 )

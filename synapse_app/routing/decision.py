@@ -1,10 +1,32 @@
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from agents.messages import Usage
 from sessions_app.models import Level
+from synapse_app.clock import times
 
 MAX_TASK_LENGTH = 10_000
+
+
+@dataclass(frozen=True)
+class Collecting:
+    """Events with the same key wait for each other, and are then handled as one."""
+
+    key: str
+    name: str
+    quiet_seconds: float = 0
+    longest_seconds: float = 0
+    cron: str = ""
+    level: str = ""
+    """Set if they end in a notification, and not in a run."""
+
+    def release_at(self, *, first: datetime, latest: datetime, zone: ZoneInfo) -> datetime:
+        if self.cron:
+            return times.next_after(self.cron, first, zone)
+        longest = timedelta(seconds=self.longest_seconds or 10 * self.quiet_seconds)
+        return min(latest + timedelta(seconds=self.quiet_seconds), first + longest)
 
 
 @dataclass(frozen=True)
@@ -21,4 +43,6 @@ class Decision:
     session_key: str = ""
     """Folded. Empty means that the event stands alone."""
     rule: str = ""
+    when_busy: str = ""
+    collect: Collecting | None = None
     usage: Usage | None = None

@@ -31,13 +31,20 @@ class Preview:
 
 def recent_events(user: User) -> QuerySet[Delivery]:
     """Newest first, without those that the gate keeps from every rule."""
-    routable = Delivery.objects.exclude(reason__in=(Reason.ECHO, Reason.CHAT_NOT_ALLOWED))
+    routable = Delivery.objects.exclude(
+        reason__in=(Reason.ECHO, Reason.CHAT_NOT_ALLOWED, Reason.PHONE_ANSWER)
+    )
     return routable.filter(user=user).order_by("-id")
 
 
 def of(rule: Rule, *, earlier: Sequence[Rule]) -> Preview:
     tried, matches = 0, []
-    for delivery in recent_events(rule.user).defer("body")[:EVENTS].iterator(chunk_size=10):
+    for delivery in (
+        recent_events(rule.user)
+        .select_related("user", "target")
+        .defer("body")[:EVENTS]
+        .iterator(chunk_size=10)
+    ):
         tried += 1
         if rules.matches(rule, delivery):
             # Fifty envelopes at once could be hundreds of megabytes.

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.core.exceptions import ValidationError
-
 from agents.profiles.profile import ASSISTANT
-from agents.text import storable, unix_newlines
+from agents.text import tidy
 from sessions_app import locks
-from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.errors import Conflict, Forbidden, Refusal, check_fields
 from sessions_app.models import User
 from sessions_app.providers import catalogue
+from synapse_app.clock import times
 from synapse_app.models import Rule
 from synapse_app.routing import syntax
+from synapse_app.targets import targets
 
 MAX_RULES = 200
 FIELDS = (
@@ -25,6 +25,11 @@ FIELDS = (
     "session_key",
     "task",
     "level",
+    "target_id",
+    "when_busy",
+    "wait_seconds",
+    "max_wait_seconds",
+    "collect_cron",
 )
 
 RuleData = dict[str, Any]
@@ -35,14 +40,14 @@ def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
     """A checked, unsaved rule: a new one, or a copy of `saved` with these changes."""
     rule = Rule(user=user, **(as_data(saved) if saved else {}))
     for name, value in fields.items():
-        setattr(rule, name, _tidy(value) if isinstance(value, str) else value)
+        setattr(rule, name, tidy(value) if isinstance(value, str) else value)
     rule.event_type = rule.event_type or "*"
     rule.action, rule.level = rule.action.lower(), rule.level.lower()
-    try:
-        rule.clean_fields(exclude=["user"])
-    except ValidationError as error:
-        field, problems = next(iter(error.message_dict.items()))
-        raise Refusal(problems[0], field=field) from error
+    rule.when_busy = rule.when_busy.lower()
+    check_fields(rule, exclude=["user", "target"])
+    if not saved or str(saved.target_id) != str(rule.target_id):
+        targets.require_own(user, rule.target_id)
+    _check_collecting(rule)
     syntax.check_condition(rule.condition, field="condition")
     syntax.check_template(rule.session_key, field="session_key")
     syntax.check_template(rule.task, field="task")
@@ -81,7 +86,8 @@ def placed(rules: Iterable[Rule], rule: Rule, position: int | None) -> list[Rule
 
 
 def as_data(rule: Rule) -> RuleData:
-    return {name: getattr(rule, name) for name in ("id", *FIELDS)}
+    data = {name: getattr(rule, name) for name in ("id", *FIELDS)}
+    return data | {"target_id": rule.target_id and str(rule.target_id)}
 
 
 def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
@@ -114,7 +120,9 @@ def delete(*, rule: Rule) -> None:
 def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None) -> None:
     """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
     with locks.named(user.pk, "rules"):
-        if based_on is not None and based_on != [as_data(rule) for rule in user.rules.all()]:
+        if based_on is not None and _complete(based_on) != [
+            as_data(rule) for rule in user.rules.all()
+        ]:
             raise Conflict("The rules have changed since they were read.", code="stale")
         drafts = draft_all(user=user, rules=rules)
         user.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
@@ -122,8 +130,20 @@ def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleDat
             rule.save()
 
 
-def _tidy(text: str) -> str:
-    return unix_newlines(storable(text)).removeprefix("\ufeff").strip()
+def _complete(rules: Sequence[RuleData]) -> list[RuleData]:
+    """A backtest from an earlier release lacks the newer fields."""
+    return [as_data(Rule(**data)) for data in rules]
+
+
+def _check_collecting(rule: Rule) -> None:
+    rule.collect_cron = times.clean_cron(rule.collect_cron, field="collect_cron")
+    if rule.collect_cron and rule.wait_seconds:
+        raise Refusal("Collect until a time or until a quiet gap, not both.", field="collect_cron")
+    if rule.max_wait_seconds and not 0 < rule.wait_seconds <= rule.max_wait_seconds:
+        raise Refusal(
+            "The longest wait needs a quiet gap, and cannot be shorter than it.",
+            field="max_wait_seconds",
+        )
 
 
 def _check_count(count: int) -> None:

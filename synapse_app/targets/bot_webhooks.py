@@ -22,7 +22,8 @@ NO_PUBLIC_URL = (
 
 
 def bot_of(target: Target) -> TelegramBot | None:
-    return TelegramBot.model_validate_json(target.connection.config) if target.connection else None
+    connection = target.connection if target.is_bot else None
+    return TelegramBot.model_validate_json(connection.config) if connection else None
 
 
 def require_public_url() -> None:
@@ -37,6 +38,15 @@ def register(bot: TelegramBot, target: Target, *, secret: str) -> None:
         connections.bot_api(bot).set_webhook(target.url, secret_token=secret)
     except ToolError as error:
         raise Refusal(f"The webhook was not registered. {error}", code="telegram") from None
+
+
+def clear(bot: TelegramBot) -> None:
+    """Telegram lets nobody poll a bot that has a webhook."""
+    free_connection()
+    try:
+        connections.bot_api(bot).delete_webhook()
+    except ToolError as error:
+        raise Refusal(f"The bot's webhook was not removed. {error}", code="telegram") from None
 
 
 def unregister(bot: TelegramBot, target: Target) -> None:
@@ -59,7 +69,7 @@ def moving_to(secret: str, target: Target) -> Iterator[None]:
     is one that Telegram sends again.
     """
     bot, old_secret = bot_of(target), target.secret
-    if not (bot and secret):
+    if not (bot and secret) or target.is_polled:
         yield
         return
     register(bot, target, secret=secret)

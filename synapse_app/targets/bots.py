@@ -1,27 +1,41 @@
 """A Telegram bot: a connection to write through and a target to hear through, made as one."""
 
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import jmespath
-from django.db import transaction
+from django.conf import settings
+from django.db import models, transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
+from django.utils import timezone
 
 from agents.drivers.configs import Config, TelegramBot
 from agents.tools import ToolError
 from sessions_app.connections import connections
+from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Connection, User
+from sessions_app.notifications import inbox
 from sessions_app.queue.leases import free_connection
+from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Target, WhenBusy
+from synapse_app.models.targets import Poller
 from synapse_app.preferences import user_settings
 from synapse_app.targets import bot_webhooks, targets
 
 REFUSALS_SEARCHED = 100
+PAIRING_TIME = timedelta(minutes=15)
 _CHAT_NAMES = "payload.*.chat | [0].[title, first_name, last_name, username]"
+
+
+class Mode(models.TextChoices):
+    WEBHOOK = "webhook"
+    POLLING = "polling"
 
 
 def connect(
@@ -32,12 +46,20 @@ def connect(
     name: str = "",
     profiles: Iterable[str] | None = None,
     queue: bool = False,
+    when_busy: str = "",
+    mode: str = "",
+    owner_id: int | None = None,
 ) -> Target:
-    """With no name it goes by its Telegram name. `queue` sets the user's `when_busy` to that."""
-    fields = {"token": token, "allowed_chats": allowed_chats}
+    """With no name it goes by its Telegram name. It is polled unless navi has a public URL.
+
+    `when_busy` is for this bot's chats alone, while `queue` changes the user's own setting.
+    """
+    is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
+    fields = {"token": token, "allowed_chats": allowed_chats, "owner_id": owner_id}
     bot = connections.parse(Connection.Kind.TELEGRAM, fields)
     assert isinstance(bot, TelegramBot)
-    bot_webhooks.require_public_url()
+    if not is_polled:
+        bot_webhooks.require_public_url()
     username = _username(bot)
     _refuse_a_second_webhook(bot)
     connection = connections.draft(
@@ -47,15 +69,28 @@ def connect(
         config=fields,
         profiles=profiles,
     )
-    target = Target(user=user, token_ref=f"@{username}", scheme=wire.Telegram.name, is_bot=True)
+    target = Target(
+        user=user,
+        token_ref=f"@{username}",
+        scheme=wire.Telegram.name,
+        is_bot=True,
+        is_polled=is_polled,
+        when_busy=when_busy,
+    )
     target.secret = target.sender.new_secret()
     # Telegram comes first, so that its refusal leaves nothing behind.
-    bot_webhooks.register(bot, target, secret=target.secret)
+    if is_polled:
+        bot_webhooks.clear(bot)
+    else:
+        bot_webhooks.register(bot, target, secret=target.secret)
     try:
         with transaction.atomic():
             connections.save(connection=connection)
             target.connection = connection
             targets.save(target=target)
+            if is_polled:
+                Poller.objects.create(user=user, target=target, due_at=timezone.now())
+                wake(Poller)
             if queue:
                 user_settings.update(user=user, editor=user, when_busy=WhenBusy.QUEUE)
     except Exception:
@@ -66,6 +101,39 @@ def connect(
 
 def target_of(connection: Connection) -> Target | None:
     return connection.targets.filter(deleted_at=None).first()
+
+
+def pairing_link(*, target: Target) -> str:
+    """Whoever opens it first, within PAIRING_TIME, becomes the bot's owner.
+
+    It ends any earlier one.
+    """
+    bot = bot_webhooks.bot_of(target)
+    assert bot
+    username, code = _username(bot), secrets.token_urlsafe(24)
+    Target.objects.filter(pk=target.pk).update(
+        pairing_digest=keyed_digest("pairing", code),
+        pairing_valid_until=timezone.now() + PAIRING_TIME,
+    )
+    return f"https://t.me/{username}?start={code}"
+
+
+@transaction.atomic
+def pair(*, target: Target, code: str, account_id: int) -> bool:
+    waiting = Target.objects.filter(
+        pk=target.pk,
+        pairing_digest=keyed_digest("pairing", code),
+        pairing_valid_until__gt=timezone.now(),
+    )
+    if not (target.connection and waiting.update(pairing_digest="", pairing_valid_until=None)):
+        return False
+    connections.update(connection=target.connection, config={"owner_id": account_id})
+    inbox.create(
+        user_id=target.user_id,
+        message=f"The Telegram account {account_id} is now paired with your bot {target}.",
+        link=f"/app/settings/connections/{target.connection_id}",
+    )
+    return True
 
 
 def allow_chat(*, connection: Connection, chat_id: int | str) -> None:
@@ -92,7 +160,7 @@ def strangers(target: Target) -> list[Stranger]:
     found: dict[int, Stranger] = {}
     for delivery in refused.order_by("-id")[:REFUSALS_SEARCHED]:
         chat = wire.chat_of(delivery.envelope["payload"])
-        if bot and chat and chat.id not in bot.allowed_chats:
+        if bot and chat and chat.id not in bot.chats:
             found.setdefault(chat.id, Stranger(chat, delivery))
     return [*found.values()]
 
@@ -105,7 +173,8 @@ def follow_new_token(connection: Connection, config: Config, **kwargs: Any) -> N
         return
     if config.id != old.id:
         raise Refusal("This is another bot's token. Connect that bot by itself.", field="token")
-    bot_webhooks.register(config, target, secret=target.secret)
+    if not target.is_polled:
+        bot_webhooks.register(config, target, secret=target.secret)
 
 
 @receiver(pre_delete, sender=Connection)

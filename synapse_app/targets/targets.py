@@ -4,23 +4,42 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
+from django.dispatch import receiver
 from django.utils import timezone
 
+from sessions_app.accounts import removal
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
 from sessions_app.models import User
 from synapse_app import wire
+from synapse_app.inbound import rejected
 from synapse_app.models import Target
-from synapse_app.models.targets import HUB_SCHEME
+from synapse_app.models.targets import HUB_SCHEME, Poller
 from synapse_app.targets import bot_webhooks
 
 ROTATION_GRACE = timedelta(hours=24)
 
 
 def owned_by(user: User) -> QuerySet[Target]:
-    return Target.objects.filter(user=user, deleted_at=None)
+    return Target.objects.filter(user=user, deleted_at=None).exclude(scheme=wire.Clock.name)
+
+
+def require_own(user: User, target_id: Any) -> None:
+    """For a rule or an expectation that names a target."""
+    try:
+        is_own = not target_id or owned_by(user).filter(pk=target_id).exists()
+    except ValidationError:
+        is_own = False
+    if not is_own:
+        raise Refusal("You have no such target.", field="target_id")
+
+
+@receiver(removal.about_to_delete)
+def stop_receiving(user: User, **kwargs: Any) -> None:
+    Target.objects.filter(user=user).update(is_active=False)
 
 
 def create(
@@ -31,20 +50,29 @@ def create(
     scheme: str = HUB_SCHEME,
     options: dict[str, Any] | None = None,
     is_active: bool = True,
+    **fields: Any,
 ) -> Target:
     """With no secret, one is generated. The caller may show that once."""
     target = Target(
-        user=user, token_ref=token_ref, scheme=scheme, options=options or {}, is_active=is_active
+        user=user,
+        token_ref=token_ref,
+        scheme=scheme,
+        options=options or {},
+        is_active=is_active,
+        **fields,
     )
+    _require_scheme(scheme)
     target.secret = secret.strip() or target.sender.new_secret()
     save(target=target)
     return target
 
 
 def update(*, target: Target, secret: str = "", **fields: Any) -> None:
-    """Change token_ref, scheme, options or is_active. A new secret ends the old one at once."""
-    if target.is_bot and fields.get("scheme", target.scheme) != target.scheme:
-        raise Refusal("A connected bot's target keeps its scheme.", field="scheme")
+    """Change any of its editable fields. A new secret ends the old one at once."""
+    if fields.get("scheme", target.scheme) != target.scheme:
+        if target.is_bot or target.is_polled:
+            raise Refusal("A connected bot's or mailbox's target keeps its scheme.", field="scheme")
+        _require_scheme(fields["scheme"])
     secret = secret.strip()
     with bot_webhooks.moving_to(secret, target), transaction.atomic():
         _lock(target)
@@ -53,6 +81,7 @@ def update(*, target: Target, secret: str = "", **fields: Any) -> None:
         if secret:
             _replace_secret(target, secret, grace=timedelta(0))
         save(target=target)
+        rejected.settle(target)
 
 
 def rotate(*, target: Target, secret: str = "", grace: timedelta = ROTATION_GRACE) -> None:
@@ -76,7 +105,8 @@ def delete(*, target: Target) -> None:
         previous_valid_until=None,
     )
     target.refusals.all().delete()
-    if bot := bot_webhooks.bot_of(target):
+    Poller.objects.filter(target=target).delete()
+    if not target.is_polled and (bot := bot_webhooks.bot_of(target)):
         transaction.on_commit(partial(bot_webhooks.unregister, bot, target))
 
 
@@ -102,6 +132,11 @@ def save(*, target: Target) -> None:
             target.save()
     except IntegrityError as error:
         raise shared from error
+
+
+def _require_scheme(name: str) -> None:
+    if name not in wire.SCHEMES:
+        raise Refusal("No sender can post in this scheme.", field="scheme")
 
 
 def _lock(target: Target) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from agents.tools import Arguments, Result, Tool, ToolError, parameters
 from sessions_app.models import Level
+from sessions_app.notifications import outbox
 from sessions_app.toolbox import ToolContext
-from synapse_app.outbound import announce, hub
+from synapse_app.outbound import announce
 from synapse_app.preferences import user_settings
 
 DESCRIPTION = """\
@@ -34,7 +35,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
         def try_the_hub() -> str:
             assert sent.hub_event
-            hub.send_now(sent.hub_event)
+            outbox.send_now(sent.hub_event)
             return sent.report()
 
         return Result(sent.report(), follow_up=try_the_hub if sent.hub_event else None)

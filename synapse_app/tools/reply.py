@@ -1,20 +1,26 @@
-"""`reply`: answers in the Telegram chat that an event came from, and nowhere else."""
+"""`reply`: answers in the chat that an event came from, and nowhere else."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agents.drivers.configs import TelegramBot
+from agents.drivers.configs import SlackBot, TelegramBot
 from agents.tools import Arguments, Tool, ToolError, parameters
 from sessions_app.connections import connections
+from sessions_app.models import Connection, ToolCall
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools import tgclient
 from synapse_app import wire
 from synapse_app.models import Delivery
 from synapse_app.reactions import ordering
+from synapse_app.reactions.origins import CHAT_KINDS
 
 DESCRIPTION = """\
-Answer in the Telegram chat that the event came from. This is the only way that the sender hears \
+Answer in the chat that the event came from. This is the only way that the sender hears \
 from you, and a message cannot be taken back."""
+REMINDER = (
+    "The sender has not seen your answer. If they should, send it with reply. "
+    "Otherwise say why not."
+)
 
 EVENT_ID = {
     "type": ["string", "integer"],
@@ -24,58 +30,105 @@ EVENT_ID = {
 
 @dataclass(frozen=True)
 class Origin:
-    connection_id: int
-    chat: wire.Chat
+    connection: Connection
+    place: wire.Chat | wire.slack.Thread
+
+    @property
+    def name(self) -> str:
+        return f"chat {self.place.id if isinstance(self.place, wire.Chat) else self.place.channel}"
+
+    @property
+    def is_private(self) -> bool:
+        return (
+            self.place.id > 0
+            if isinstance(self.place, wire.Chat)
+            else self.place.channel.startswith("D")
+        )
+
+    def send(self, text: str) -> str:
+        if isinstance(self.place, wire.Chat):
+            bot = TelegramBot.model_validate_json(self.connection.config)
+            return tgclient.send(bot, self.place.id, text, address=self.place.address)
+        api = connections.slack_api(SlackBot.model_validate_json(self.connection.config))
+        api.send_text(self.place.channel, text, thread=self.place.ts)
+        return f"Sent to {self.name}."
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    if not context.session.special:
+    bots = [connection for connection in context.connections if connection.kind in CHAT_KINDS]
+    if not (bots and (context.session.special or context.run.unattended)):
         return
-    bots = {c.pk: bot for c, bot in connections.of_type(TelegramBot, context.connections).items()}
-    origins = _origins(context, [*bots]) if bots else {}
-    if not origins:
+    events = _events(context)
+    origins: dict[Origin, list[str]] = {}
+    for event in events:
+        if origin := _origin(event, bots):
+            origins.setdefault(origin, []).append(event.event_id)
+    is_follow_up = context.run.unattended and not any(e.run_id == context.run.pk for e in events)
+    if not origins or (is_follow_up and len(origins) > 1):
         return
 
     def origin_of(arguments: Arguments) -> Origin:
-        return _meant(str(arguments.get("event_id", "")).strip(), origins)
-
-    def run(arguments: Arguments) -> str:
-        origin = origin_of(arguments)
-        bot, chat = bots[origin.connection_id], origin.chat
-        return tgclient.send(bot, chat.id, arguments["text"], topic_id=chat.thread_id)
+        return _meant(
+            str(arguments.get("event_id", "")).strip() if len(origins) > 1 else "", origins
+        )
 
     which = {"event_id": EVENT_ID} if len(origins) > 1 else {}
     yield Tool(
         name="reply",
         description=DESCRIPTION,
         parameters=parameters({"text": tgclient.TEXT} | which),
-        run=run,
-        connection=lambda arguments: origin_of(arguments).connection_id,
+        run=lambda arguments: origin_of(arguments).send(arguments["text"]),
+        connection=lambda arguments: origin_of(arguments).connection.pk,
+        reminder=REMINDER if not is_follow_up and _owes_answer(context, events, origins) else "",
     )
 
 
-def _origins(context: ToolContext, connection_ids: list[int]) -> dict[Origin, list[str]]:
-    """The chats that may be answered, each with the ids of its events.
+def _events(context: ToolContext) -> list[Delivery]:
+    """Those that may be answered.
 
     A reaction answers only its own events, so that a stranger's cannot write to a chat that was
-    in the session earlier. A user who types in the session may have any of its events answered.
+    in the session earlier. A follow-up, or a user who types in the session, may answer any.
     """
-    events = Delivery.objects.filter(target__connection__in=connection_ids)
+    latest = Delivery.objects.select_related("target").defer("body").order_by("-id")
     if context.run.unattended:
-        events = events.filter(run=context.run)
-    else:
-        events = events.filter(session=context.session)
-    latest = events.select_related("target").defer("body").order_by("-id")
-    origins: dict[Origin, list[str]] = {}
-    for event in latest[: ordering.MOST_IN_ONE_RUN]:
-        if (chat := wire.chat_of(event.envelope["payload"])) and event.target.connection_id:
-            origins.setdefault(Origin(event.target.connection_id, chat), []).append(event.event_id)
-    return origins
+        own = list(latest.filter(run=context.run)[: ordering.MOST_IN_ONE_RUN])
+        if not all(event.is_own and event.wanted_session_id for event in own):
+            return own
+    chats = latest.filter(target__scheme__in=(wire.Telegram.name, wire.Slack.name))
+    return list(chats.filter(session=context.session)[: ordering.MOST_IN_ONE_RUN])
+
+
+def _origin(event: Delivery, bots: list[Connection]) -> Origin | None:
+    payload = event.envelope.get("payload")
+    if event.target.scheme == wire.Slack.name:
+        if thread := wire.slack.thread_of(payload):
+            slack = connections.of_type(SlackBot, bots)
+            fitting = [c for c, bot in slack.items() if bot.team_id in (thread.team, "")]
+            return Origin(max(fitting, key=lambda c: slack[c].team_id), thread) if fitting else None
+    elif chat := wire.chat_of(payload):
+        return next(
+            (Origin(bot, chat) for bot in bots if bot.pk == event.target.connection_id), None
+        )
+    return None
+
+
+def _owes_answer(
+    context: ToolContext, events: list[Delivery], origins: dict[Origin, list[str]]
+) -> bool:
+    """Somebody wrote in a private chat, and neither they nor the owner have heard anything."""
+    run = context.run
+    asked = any(event.event_type in ("message", "business_message") for event in events)
+    if not (run.unattended and asked and any(origin.is_private for origin in origins)):
+        return False
+    told = ToolCall.objects.filter(
+        run__in=[run, *run.earlier_runs()], name__in=("reply", "notify", "tgclient")
+    )
+    return not told.exists()
 
 
 def _meant(event_id: str, origins: dict[Origin, list[str]]) -> Origin:
     matches = [origin for origin, ids in origins.items() if not event_id or event_id in ids]
     if len(matches) != 1:
-        choices = ", ".join(f"{ids[0]} (chat {origin.chat.id})" for origin, ids in origins.items())
+        choices = ", ".join(f"{ids[0]} ({origin.name})" for origin, ids in origins.items())
         raise ToolError(f"Nothing was sent. The event_id must single out one of: {choices}.")
     return matches[0]

@@ -1,17 +1,32 @@
 """The bytes that navi exchanges with senders and the hub. Nothing else knows these formats."""
 
+from synapse_app.wire import slack, telegram
 from synapse_app.wire.alertmanager import Alertmanager
-from synapse_app.wire.bearer import Bearer
+from synapse_app.wire.bearer import Bearer, BearerOptions
+from synapse_app.wire.body import text_at, value_at
 from synapse_app.wire.custom_hmac import CustomHmac, HmacOptions
 from synapse_app.wire.github import GitHub
 from synapse_app.wire.gitlab import GitLab
 from synapse_app.wire.hub_client import HubError, SynapseClient
-from synapse_app.wire.scheme import Scheme
+from synapse_app.wire.mail import Mail
+from synapse_app.wire.scheme import Scheme, make_event
 from synapse_app.wire.slack import Slack
-from synapse_app.wire.standard import Standard, make_signature, verify_webhook
+from synapse_app.wire.standard import Standard, make_signature, signing_keys, verify_webhook
+from synapse_app.wire.stripe import Stripe
 from synapse_app.wire.synapse import Synapse, ack
 from synapse_app.wire.telegram import Chat, Telegram, chat_of
-from synapse_app.wire.types import Event, Handshake, Malformed, Refused, Request
+from synapse_app.wire.types import (
+    AuthenticationFailed,
+    Event,
+    Handshake,
+    Malformed,
+    Request,
+    TooLarge,
+)
+from synapse_app.wire.unposted import Clock
+
+# The name under which the first release exported it.
+Refused = AuthenticationFailed
 
 SCHEMES: dict[str, Scheme] = {
     scheme.name: scheme
@@ -21,27 +36,44 @@ SCHEMES: dict[str, Scheme] = {
         GitHub(),
         GitLab(),
         Slack(),
+        Stripe(),
         Telegram(),
         Alertmanager(),
         Bearer(),
         CustomHmac(),
     )
 }
+SOURCES: dict[str, Scheme] = SCHEMES | {source.name: source for source in (Mail(), Clock())}
+"""The schemes, and the sources that have no webhook."""
 
 __all__ = [
     "SCHEMES",
+    "SOURCES",
+    "AuthenticationFailed",
+    "BearerOptions",
     "Chat",
+    "Clock",
     "Event",
     "Handshake",
     "HmacOptions",
     "HubError",
+    "Mail",
     "Malformed",
     "Refused",
     "Request",
     "Scheme",
+    "Slack",
     "SynapseClient",
+    "Telegram",
+    "TooLarge",
     "ack",
     "chat_of",
+    "make_event",
     "make_signature",
+    "signing_keys",
+    "slack",
+    "telegram",
+    "text_at",
+    "value_at",
     "verify_webhook",
 ]

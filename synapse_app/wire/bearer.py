@@ -1,51 +1,90 @@
-"""Any JSON, CloudEvents included, from a sender that can set an Authorization header."""
+"""Any content, CloudEvents included, from a sender that sends the secret itself."""
 
 import json
 from typing import Any
 
+from pydantic import Field
+
 from synapse_app.wire import auth
-from synapse_app.wire.body import read_json, text_at
+from synapse_app.wire.body import text_at
 from synapse_app.wire.cloudevents import has_identity, read_cloudevents
-from synapse_app.wire.scheme import TEST_TEXT, TEST_TYPE, Scheme, new_id
-from synapse_app.wire.types import Event, Options, Request
+from synapse_app.wire.content import read_content
+from synapse_app.wire.generic import EventOptions, find
+from synapse_app.wire.scheme import Scheme, new_id
+from synapse_app.wire.types import AuthenticationFailed, Event, Options, Request
+
+
+class BearerOptions(EventOptions):
+    token_in_url: bool = Field(
+        default=False,
+        description="Accept ?token=SECRET at the end of the URL, for a sender that cannot set a "
+        "header. navi does not log it, but the sender or a proxy may.",
+    )
 
 
 class Bearer(Scheme):
     name = "bearer"
-    label = "Any JSON with a bearer token"
+    label = "Anything with a bearer token"
     hint = (
-        "POST JSON or CloudEvents to this URL with the header Authorization: Bearer SECRET. "
-        "Send an Idempotency-Key header too, so that a retry is not taken for a new event."
+        "Send JSON, a form, text or CloudEvents to this URL with the header Authorization: Bearer "
+        "SECRET. Send an Idempotency-Key header too, so that a retry is not taken for a new event."
     )
     sends_secret = True
+    options_model = BearerOptions
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
+        in_url = [value for name, value in request.query_fields if name.lower() == "token"]
+        # A plus sign that was pasted into a URL arrives as a space.
+        if any(auth.matches(secret.replace("+", " "), t.replace("+", " ").strip()) for t in in_url):
+            if BearerOptions.model_validate(options).token_in_url:
+                return
+            if not request.header("Authorization"):
+                raise AuthenticationFailed(
+                    "token_in_url",
+                    "The right token was sent in the URL, but the option token_in_url is off.",
+                )
+        elif in_url and not request.header("Authorization"):
+            raise AuthenticationFailed("wrong_secret", "The token in the URL is not the secret.")
         auth.require_authorization(request, secret)
 
     def parse(self, request: Request, options: Options) -> list[Event]:
+        config = BearerOptions.model_validate(options)
         if cloudevents := read_cloudevents(request):
-            return [self._cloudevent(event) for event in cloudevents]
-        payload = read_json(request.body)
+            return [self._cloudevent(event, request, config) for event in cloudevents]
+        payload = read_content(request)
         if text_at(payload, "specversion") and has_identity(payload):
-            return [self._cloudevent(payload)]
+            return [self._cloudevent(payload, request, config)]
         # Neither a plain `id` nor the body's hash will do: the first often names the thing that
         # changed, and a doorbell sends the same bytes each time. Both would drop real events.
-        event_id = request.header("Idempotency-Key") or text_at(payload, "event_id") or new_id()
-        event_type = text_at(payload, "event_type", "type", "event")
-        return [self.event(payload, event_id=event_id, event_type=event_type)]
+        key, at_path = request.header("Idempotency-Key"), find(config.id_path, request, payload)
+        event_id = (key or at_path) if config.id_path == "event_id" else (at_path or key)
+        event = self.event(
+            payload,
+            event_id=event_id or new_id(),
+            event_type=config.type_of(request, payload),
+            natural_key=find(config.key_path, request, payload),
+        )
+        return [config.with_body_digest(event) if event_id else event]
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
-        return {"Authorization": f"Bearer {secret}", "Idempotency-Key": new_id()}
+        named = BearerOptions.model_validate(options).sample_headers(new_id())
+        return named | {"Authorization": f"Bearer {secret}", "Idempotency-Key": new_id()}
 
     def sample_payload(self, options: Options) -> dict[str, Any]:
-        return {"event_id": new_id(), "event_type": TEST_TYPE, "text": TEST_TEXT}
+        return BearerOptions.model_validate(options).sample_payload()
 
-    def _cloudevent(self, event: dict[str, Any]) -> Event:
-        event_id, source, subject = (text_at(event, name) for name in ("id", "source", "subject"))
-        return self.event(
-            event,
+    def clean_options(self, options: Options) -> dict[str, Any]:
+        """Only those that were given, so that a target made without options shows none."""
+        return {k: v for k, v in super().clean_options(options).items() if k in options}
+
+    def _cloudevent(self, fields: dict[str, Any], request: Request, config: BearerOptions) -> Event:
+        event_id, source, subject = (text_at(fields, name) for name in ("id", "source", "subject"))
+        own_key = f"ce:{source}:{subject}" if subject else ""
+        event = self.event(
+            fields,
             event_id=event_id,
-            event_type=text_at(event, "type"),
-            natural_key=f"ce:{source}:{subject}" if subject else "",
+            event_type=config.type_of(request, fields),
+            natural_key=find(config.key_path, request, fields) or own_key,
             dedupe_id=json.dumps([source, event_id]),
         )
+        return config.with_body_digest(event)

@@ -3,16 +3,17 @@
 from typing import Any
 
 from agents.text import TooDeep, decode_json, storable_json
-from synapse_app.wire.types import Malformed
+from synapse_app.wire.types import Malformed, NotJson
 
 
-def read_json(body: bytes) -> Any:
+def read_json(body: bytes | str) -> Any:
     try:
-        return decode_json(body)
+        # A sender that fills a template leaves line breaks in its strings unescaped.
+        return decode_json(body, strict=False)
     except TooDeep as error:
         raise Malformed(f"The {error}.") from None
     except ValueError as error:
-        raise Malformed(f"The body is not JSON: {error}.") from None
+        raise NotJson(f"The body is not JSON: {error}.") from None
 
 
 def read_object(body: bytes) -> dict[str, Any]:

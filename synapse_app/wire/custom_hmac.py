@@ -2,25 +2,23 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from synapse_app.wire import auth
-from synapse_app.wire.body import raw, read_json, text_at
-from synapse_app.wire.scheme import TEST_TEXT, TEST_TYPE, Scheme, new_id
-from synapse_app.wire.types import Event, Options, Request
+from synapse_app.wire.body import raw
+from synapse_app.wire.content import decompress, read_content
+from synapse_app.wire.generic import HEADER_NAME, EventOptions, find, header_of
+from synapse_app.wire.scheme import Scheme, new_id
+from synapse_app.wire.types import AuthenticationFailed, Event, Malformed, Options, Request
 
 _PLACEHOLDER = re.compile(r"(\{\w*\})")
-_HEADER_NAME = re.compile(r"[A-Za-z0-9-]+")
-_IN_HEADER = "header:"
-# JSONPath's `$.` and brackets are refused, since they would silently match nothing.
-_DOTTED_PATH = re.compile(rf"(?!\$\.|(?i:{_IN_HEADER}))[^.\[\]]+(\.[^.\[\]]+)*")
+_LISTED_TIME = re.compile(r"\b(t|ts|timestamp)=[0-9]", re.IGNORECASE)
 
 
-class HmacOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, str_max_length=200)
-
+class HmacOptions(EventOptions):
     header: str = Field(
         default="X-Signature", min_length=1, description="The header that holds the signature."
     )
@@ -36,48 +34,28 @@ class HmacOptions(BaseModel):
         description="What is signed: {body}, with {timestamp} and {id} if the sender adds them.",
     )
     timestamp_header: str = Field(
-        default="", description="The header that holds {timestamp}, in Unix seconds."
+        default="",
+        description="The header that holds {timestamp}, in Unix seconds, milliseconds or "
+        "ISO 8601. It may be the signature's header.",
     )
-    id_path: str = Field(
-        default="event_id",
-        description="Where the event's id is: a dotted path such as data.id, or header:NAME. "
-        "A request without an id is always a new event.",
+    timestamp_prefix: str = Field(
+        default="", description="Text before the timestamp, such as t= in t=…,v1=…."
     )
-    type_path: str = Field(
-        default="event_type", description="Where the event's type is, written like the id's path."
-    )
-    key_path: str = Field(
-        default="", description="Where the conversation's key is, written like the id's path."
-    )
-
-    @field_validator("algorithm", "encoding", mode="before")
-    @classmethod
-    def _fold_choice(cls, value: Any) -> Any:
-        return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("header", "timestamp_header")
     @classmethod
     def _check_header(cls, name: str) -> str:
         # daphne drops a header with an underscore in its name.
-        if name and not _HEADER_NAME.fullmatch(name):
+        if name and not HEADER_NAME.fullmatch(name):
             raise ValueError("a header's name has only letters, digits and hyphens")
         return name
 
-    @field_validator("prefix")
+    @field_validator("prefix", "timestamp_prefix")
     @classmethod
     def _check_prefix(cls, prefix: str) -> str:
         if not (prefix.isascii() and prefix.isprintable()):
             raise ValueError("it is sent in a header, so it must be printable ASCII")
         return prefix
-
-    @field_validator("id_path", "type_path", "key_path")
-    @classmethod
-    def _check_path(cls, path: str) -> str:
-        if in_header := re.fullmatch(rf"(?i:{_IN_HEADER})\s*({_HEADER_NAME.pattern})", path):
-            return _IN_HEADER + in_header[1]
-        if path and not _DOTTED_PATH.fullmatch(path):
-            raise ValueError("write a dotted path such as data.items.0.id, or header:NAME")
-        return path
 
     @model_validator(mode="after")
     def _check_signed_string(self) -> Self:
@@ -86,7 +64,11 @@ class HmacOptions(BaseModel):
             raise ValueError("signed_string takes {body} once, and besides only {timestamp}, {id}")
         if ("{timestamp}" in used) != bool(self.timestamp_header):
             raise ValueError("timestamp_header and {timestamp} in signed_string need each other")
-        if "{id}" in used and not _header_of(self.id_path):
+        if self.timestamp_prefix and not self.timestamp_header:
+            raise ValueError("timestamp_prefix needs a timestamp_header")
+        if self.timestamp_header.lower() == self.header.lower() and not self.timestamp_prefix:
+            raise ValueError("a timestamp in the signature's header needs a timestamp_prefix")
+        if "{id}" in used and not header_of(self.id_path):
             raise ValueError("{id} in signed_string needs an id_path of the form header:NAME")
         return self
 
@@ -98,72 +80,87 @@ class CustomHmac(Scheme):
         "Give the sender this URL and secret, and set the options "
         "to the way of signing that its documentation describes."
     )
+    options_model = HmacOptions
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         config = HmacOptions.model_validate(options)
-        offered = auth.require_header(request, config.header)
-        timestamp = config.timestamp_header and auth.require_header(
-            request, config.timestamp_header
-        )
+        header = auth.require_header(request, config.header)
+        timestamp = _timestamp(config, request)
         signs_id = "{id}" in config.signed_string
-        event_id = auth.require_header(request, _header_of(config.id_path)) if signs_id else ""
-        expected = _signature(config, secret, request.body, timestamp, event_id)
-        if offered[: len(config.prefix)].lower() == config.prefix.lower():
-            offered = offered[len(config.prefix) :].strip()
-        if config.encoding == "hex":
-            offered = offered.lower()
-        auth.require_signature(expected.rstrip("="), [offered.rstrip("=")])
+        event_id = auth.require_header(request, header_of(config.id_path)) if signs_id else ""
+
+        def signature(body: bytes) -> str:
+            return _signature(config, secret, body, timestamp, event_id).rstrip("=")
+
+        # A sender that is changing its secret lists a signature for each.
+        listed = auth.values_after(config.prefix, header) + auth.values_after("", header)
+        offered = [(s.lower() if config.encoding == "hex" else s).rstrip("=") for s in listed]
+        expected = signature(request.body)
+        if not any(auth.matches(expected, each) for each in offered):
+            # Some senders sign before they compress.
+            with suppress(Malformed):
+                if (unpacked := decompress(request)) is not request.body:
+                    expected = signature(unpacked)
+            if not any(auth.matches(expected, each) for each in offered):
+                _require_format(config, header, offered, length=len(expected))
+            auth.require_signature(expected, offered)
         if timestamp:
             auth.require_fresh(timestamp)
 
     def parse(self, request: Request, options: Options) -> list[Event]:
         config = HmacOptions.model_validate(options)
-        payload = read_json(request.body)
-
-        def find(path: str) -> str:
-            header = _header_of(path)
-            return request.header(header) if header else path and text_at(payload, path)
-
+        payload = read_content(request)
+        event_id = find(config.id_path, request, payload)
         event = self.event(
             payload,
-            event_id=find(config.id_path) or new_id(),
-            event_type=find(config.type_path),
-            natural_key=find(config.key_path),
+            event_id=event_id or new_id(),
+            event_type=config.type_of(request, payload),
+            natural_key=find(config.key_path, request, payload),
         )
-        return [event]
+        return [config.with_body_digest(event) if event_id else event]
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         config = HmacOptions.model_validate(options)
         timestamp, event_id = auth.unix_now(), new_id()
-        headers = {
-            _header_of(config.type_path): TEST_TYPE,
-            _header_of(config.id_path): event_id,
-            config.timestamp_header: timestamp,
-            config.header: config.prefix + _signature(config, secret, body, timestamp, event_id),
-        }
-        return {name: value for name, value in headers.items() if name}
+        signature = config.prefix + _signature(config, secret, body, timestamp, event_id)
+        headers = config.sample_headers(event_id) | {config.header: signature}
+        if config.timestamp_header.lower() == config.header.lower():
+            headers[config.header] = f"{config.timestamp_prefix}{timestamp},{signature}"
+        elif config.timestamp_header:
+            headers[config.timestamp_header] = config.timestamp_prefix + timestamp
+        return headers
 
     def sample_payload(self, options: Options) -> dict[str, Any]:
-        config = HmacOptions.model_validate(options)
-        payload = {"text": TEST_TEXT}
-        for path, value in ((config.type_path, TEST_TYPE), (config.id_path, new_id())):
-            if path and not _header_of(path):
-                payload = _with_value(payload, path.split("."), value)
-        return payload
-
-    def clean_options(self, options: Options) -> dict[str, Any]:
-        try:
-            return HmacOptions.model_validate(options).model_dump()
-        except ValidationError as error:
-            problems = (
-                ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
-                for problem in error.errors()
-            )
-            raise ValueError("; ".join(problems) + ".") from None
+        return HmacOptions.model_validate(options).sample_payload()
 
 
-def _header_of(path: str) -> str:
-    return path.removeprefix(_IN_HEADER) if path.startswith(_IN_HEADER) else ""
+def _timestamp(config: HmacOptions, request: Request) -> str:
+    if not config.timestamp_header:
+        return ""
+    header = auth.require_header(request, config.timestamp_header)
+    if not config.timestamp_prefix:
+        return header
+    if found := auth.values_after(config.timestamp_prefix, header):
+        return found[0]
+    raise AuthenticationFailed(
+        "wrong_format", f"The {config.timestamp_header} header has no {config.timestamp_prefix}."
+    )
+
+
+def _require_format(config: HmacOptions, header: str, offered: list[str], *, length: int) -> None:
+    """Blame the options, and not the secret, where no secret could have matched."""
+    if _LISTED_TIME.search(header) and not config.timestamp_prefix:
+        raise AuthenticationFailed(
+            "wrong_format",
+            f"The {config.header} header holds a time as well. Set the options timestamp_header, "
+            "timestamp_prefix, prefix and signed_string.",
+        )
+    if all(len(each) != length for each in offered):
+        raise AuthenticationFailed(
+            "wrong_format",
+            f"Nothing in the {config.header} header is as long as a {config.algorithm} signature "
+            f"in {config.encoding}. Check the options prefix, algorithm and encoding.",
+        )
 
 
 def _signature(config: HmacOptions, secret: str, body: bytes, timestamp: str, event_id: str) -> str:
@@ -174,10 +171,3 @@ def _signature(config: HmacOptions, secret: str, body: bytes, timestamp: str, ev
         return digest.hex()
     encode = base64.b64encode if config.encoding == "base64" else base64.urlsafe_b64encode
     return encode(digest).decode()
-
-
-def _with_value(target: Any, steps: list[str], value: str) -> Any:
-    if not steps:
-        return value
-    fields = target if isinstance(target, dict) else {}
-    return fields | {steps[0]: _with_value(fields.get(steps[0]), steps[1:], value)}

@@ -9,6 +9,7 @@ from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
 from synapse_app.wire.types import Event, Malformed, Options, Request
 
 _FORM_FIELD = b"payload="
+_REF_FOLDERS = {"branch": "refs/heads/", "tag": "refs/tags/"}
 # A body does not name its event, so signing one goes by the first of these keys that it has.
 _EVENT_BY_KEY = {
     "workflow_run": "workflow_run",
@@ -79,6 +80,9 @@ def _key(payload: dict[str, Any]) -> str:
     if number := text_at(payload, "issue.number", "pull_request.number", "discussion.number"):
         return f"gh:{repository}#{number}"
     ref = text_at(payload, "ref")
+    # `create` and `delete` give a short name where `push` gives the whole ref.
+    if ref and not ref.startswith("refs/"):
+        ref = _REF_FOLDERS.get(text_at(payload, "ref_type"), "") + ref
     return f"gh:{repository}:{ref}" if ref else ""
 
 

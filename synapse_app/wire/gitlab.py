@@ -1,4 +1,4 @@
-"""GitLab's webhooks with a secret token."""
+"""GitLab's webhooks with a secret token or a signing token."""
 
 import hashlib
 import re
@@ -7,6 +7,7 @@ from typing import Any
 from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.standard import verify_webhook
 from synapse_app.wire.types import Event, Options, Request
 
 
@@ -15,12 +16,17 @@ class GitLab(Scheme):
     label = "GitLab"
     hint = (
         "In the project's Settings → Webhooks, add a webhook with this URL "
-        "and paste the secret as its secret token."
+        "and paste the secret as its secret token. Or set GitLab's signing token as the secret."
     )
     sends_secret = True
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
-        auth.require_token(secret, auth.require_header(request, "X-Gitlab-Token"))
+        # A webhook can have both tokens, and the target's secret may be either.
+        token = request.header("X-Gitlab-Token")
+        if request.header("webhook-signature") and not auth.matches(secret, token):
+            verify_webhook(request, secret)
+        else:
+            auth.require_token(secret, auth.require_header(request, "X-Gitlab-Token"))
 
     def parse(self, request: Request, options: Options) -> list[Event]:
         payload = read_object(request.body)
@@ -51,7 +57,7 @@ class GitLab(Scheme):
 
 
 def _event_id(request: Request) -> str:
-    if key := request.header("Idempotency-Key"):
+    if key := request.header("Idempotency-Key", "webhook-id"):
         return key
     # Before 17.4 there is only this UUID, which hooks that trigger each other share.
     if shared := request.header("X-Gitlab-Event-UUID"):

@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from datetime import timedelta
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from agents.text import storable
 from synapse_app.wire.body import raw, to_storable
 from synapse_app.wire.types import Event, Handshake, Options, Request
@@ -22,6 +24,35 @@ def new_id() -> str:
     return str(uuid.uuid4())
 
 
+def make_event(
+    payload: Any,
+    *,
+    source: str,
+    event_id: str,
+    event_type: str,
+    natural_key: str = "",
+    dedupe_id: str = "",
+    second_dedupe_id: str = "",
+    dedupe_window: timedelta | None = None,
+) -> Event:
+    """Wrap a payload in the envelope that the hub would have sent."""
+    shown_id, shown_type = storable(event_id), storable(event_type or DEFAULT_TYPE)
+    return Event(
+        event_id=shown_id,
+        event_type=shown_type,
+        envelope={
+            "event_id": shown_id,
+            "event_type": shown_type,
+            "source": source,
+            "payload": to_storable(payload),
+        },
+        dedupe_id=raw(dedupe_id or event_id),
+        second_dedupe_id=raw(second_dedupe_id),
+        natural_key=storable(natural_key),
+        dedupe_window=dedupe_window,
+    )
+
+
 class Scheme(ABC):
     name: str
     label: str
@@ -29,10 +60,11 @@ class Scheme(ABC):
     is_chat = False
     # The secret itself travels in a header, where only ASCII arrives unchanged.
     sends_secret = False
+    options_model: type[BaseModel] | None = None
 
     @abstractmethod
     def verify(self, request: Request, secret: str, options: Options) -> None:
-        """Raise Refused unless the request was made with this secret."""
+        """Raise AuthenticationFailed unless the request was made with this secret."""
 
     @abstractmethod
     def parse(self, request: Request, options: Options) -> list[Event] | Handshake:
@@ -72,32 +104,18 @@ class Scheme(ABC):
 
     def clean_options(self, options: Options) -> dict[str, Any]:
         """The options as they should be stored. Raises ValueError."""
-        if options:
-            raise ValueError(f"The {self.name} scheme takes no options.")
-        return {}
+        if self.options_model is None:
+            if options:
+                raise ValueError(f"The {self.name} scheme takes no options.")
+            return {}
+        try:
+            return self.options_model.model_validate(options).model_dump()
+        except ValidationError as error:
+            problems = (
+                ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
+                for problem in error.errors()
+            )
+            raise ValueError("; ".join(problems) + ".") from None
 
-    def event(
-        self,
-        payload: Any,
-        *,
-        event_id: str,
-        event_type: str,
-        natural_key: str = "",
-        dedupe_id: str = "",
-        dedupe_window: timedelta | None = None,
-    ) -> Event:
-        """Wrap a direct sender's body in the envelope that the hub would have sent."""
-        shown_id, shown_type = storable(event_id), storable(event_type or DEFAULT_TYPE)
-        return Event(
-            event_id=shown_id,
-            event_type=shown_type,
-            envelope={
-                "event_id": shown_id,
-                "event_type": shown_type,
-                "source": self.name,
-                "payload": to_storable(payload),
-            },
-            dedupe_id=raw(dedupe_id or event_id),
-            natural_key=storable(natural_key),
-            dedupe_window=dedupe_window,
-        )
+    def event(self, payload: Any, **fields: Any) -> Event:
+        return make_event(payload, source=self.name, **fields)

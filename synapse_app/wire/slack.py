@@ -1,24 +1,46 @@
 """Slack's Events API."""
 
 import hashlib
+import time
+from dataclasses import dataclass
 from typing import Any
 
 from agents.text import storable
 from synapse_app.wire import auth
-from synapse_app.wire.body import raw, read_object, text_at
+from synapse_app.wire.body import raw, read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
 from synapse_app.wire.types import Event, Handshake, Malformed, Options, Request
 
 # An edit, a deletion and a reaction each name their message in a place of their own.
-_THREAD_PATHS = (
-    "event.thread_ts",
-    "event.message.thread_ts",
-    "event.message.ts",
-    "event.previous_message.thread_ts",
-    "event.previous_message.ts",
-    "event.item.ts",
-    "event.ts",
-)
+_THREAD_PATHS = ("event.thread_ts", "event.message.thread_ts", "event.previous_message.thread_ts")
+_MESSAGE_PATHS = ("event.message.ts", "event.previous_message.ts", "event.item.ts", "event.ts")
+
+
+@dataclass(frozen=True)
+class Thread:
+    team: str
+    channel: str
+    ts: str
+    """Empty in a direct chat, where people write one message after another."""
+
+
+def thread_of(payload: Any) -> Thread | None:
+    """Where an answer to this event belongs."""
+    if not (channel := _channel(payload)):
+        return None
+    ts = text_at(payload, *_THREAD_PATHS)
+    if not (ts or _is_direct(payload) or (ts := text_at(payload, *_MESSAGE_PATHS))):
+        return None
+    return Thread(text_at(payload, "team_id"), channel, ts)
+
+
+def is_own_post(payload: Any) -> bool:
+    """Did the app that this event was sent to write the message?"""
+    app, bot = text_at(payload, "api_app_id"), text_at(payload, "authorizations.0.user_id")
+    by_app = text_at(payload, "event.app_id", "event.bot_profile.app_id", "event.message.app_id")
+    is_bot = value_at(payload, "authorizations.0.is_bot") is True
+    by_user = text_at(payload, "event.user", "event.message.user")
+    return bool(app and app == by_app) or bool(is_bot and bot and bot == by_user)
 
 
 class Slack(Scheme):
@@ -48,7 +70,8 @@ class Slack(Scheme):
             payload,
             # A notice such as app_rate_limited has no id, but says when it happened.
             event_id=text_at(payload, "event_id") or hashlib.sha256(request.body).hexdigest(),
-            event_type=text_at(payload, "event.type", "type"),
+            second_dedupe_id=_message_id(payload),
+            event_type=_type(payload),
             natural_key=_key(payload),
         )
         return [event]
@@ -61,7 +84,7 @@ class Slack(Scheme):
         }
 
     def sample_payload(self, options: Options) -> dict[str, Any]:
-        message = {"channel": "C0", "ts": f"{auth.unix_now()}.000000", "text": TEST_TEXT}
+        message = {"channel": "C0", "ts": f"{time.time():.6f}", "text": TEST_TEXT}
         return {
             "type": "event_callback",
             "event_id": new_id(),
@@ -74,7 +97,35 @@ def _signature(secret: str, timestamp: str, body: bytes) -> str:
     return "v0=" + auth.mac(raw(secret), raw(f"v0:{timestamp}:"), body).hex()
 
 
+def _type(payload: dict[str, Any]) -> str:
+    """A mention comes as `message` too, in either order, and rules must see one type for it."""
+    kind = text_at(payload, "event.type", "type")
+    bot = text_at(payload, "authorizations.0.user_id")
+    mentions_bot = value_at(
+        payload, "authorizations.0.is_bot"
+    ) is not False and f"<@{bot}>" in text_at(payload, "event.text")
+    return "app_mention" if kind == "message" and mentions_bot and not _is_direct(payload) else kind
+
+
+def _message_id(payload: dict[str, Any]) -> str:
+    """What the `message` and the `app_mention` of one message have in common."""
+    channel, sent = _channel(payload), text_at(payload, "event.ts")
+    if text_at(payload, "event.type") not in ("message", "app_mention") or not (channel and sent):
+        return ""
+    # An edit that adds a mention is news, although its message is known.
+    return f"message:{channel}:{sent}:{text_at(payload, 'event.edited.ts')}"
+
+
+def _channel(payload: dict[str, Any]) -> str:
+    return text_at(payload, "event.channel", "event.item.channel")
+
+
+def _is_direct(payload: dict[str, Any]) -> bool:
+    # A reaction has no channel_type, but a direct channel's id begins with D.
+    kind = text_at(payload, "event.channel_type")
+    return kind in ("im", "app_home") or _channel(payload).startswith("D")
+
+
 def _key(payload: dict[str, Any]) -> str:
-    channel = text_at(payload, "event.channel", "event.item.channel")
-    thread = text_at(payload, *_THREAD_PATHS)
-    return f"slack:{text_at(payload, 'team_id')}:{channel}:{thread}" if channel and thread else ""
+    thread = thread_of(payload)
+    return f"slack:{thread.team}:{thread.channel}:{thread.ts}".removesuffix(":") if thread else ""

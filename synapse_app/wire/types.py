@@ -4,17 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
+from urllib.parse import parse_qsl
 
 Options = Mapping[str, Any]
-Cause = Literal["missing_header", "clock_skew", "wrong_secret"]
+Cause = Literal["missing_header", "wrong_format", "wrong_secret", "clock_skew", "token_in_url"]
 
 
 @dataclass(frozen=True)
 class Request:
-    """Header names are in lower case. Neither field is in the repr, as both can hold a secret."""
+    """Header names are in lower case. The repr leaves out whatever can hold a secret."""
 
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
+    query: str = field(default="", repr=False)
+    # How large the body may be once it is unpacked.
+    max_bytes: int = 5 * 1024 * 1024
+
+    @property
+    def query_fields(self) -> list[tuple[str, str]]:
+        return parse_qsl(self.query, keep_blank_values=True)
 
     def header(self, *names: str) -> str:
         """The first of these headers that has a value, or an empty string."""
@@ -34,6 +42,12 @@ class Event:
     natural_key: str = ""
     # How long a repeat of the id counts as a duplicate; None is for ever.
     dedupe_window: timedelta | None = None
+    # Shared by events with different ids that tell of one thing. Only the first is stored.
+    second_dedupe_id: bytes = b""
+    # Given if the sender might use the id again for other content.
+    body_digest: str = ""
+    # Such other content is a new event, and not a duplicate.
+    dedupe_by_body: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,14 +57,26 @@ class Handshake:
     body: dict[str, Any]
 
 
-class Refused(Exception):
-    """Authentication failed. The cause and detail are for the target's owner, not the sender."""
+class AuthenticationFailed(Exception):
+    """The cause and detail are for the target's owner, not the sender."""
 
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
         self.cause = cause
         self.detail = detail
 
+    @property
+    def had_the_secret(self) -> bool:
+        return self.cause in ("clock_skew", "token_in_url")
+
 
 class Malformed(Exception):
     """An authentic request holds no event. The message tells the sender why."""
+
+
+class NotJson(Malformed):
+    pass
+
+
+class TooLarge(Malformed):
+    pass

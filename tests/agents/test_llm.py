@@ -287,7 +287,8 @@ DAMAGED_HISTORY = [
 def test_a_damaged_history_is_sent_in_a_form_that_providers_accept(ask, server):
     ask("Fine", messages=DAMAGED_HISTORY, tools=TOOLS)
     sent = server.requests[0].messages
-    assert [m["role"] for m in sent] == ["system", "user", *["assistant", "tool"] * 2, "user"]
+    roles = ["system", "user", *["assistant", "tool"] * 2, "assistant", "user"]
+    assert [m["role"] for m in sent] == roles
     calls = [sent[2]["tool_calls"][0], sent[4]["tool_calls"][0]]
     assert [c["function"] for c in calls] == [
         {"name": "srv_look_", "arguments": "{}"},

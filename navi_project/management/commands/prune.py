@@ -6,8 +6,6 @@ from django.core.management import CommandError
 from navi_project import retention
 from navi_project.startup import NaviCommand
 
-MOST_DAYS = 36_500
-
 
 class Command(NaviCommand):
     help = "Delete old history. Unfinished work, chats, pinned cases and dedupe keys stay."
@@ -17,8 +15,8 @@ class Command(NaviCommand):
         parser.add_argument("--dry-run", action="store_true", help="count, and delete nothing")
 
     def handle(self, *args: Any, days: int, dry_run: bool, **options: Any) -> None:
-        if not 0 <= days <= MOST_DAYS:
-            raise CommandError(f"--days is a number from 0 to {MOST_DAYS}.")
+        if not 0 <= days <= retention.MOST_DAYS:
+            raise CommandError(f"--days is a number from 0 to {retention.MOST_DAYS}.")
         self.stdout.write("Would delete:" if dry_run else "Deleted:")
         for kind, rows in retention.expired(days=days).items():
             count = rows.count() if dry_run else retention.delete(rows)

@@ -6,11 +6,12 @@ from django.core.management import CommandError
 from django.urls import reverse
 
 from navi_project.server import Server  # isort: skip
+from navi_project import process
 from navi_project.asgi import application
+from navi_project.celery_worker import EmbeddedWorker
 from navi_project.startup import NaviCommand
 from sessions_app.accounts import first_run
 from sessions_app.queue.leases import free_connection
-from sessions_app.queue.worker import Worker
 
 
 class Command(NaviCommand):
@@ -22,8 +23,9 @@ class Command(NaviCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         shown_host = f"[{host}]" if ":" in host else host.replace("0.0.0.0", "127.0.0.1")
+        process.tune()
         settings.ALLOWED_HOSTS.append(shown_host)
-        worker = None if settings.REDIS_URL else Worker(settings.NAVI_CONCURRENCY)
+        worker = None if settings.REDIS_URL else EmbeddedWorker()
         banner = self.banner()
         free_connection()
 
@@ -39,7 +41,7 @@ class Command(NaviCommand):
         if server.error:
             raise CommandError(server.error)
         if worker:
-            worker.stop()
+            worker.exit()
 
     def banner(self) -> str:
         lines = ["navi is serving at {url}/app/"]

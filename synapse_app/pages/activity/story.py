@@ -8,7 +8,7 @@ from django.db.models import Prefetch, QuerySet
 from django.urls import reverse
 
 from agents.messages import Usage
-from sessions_app.models import Message, Notification, PushMessage, Run, ToolCall
+from sessions_app.models import Message, Notification, OutboxMessage, Run, ToolCall
 from synapse_app.models import Delivery, Doc, InstructionVersion, OutboxEvent, Receipt, Status
 from synapse_app.pages.instructions import VERSIONS_PER_PAGE
 
@@ -66,7 +66,7 @@ class Story:
 
     @property
     def is_sending(self) -> bool:
-        pushes = [push for sent in self.receipt.sent_notifications for push in sent.pushes.all()]
+        pushes = [push for sent in self.receipt.sent_notifications for push in sent.copies.all()]
         return any(copy.due_at for copy in [*pushes, *self.receipt.sent_hub_events])
 
     @property
@@ -80,7 +80,7 @@ class Story:
 
 def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
     """All that a Story reads, in a number of queries that does not grow with it."""
-    pushes = PushMessage.objects.select_related("subscription").order_by("id")
+    pushes = OutboxMessage.objects.select_related("subscription").order_by("id")
     return receipts.select_related(
         "run", "session", "notification", "outbox_event"
     ).prefetch_related(

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from django.utils import timezone
 from axes.models import AccessAttempt
 from django.contrib import admin as django_admin
 from django.contrib.auth.models import Group

@@ -7,8 +7,8 @@ from django.db import connection as database
 from sessions_app.connections import checks, connections
 from sessions_app.consent import approvals
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from synapse_app.preferences import permissions
 from sessions_app.models import Connection
+from synapse_app.preferences import permissions
 from tests.stack import ROOT
 
 URL = "http://127.0.0.1:9/mcp"

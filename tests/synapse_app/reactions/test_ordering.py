@@ -1,6 +1,7 @@
 """`when_busy: queue`."""
 
 from datetime import timedelta
+from random import Random
 
 import pytest
 from django.utils import timezone
@@ -8,15 +9,13 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route, skip
 from sessions_app.consent import approvals
 from sessions_app.models import Message, Run, Session
+from sessions_app.runs import lifecycle
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, UserSettings
 from synapse_app.replay import replay, replay_all
-from sessions_app.runs import lifecycle
-from random import Random
 from tests import acts
 from tests.acts import LATER
 from tests.factories import RuleFactory, TargetFactory
-
 
 
 @pytest.fixture(autouse=True)

@@ -20,6 +20,14 @@ def test_the_dispatcher_is_one_call_at_temperature_0_2_with_no_tools(target, mod
     assert (request.body["temperature"], request.tool_names) == (0.2, [])
 
 
+def test_its_answer_is_constrained_to_the_profiles_that_the_account_may_use(target, model):
+    model.queue(skip())
+    acts.react(target)
+    constraint = model.requests[0].body["response_format"]["json_schema"]
+    assert constraint["strict"]
+    assert constraint["schema"]["properties"]["profile_id"]["enum"] == ["assistant"]
+
+
 def test_it_sees_both_documents_and_the_envelope(target, model):
     acts.configure(target.user, instructions="WHAT TO DO", dispatcher_instructions="WHERE TO")
     model.queue(skip())
@@ -43,22 +51,22 @@ def test_it_sees_the_reachable_profiles_by_id_name_and_description(target, admin
 
 
 def test_it_sees_its_owners_recent_keys_and_the_senders_own(user, target, admin_target, model):
-    model.queue(route(session_key="ticket:7"), "ok", route(session_key="theirs"), "ok", skip())
+    model.queue(route(session_key="ticket:7"), "ok", route(session_key="theirs:7"), "ok", skip())
     acts.react(target)
     acts.react(admin_target)
-    update = {"update_id": 1, "message": {"chat": {"id": 42}, "text": "hi"}}
+    update = {"update_id": 1, "message": {"chat": {"id": 42}, "text": "About ticket 7"}}
     acts.post(TargetFactory(user=user, scheme="telegram"), update)
     acts.work()
     assert '["ticket:7"]' in model.requests[-1].last
     assert f'"{Delivery.objects.latest("id").natural_key}"' in model.requests[-1].last
 
 
-@pytest.mark.parametrize("key", ["42", "true", '["a"]', '"quoted"', "тикет:7"])
+@pytest.mark.parametrize("key", ["42", "yes", '["a"]', '"quoted"', "тикет:7"])
 def test_a_recent_key_is_shown_as_text_and_no_key_not_at_all(target, model, key):
     model.queue(route(session_key=key), "ok", route(), "ok", skip())
     for _ in range(3):
-        acts.react(target)
-    assert f"keys]\n{json.dumps([key], ensure_ascii=False)}\n" in model.requests[-1].last
+        acts.react(target, {"about": key})
+    assert f"keys]\n{json.dumps([key], ensure_ascii=False)}" in model.requests[-1].last
 
 
 def test_it_can_have_a_model_of_its_own(target, model, settings):
@@ -120,10 +128,28 @@ def test_any_answer_is_either_a_skip_or_has_a_task(text):
     ],
     ids=["skip", "prose", "braces", "failure"],
 )
-def test_each_kind_of_skip_is_recorded_and_logged(target, model, logs, answer, reason, explanation, django_capture_on_commit_callbacks):
+def test_each_kind_of_skip_is_recorded_and_logged(
+    target, model, logs, answer, reason, explanation, django_capture_on_commit_callbacks
+):
     model.queue(answer)
     with django_capture_on_commit_callbacks(execute=True):
         delivery = acts.react(target)
     assert (delivery.status, delivery.reason, delivery.session) == ("skipped", reason, None)
     assert explanation in delivery.understood + delivery.detail
     assert (logs[-1]["event"], logs[-1]["reason"]) == ("synapse.reaction_skipped", reason)
+
+
+def test_unusable_answers_are_told_once_and_replayed_together(client, user, target, model):
+    model.queue("I am a teapot", "So am I")
+    events = [acts.react(target), acts.react(target)]
+    (notification,) = user.notifications.all()
+    assert "answer was unusable" in notification.message
+    client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+    assert "The model failed on 2 events" in client.get("/app/activity").text
+
+    model.queue(skip(), skip(), "A teapot again")
+    client.post("/app/activity/failures/replay")
+    acts.work(*events)
+    assert [event.reason for event in events] == ["dispatcher_skip"] * 2
+    acts.react(target)
+    assert user.notifications.count() == 2

@@ -8,7 +8,7 @@ from agents.scripted import skip
 from sessions_app.errors import Refusal
 from sessions_app.models import DailyUsage, Run
 from synapse_app.models import Delivery, Rule
-from synapse_app.routing import expressions, rulebook, rules, suggestion, syntax
+from synapse_app.routing import expressions, rule_from_event, rulebook, rules, syntax
 from tests import acts
 
 DOUBLED = "payload" + "|[@,@]" * 60
@@ -159,7 +159,7 @@ def test_any_text_is_refused_with_a_position_or_can_be_evaluated(text):
 def test_a_suggested_rule_matches_its_event_and_rebuilds_its_key():
     payload = {"repo": {"full-name": "Acme/Navi"}, "number": 12}
     source = event(payload, "Issue[opened]", session_key="gh:acme/navi#12", profile_id="assistant")
-    fields = suggestion.rule_for(source)
+    fields = rule_from_event.rule_for(source)
     assert fields["session_key"] == 'gh:{payload.repo."full-name"}#{payload.number}'
     assert rules.decide([Rule(**fields)], source).session_key == "gh:acme/navi#12"
 
@@ -169,4 +169,6 @@ def test_a_suggested_rule_matches_its_event_and_rebuilds_its_key():
     [("tg:42", "{payload.a}"), ("chat:tg:42", "chat:{payload.a}"), ("chat:9", "")],
 )
 def test_a_key_is_suggested_only_as_far_as_fields_explain_it(key, template):
-    assert suggestion.rule_for(event({"a": "TG:42"}, session_key=key))["session_key"] == template
+    assert (
+        rule_from_event.rule_for(event({"a": "TG:42"}, session_key=key))["session_key"] == template
+    )

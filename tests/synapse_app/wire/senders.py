@@ -7,6 +7,7 @@ import time
 from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
+from stripe import WebhookSignature
 
 from synapse_app.wire import SCHEMES, Request
 
@@ -43,6 +44,11 @@ SIGNERS = {
         "x-slack-signature": "v0=" + hex_mac(b"v0:%d:%s" % (at, body), secret),
         "x-slack-request-timestamp": str(at),
     },
+    "stripe": lambda body, secret, at: {
+        "stripe-signature": WebhookSignature.generate_signature_header(
+            body.decode(errors="replace"), secret, at
+        )
+    },
     "telegram": lambda body, secret, at: {"x-telegram-bot-api-secret-token": secret},
     "alertmanager": lambda body, secret, at: {"authorization": f"Bearer {secret}"},
     "bearer": lambda body, secret, at: {"authorization": f"Bearer {secret}"},
@@ -63,6 +69,7 @@ BODIES = {
         "team_id": "T1",
         "event": {"type": "app_mention", "channel": "C1", "ts": "1.5"},
     },
+    "stripe": {"id": "evt_1", "type": "invoice.paid", "data": {"object": {"id": "in_1"}}},
     "telegram": {"update_id": 9, "message": {"chat": {"id": -42}, "text": "Привіт"}},
     "alertmanager": {
         "status": "firing",

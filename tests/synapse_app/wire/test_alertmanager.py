@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from synapse_app.wire import Refused, Request
+from synapse_app.wire import AuthenticationFailed, Request
 from tests.synapse_app.wire.senders import BODIES, SECRET, event_of, hex_mac, receive, signed
 
 FIRING = BODIES["alertmanager"]
@@ -51,7 +51,7 @@ def test_grafanas_signature_is_checked_with_and_without_a_time():
         return receive("alertmanager", Request(headers, body))
 
     assert sent_at("") == sent_at(str(int(time.time()))) == [event_of("alertmanager")]
-    with pytest.raises(Refused, match="behind"):
+    with pytest.raises(AuthenticationFailed, match="behind"):
         sent_at("1000")
-    with pytest.raises(Refused, match="does not match"):
+    with pytest.raises(AuthenticationFailed, match="does not match"):
         receive("alertmanager", Request({"x-grafana-alerting-signature": hex_mac(b"")}, body))

@@ -47,3 +47,46 @@ def test_a_telegram_update_names_its_chat_and_topic(kind, content, chat, key):
 def test_a_secret_that_telegram_would_refuse_is_named():
     with pytest.raises(ValueError, match="letters, digits"):
         SCHEMES["telegram"].check_secret("a+b=")
+
+
+def slack(event_id, **event):
+    bot = [{"user_id": "UBOT", "is_bot": True}]
+    body = {"event_id": event_id, "team_id": "T1", "authorizations": bot, "event": event}
+    return event_of("slack", body)
+
+
+def test_a_mention_is_one_message_of_one_type_whichever_way_slack_tells_of_it():
+    said = {"channel": "C1", "ts": "1.5", "text": "<@UBOT> hello"}
+    mention, message = (
+        slack("Ev1", type="app_mention", **said),
+        slack("Ev2", type="message", **said),
+    )
+    assert mention.second_dedupe_id == message.second_dedupe_id != b""
+    assert mention.event_type == message.event_type == "app_mention"
+    edited = slack("Ev3", type="app_mention", edited={"ts": "2.5"}, **said)
+    assert edited.second_dedupe_id != message.second_dedupe_id
+    assert slack("Ev4", type="message", **said | {"text": "<@UANN>"}).event_type == "message"
+
+
+def test_direct_messages_are_one_conversation_unless_they_are_in_a_thread():
+    direct = {"type": "message", "channel": "D1", "channel_type": "im", "text": "<@UBOT>"}
+    first, second = slack("Ev1", ts="1.5", **direct), slack("Ev2", ts="2.5", **direct)
+    assert (first.natural_key, second.natural_key) == ("slack:T1:D1", "slack:T1:D1")
+    assert first.event_type == "message"
+    assert slack("Ev3", ts="3.5", thread_ts="1.5", **direct).natural_key == "slack:T1:D1:1.5"
+
+
+@pytest.mark.parametrize(
+    ("fields", "key", "address"),
+    [
+        ({"business_connection_id": "b1"}, "tg:7:business:b1", {"business_connection_id": "b1"}),
+        (
+            {"direct_messages_topic": {"topic_id": 9}},
+            "tg:7:direct:9",
+            {"direct_messages_topic_id": 9},
+        ),
+    ],
+)
+def test_chats_that_share_an_id_are_told_apart(fields, key, address):
+    event = event_of("telegram", {"update_id": 1, "message": {"chat": {"id": 7}} | fields})
+    assert (event.natural_key, chat_of(event.envelope["payload"]).address) == (key, address)

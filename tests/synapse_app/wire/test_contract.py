@@ -9,10 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from synapse_app.wire import SCHEMES, Handshake, Malformed, Refused, Request
+from synapse_app.wire import SCHEMES, AuthenticationFailed, Handshake, Malformed, Request
 from tests.synapse_app.wire.senders import BODIES, SECRET, event_of, receive, signed
 
 every_scheme = pytest.mark.parametrize("name", SCHEMES)
+JSON_ONLY = sorted(SCHEMES.keys() - {"bearer", "hmac"})
 quick = settings(
     derandomize=True,
     database=None,
@@ -27,6 +28,7 @@ EXPECTED = {
     "github": ("issues.opened", "gh:o/r#3"),
     "gitlab": ("Issue Hook", "gl:g/p:issue:3"),
     "slack": ("app_mention", "slack:T1:C1:1.5"),
+    "stripe": ("invoice.paid", "stripe:in_1"),
     "telegram": ("message", "tg:-42"),
     "alertmanager": ("firing", "alert:Disk:"),
     "bearer": ("door.opened", ""),
@@ -45,10 +47,10 @@ def assert_storable(event):
 
 
 def cause_of(name, request, secret=SECRET):
-    with pytest.raises(Refused) as refusal:
+    with pytest.raises(AuthenticationFailed) as failure:
         SCHEMES[name].verify(request, secret, {})
-    assert SECRET not in refusal.value.detail
-    return refusal.value.cause
+    assert SECRET not in failure.value.detail
+    return failure.value.cause
 
 
 @every_scheme
@@ -70,7 +72,7 @@ def test_a_retry_has_the_same_dedupe_id(name):
 
 
 @every_scheme
-def test_refusals_name_their_cause(name):
+def test_failures_name_their_cause(name):
     assert cause_of(name, signed(name, secret="another")) == "wrong_secret"
     assert cause_of(name, Request({}, b"{}")) == "missing_header"
 
@@ -81,13 +83,13 @@ def test_an_empty_secret_matches_nothing(name):
     assert cause_of(name, signed(name, secret=key), secret="")
 
 
-@pytest.mark.parametrize("name", ["synapse", "standard", "github", "slack", "hmac"])
+@pytest.mark.parametrize("name", ["synapse", "standard", "github", "slack", "stripe", "hmac"])
 def test_a_changed_body_is_refused(name):
     request = signed(name)
     assert cause_of(name, Request(request.headers, request.body + b" ")) == "wrong_secret"
 
 
-@pytest.mark.parametrize("name", ["synapse", "standard", "slack"])
+@pytest.mark.parametrize("name", ["synapse", "standard", "slack", "stripe"])
 @pytest.mark.parametrize("age", [400, -400])
 def test_clock_skew_is_reported_only_for_a_right_signature(name, age):
     assert cause_of(name, signed(name, age=age)) == "clock_skew"
@@ -111,11 +113,17 @@ def test_a_byte_order_mark_changes_nothing(name):
     assert event_of(name, json.dumps(BODIES[name]).encode("utf-8-sig")) == event_of(name)
 
 
-@every_scheme
+@pytest.mark.parametrize("name", JSON_ONLY)
 @pytest.mark.parametrize("body", [b"", b"hello", b'{"a":', b"\xff\xfe\xfd"])
 def test_a_body_that_is_not_json_says_so(name, body):
     with pytest.raises(Malformed, match="not JSON"):
         SCHEMES[name].parse(Request(signed(name).headers, body), {})
+
+
+@every_scheme
+def test_a_raw_line_break_in_a_string_is_read_like_an_escaped_one(name):
+    body = json.dumps(BODIES[name] | {"text": "nas is down\n100% packet loss"}).encode()
+    assert event_of(name, body.replace(b"\\n", b"\n")) == event_of(name, body)
 
 
 @every_scheme
@@ -137,8 +145,8 @@ def test_an_unusable_secret_is_named(name, secret):
         SCHEMES[name].check_secret(secret)
 
 
-@pytest.mark.parametrize("name", sorted(SCHEMES.keys() - {"hmac"}))
-def test_only_hmac_takes_options(name):
+@pytest.mark.parametrize("name", JSON_ONLY)
+def test_only_bearer_and_hmac_take_options(name):
     assert SCHEMES[name].clean_options({}) == {}
     with pytest.raises(ValueError, match="no options"):
         SCHEMES[name].clean_options({"header": "X"})
@@ -162,13 +170,19 @@ def damaged(value):
 @quick
 @given(data=st.data())
 def test_any_request_is_refused_malformed_or_storable(name, data):
-    extra = ["content-type", "ce-id", "ce-source", "x-grafana-alerting-signature"]
+    extra = [
+        "content-type",
+        "content-encoding",
+        "ce-id",
+        "ce-source",
+        "x-grafana-alerting-signature",
+    ]
     headers = dict(signed(name).headers)
     values = texts | texts.map("Basic {}".format)
     headers |= data.draw(st.dictionaries(st.sampled_from([*headers, *extra]), values, max_size=3))
     as_json = damaged(BODIES[name]).map(lambda value: json.dumps(value).encode())
     request = Request(headers, data.draw(as_json | st.binary(max_size=20)))
-    with suppress(Refused):
+    with suppress(AuthenticationFailed):
         SCHEMES[name].verify(request, SECRET, {})
     with suppress(Malformed):
         for event in SCHEMES[name].parse(request, {}):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from synapse_app.wire import SCHEMES, Refused, Request
+from synapse_app.wire import SCHEMES, AuthenticationFailed, Request
 from tests.synapse_app.wire.senders import SECRET, receive
 
 SCHEME = SCHEMES["hmac"]
@@ -43,9 +43,9 @@ def test_options_describe_another_way_of_signing():
     ],
 )
 def test_the_signed_time_and_id_are_checked(age, changes, cause):
-    with pytest.raises(Refused) as refusal:
+    with pytest.raises(AuthenticationFailed) as failure:
         sent(time.time() - age, **changes)
-    assert refusal.value.cause == cause
+    assert failure.value.cause == cause
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ def test_a_ping_is_an_event_and_holds_no_secret():
         ({"pull_request": {"number": 3}}, "pull_request", "gh:o/r#3"),
         ({"issue": {"number": 3}, "comment": {}}, "issue_comment", "gh:o/r#3"),
         ({"ref": "refs/heads/main", "commits": []}, "push", "gh:o/r:refs/heads/main"),
+        ({"ref": "main", "ref_type": "branch"}, "ping", "gh:o/r:refs/heads/main"),
+        ({"ref": "v1", "ref_type": "tag"}, "ping", "gh:o/r:refs/tags/v1"),
     ],
 )
 def test_github_conversations(fields, kind, key):

@@ -3,7 +3,7 @@ import base64
 import pytest
 from standardwebhooks import Webhook
 
-from synapse_app.wire import SCHEMES, Malformed, Refused, Request, ack, verify_webhook
+from synapse_app.wire import SCHEMES, AuthenticationFailed, Malformed, Request, ack, verify_webhook
 from tests.synapse_app.wire.senders import SECRET, event_of, receive, signed
 
 
@@ -43,7 +43,7 @@ def test_the_reference_library_accepts_what_navi_signs(padding):
 def test_a_broken_base64_secret_is_named_and_matches_nothing(secret):
     with pytest.raises(ValueError, match="base64"):
         SCHEMES["synapse"].check_secret(secret)
-    with pytest.raises(Refused, match="unusable"):
+    with pytest.raises(AuthenticationFailed, match="unusable"):
         verify_webhook(signed("synapse"), secret)
 
 

@@ -41,11 +41,11 @@ def rule_for(delivery: Delivery) -> dict[str, str]:
         "event_type": glob.escape(delivery.event_type.strip()),
         "action": Rule.Action.ROUTE if delivery.profile_id else Rule.Action.IGNORE,
         "profile_id": delivery.profile_id,
-        "session_key": _key_template(delivery),
+        "session_key": key_template(delivery),
     }
 
 
-def _key_template(delivery: Delivery) -> str:
+def key_template(delivery: Delivery) -> str:
     """Its key, with each piece that a field holds replaced by that field."""
     paths: dict[str, str] = {}
     for path, value in fields_of(delivery).items():
@@ -59,7 +59,12 @@ def _key_template(delivery: Delivery) -> str:
     pieces = [prefix, colon, rest] if rest in paths else _KEY_SEPARATOR.split(key)
     if not any(piece in paths for piece in pieces):
         return ""  # A constant would gather every matching event in one conversation.
-    return "".join(paths.get(piece) or re.sub(r"[{}]", r"\g<0>\g<0>", piece) for piece in pieces)
+    return "".join(paths.get(piece) or literal(piece) for piece in pieces)
+
+
+def literal(text: str) -> str:
+    """A template that renders as this text."""
+    return re.sub(r"[{}]", r"\g<0>\g<0>", text)
 
 
 def _step(path: str, name: str) -> str:

@@ -1,0 +1,1 @@
+"""Scores the dispatcher's model on events whose right routing is known."""

@@ -1,0 +1,81 @@
+"""A user's instructions and events with their right routing, as a JSON file gives them."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from sessions_app.conversations import conversations
+from sessions_app.models import User
+from synapse_app.models import Delivery, Pin, UserSettings
+from synapse_app.routing import examples
+
+SKIP = "skip"
+SHIPPED = sorted((Path(__file__).parent / "users").glob("*.json"))
+
+
+class LabelledEvent(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    event_type: str
+    source: str = "hub"
+    payload: dict[str, Any]
+    sender_key: str = ""
+    right: str
+    """The id of the profile that should react, or "skip"."""
+    conversation: str = ""
+    """Events with one name belong together. Without a name, the event stands alone."""
+    pinned: bool = False
+    """It is an example, and is never scored."""
+
+    def delivery(self, user: User, event_id: str) -> Delivery:
+        envelope = {"event_id": event_id} | self.model_dump(
+            include={"event_type", "source", "payload"}
+        )
+        return Delivery(
+            user=user,
+            event_id=event_id,
+            event_type=self.event_type,
+            natural_key=self.sender_key,
+            envelope_json=json.dumps(envelope),
+        )
+
+    def pin(self, user: User) -> Pin:
+        skips = self.right == SKIP
+        return Pin(
+            action=Pin.Action.SKIP if skips else Pin.Action.REACT,
+            profile_id="" if skips else self.right,
+            session_key=conversations.fold(self.conversation),
+            stands_alone=not (skips or self.conversation),
+            natural_key=self.sender_key,
+            gist=examples.gist_of(self.delivery(user, "pinned")),
+        )
+
+
+class LabelledUser(BaseModel):
+    """Nothing that is made from it is saved."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    role: Literal["admin", "user"] = "user"
+    instructions: str = ""
+    dispatcher_instructions: str = ""
+    events: list[LabelledEvent]
+
+    @property
+    def account(self) -> User:
+        return User(role=self.role)
+
+    @property
+    def settings(self) -> UserSettings:
+        return UserSettings(**self.model_dump(include={"instructions", "dispatcher_instructions"}))
+
+    @property
+    def pins(self) -> list[Pin]:
+        return [event.pin(self.account) for event in self.events if event.pinned]
+
+    @property
+    def scored(self) -> list[LabelledEvent]:
+        return [event for event in self.events if not event.pinned]

@@ -1,0 +1,90 @@
+"""Routes a labelled user's events with the real dispatcher, and counts what it got right."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+
+from agents import llm
+from navi_project.evaluation.labelled import SKIP, LabelledEvent, LabelledUser
+from synapse_app.backtests.outcomes import Action, Outcome
+from synapse_app.routing import dispatcher
+
+
+@dataclass(frozen=True)
+class Routed:
+    event: LabelledEvent
+    outcome: Outcome
+    tokens: int = 0
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.event.right != SKIP
+
+    @property
+    def reacts(self) -> bool:
+        return self.outcome.action == Action.REACT
+
+    @property
+    def is_right(self) -> bool:
+        """On skip and profile. An unusable answer is never right, though it ends as a skip."""
+        if self.is_wanted:
+            return self.outcome.profile_id == self.event.right
+        return self.outcome.action == Action.SKIP
+
+
+@dataclass(frozen=True)
+class Score:
+    events: int = 0
+    right: int = 0
+    skip_right: int = 0
+    wanted: int = 0
+    dropped: int = 0
+    profile_right: int = 0
+    conversation_right: int = 0
+    unusable: int = 0
+    tokens: int = 0
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+def route(
+    model: llm.Model, user: LabelledUser, *, with_pins: bool, limit: int | None = None
+) -> Iterator[Routed]:
+    """In order, each event with the keys that the model gave so far. Raises ModelError."""
+    account, pins = user.account, user.pins if with_pins else []
+    recent: list[str] = []
+    for number, event in enumerate(user.scored[:limit], 1):
+        delivery = event.delivery(account, f"e{number}")
+        asked = dispatcher.question(model, delivery, user.settings, recent, pins)
+        decision = dispatcher.ask(model, asked)
+        recent.insert(0, decision.session_key)
+        tokens = decision.usage.tokens if decision.usage else 0
+        yield Routed(event, Outcome.of(decision, account), tokens)
+
+
+def score(routed: Sequence[Routed]) -> Score:
+    wanted = [each for each in routed if each.is_wanted]
+    handled = [each for each in wanted if each.reacts]
+    usable = [each for each in routed if each.outcome.action != Action.UNKNOWN]
+    return Score(
+        events=len(routed),
+        right=sum(each.is_right for each in routed),
+        skip_right=sum(each.reacts == each.is_wanted for each in usable),
+        wanted=len(wanted),
+        dropped=len(wanted) - len(handled),
+        profile_right=sum(each.is_right for each in handled),
+        conversation_right=sum(_has_right_company(each, handled) for each in handled),
+        unusable=len(routed) - len(usable),
+        tokens=sum(each.tokens for each in routed),
+    )
+
+
+def _has_right_company(one: Routed, handled: Sequence[Routed]) -> bool:
+    """Does it share its key with just the events of its conversation? The spelling is free."""
+    key, name = one.outcome.session_key, one.event.conversation
+    return all(
+        (bool(key) and other.outcome.session_key == key)
+        == (bool(name) and other.event.conversation == name)
+        for other in handled
+        if other is not one
+    )

@@ -1,0 +1,98 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from pydantic import ValidationError
+
+from agents import llm
+from navi_project.evaluation import labelled, scoring
+from navi_project.evaluation.labelled import LabelledUser
+from navi_project.evaluation.scoring import Routed, Score
+from navi_project.terminal import inert
+from sessions_app.providers import catalogue
+from synapse_app.routing import dispatcher
+
+PASSES = {"without": [False], "with": [True], "both": [False, True]}
+
+
+class Command(BaseCommand):
+    help = "Score the dispatcher's model on labelled events, without and with teaching pins."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "files",
+            nargs="*",
+            type=Path,
+            metavar="FILE",
+            help="a user's labelled events; by default, the three that come with navi",
+        )
+        parser.add_argument("--pins", choices=PASSES, default="both")
+        parser.add_argument("--limit", type=int, help="score only each user's first N events")
+
+    def handle(
+        self, *args: Any, files: list[Path], pins: str, limit: int | None, **options: Any
+    ) -> None:
+        if (model := dispatcher.model()) is None:
+            raise CommandError("There is no model to score. Set NAVI_MODEL.")
+        if limit is not None and limit < 1:
+            raise CommandError("--limit must be 1 or more.")
+        self.lists_events = options["verbosity"] > 1
+        users = [_read(path) for path in files or labelled.SHIPPED]
+        calls = sum(len(user.scored[:limit]) for user in users) * len(PASSES[pins])
+        self._print(f"Model: {model.name}. Calls: {calls}.")
+        for with_pins in PASSES[pins]:
+            self._print(f"\n{'With' if with_pins else 'Without'} teaching pins")
+            scores = [self._score(model, user, with_pins, limit) for user in users]
+            self._print_total(sum(scores, Score()))
+
+    def _score(
+        self, model: llm.Model, user: LabelledUser, with_pins: bool, limit: int | None
+    ) -> Score:
+        routed: list[Routed] = []
+        try:
+            for each in scoring.route(model, user, with_pins=with_pins, limit=limit):
+                routed.append(each)
+                if self.lists_events:
+                    verdict = "right" if each.is_right else f"WRONG, not {each.event.right}"
+                    self._print(f"    {each.event.event_type}: {each.outcome} ({verdict})")
+        except llm.ModelError as error:
+            raise CommandError(inert(f"The model failed, so there is no score: {error}")) from error
+        score = scoring.score(routed)
+        self._print(f"  {user.name}: {score.right} of {score.events} right")
+        return score
+
+    def _print_total(self, score: Score) -> None:
+        handled = score.wanted - score.dropped
+        for label, count, total in [
+            ("Skip and profile right", score.right, score.events),
+            ("Skip right", score.skip_right, score.events),
+            ("Profile right", score.profile_right, handled),
+            ("Conversation right", score.conversation_right, handled),
+            ("Wanted events dropped", score.dropped, score.wanted),
+            ("Unusable answers", score.unusable, score.events),
+        ]:
+            share = f" ({count / total:.0%})" if total else ""
+            self._print(f"  {label:<24}{count:>4} of {total}{share}")
+        self._print(f"  {'Tokens an event':<24}{score.tokens // score.events:>4}")
+
+    def _print(self, text: str) -> None:
+        self.stdout.write(inert(text))
+        self.stdout.flush()
+
+
+def _read(path: Path) -> LabelledUser:
+    try:
+        user = LabelledUser.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        raise CommandError(f"Cannot read {path} as UTF-8 text: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the file"
+        raise CommandError(f"{path}, {place}: {first['msg']}.") from error
+    allowed = [labelled.SKIP, *(profile.id for profile in catalogue.reachable(user.account))]
+    if unknown := sorted({event.right for event in user.events} - {*allowed}):
+        raise CommandError(f"{path}: “{unknown[0]}” is not one of {', '.join(allowed)}.")
+    if not user.scored:
+        raise CommandError(f"{path} has no event that is not pinned.")
+    return user

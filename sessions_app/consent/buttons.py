@@ -1,0 +1,35 @@
+"""The tokens behind the buttons on a phone. Each makes one decision on one approval."""
+
+import re
+
+from django.db.models import QuerySet
+from django.utils.crypto import constant_time_compare
+
+from agents.text import clip
+from sessions_app.consent import approvals
+from sessions_app.consent.approvals import Decision
+from sessions_app.encryption import keyed_digest
+from sessions_app.errors import Forbidden
+from sessions_app.models import Approval, Channel
+
+# Telegram takes 64 bytes.
+TOKEN = re.compile(r"(\d{1,12}):(\d{1,12}):(allow|deny):[0-9a-f]{32}", re.ASCII)
+LABELS = {Decision.ALLOW.value: "Allow once", Decision.DENY.value: "Deny"}
+
+
+def token(approval: Approval, channel: Channel, decision: str) -> str:
+    claim = f"{approval.pk}:{channel.pk}:{decision}"
+    return f"{claim}:{keyed_digest('button', f'{claim}:{approval.created_at.timestamp()}')[:32]}"
+
+
+def press(pressed: str, *, through: QuerySet[Channel]) -> str:
+    """Make the token's decision if it was sent to one of these channels. Raises Refusal."""
+    parts = TOKEN.fullmatch(pressed.strip())
+    invalid = Forbidden("This button is not valid.", code="invalid_token")
+    if not (parts and (channel := through.filter(pk=int(parts[2]), user__is_active=True).first())):
+        raise invalid
+    approval = channel.user.approvals.filter(pk=int(parts[1])).first()
+    if not (approval and constant_time_compare(parts[0], token(approval, channel, parts[3]))):
+        raise invalid
+    approvals.decide(approval=approval, decision=parts[3])
+    return f"{approval.get_status_display()}: {clip(approval.summary, 150)}"

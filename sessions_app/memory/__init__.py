@@ -1,0 +1,1 @@
+"""Notes: the short lasting facts that every later run reads."""

@@ -1,0 +1,129 @@
+"""Writing, accepting and undoing notes. One from outside reaches no prompt until it is accepted."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.text import storable
+from sessions_app import locks
+from sessions_app.conversations import chat
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Level, Session, User
+from sessions_app.models.notes import Note
+from sessions_app.notifications import inbox
+
+MAX_LENGTH = 500
+MAX_NOTES = 50
+MAX_TOTAL_LENGTH = 8000
+MAX_AWAITING = 20
+UNDO_FOR = timedelta(days=30)
+
+
+def of(user: User) -> QuerySet[Note]:
+    return Note.objects.filter(user=user, deleted_at=None)
+
+
+def recently_deleted(user: User) -> QuerySet[Note]:
+    return user.notes.filter(deleted_at__gt=timezone.now() - UNDO_FOR).order_by("-deleted_at")
+
+
+def for_prompt(session: Session) -> list[str]:
+    accepted = of(session.user).filter(accepted=True).values_list("pk", "text")
+    if lines := [f"({pk}) {text}" for pk, text in accepted]:
+        chat.mark(session, "holds_memory")
+    return lines
+
+
+def add(
+    *,
+    user: User,
+    text: str,
+    origin: str = Note.Origin.OWNER,
+    session: Session | None = None,
+    replaces: Note | None = None,
+) -> Note:
+    """With a `session`, the agent wrote it there. The same words are never kept twice."""
+    text, accepted = _clean(text), origin == Note.Origin.OWNER
+    with locks.named(user.pk, "notes"):
+        if twin := of(user).filter(text=text).first():
+            return update(note=twin, accepted=True) if accepted else twin
+        note = Note(user=user, text=text, origin=origin, accepted=accepted, replaces=replaces)
+        note.session, note.by_agent = session, session is not None
+        _save(note)
+        if not accepted:
+            inbox.tell_once(
+                user_id=user.pk,
+                topic="notes",
+                message="The agent has written a note, which counts only once you accept it.",
+                link="/app/settings/notes",
+                level=Level.INFO,
+            )
+    return note
+
+
+def update(*, note: Note, text: str | None = None, accepted: bool | None = None) -> Note:
+    with locks.named(note.user_id, "notes"):
+        note = _current(note, of(note.user))
+        if text is not None and (text := _clean(text)) != note.text:
+            note.previous_text, note.text = note.text, text
+        if accepted is not None:
+            note.accepted = accepted
+        if note.accepted and note.replaces_id:
+            of(note.user).filter(pk=note.replaces_id).update(deleted_at=timezone.now())
+            note.replaces = None
+        _save(note)
+    return note
+
+
+def delete(*, note: Note) -> None:
+    of(note.user).filter(pk=note.pk).update(deleted_at=timezone.now())
+    _settle(note.user)
+
+
+def undo(*, note: Note) -> Note:
+    """Bring back a deleted note, or else its text from before the last edit."""
+    with locks.named(note.user_id, "notes"):
+        note = _current(note, note.user.notes.all())
+        if note.deleted_at:
+            note.deleted_at = None
+        elif note.previous_text:
+            note.text, note.previous_text = note.previous_text, ""
+        else:
+            raise Conflict("There is nothing to undo.", code="nothing_to_undo")
+        _save(note)
+    return note
+
+
+def _current(note: Note, among: QuerySet[Note]) -> Note:
+    if found := among.filter(pk=note.pk).first():
+        return found
+    raise Conflict("The note has been deleted.", code="deleted")
+
+
+def _clean(text: str) -> str:
+    text = " ".join(storable(text).removeprefix("\ufeff").split())
+    if not 0 < len(text) <= MAX_LENGTH:
+        raise Refusal(f"A note has 1 to {MAX_LENGTH} characters.", field="text")
+    return text
+
+
+def _save(note: Note) -> None:
+    """Those that await acceptance have a limit of their own, so that they crowd out no other."""
+    alike = of(note.user).filter(accepted=note.accepted).exclude(pk=note.pk)
+    lengths = [len(text) for text in [note.text, *alike.values_list("text", flat=True)]]
+    if not note.accepted and len(lengths) > MAX_AWAITING:
+        raise Refusal(f"{MAX_AWAITING} notes await acceptance already.", code="too_many_notes")
+    if note.accepted and (len(lengths) > MAX_NOTES or sum(lengths) > MAX_TOTAL_LENGTH):
+        raise Refusal(
+            f"An account has at most {MAX_NOTES} notes, with {MAX_TOTAL_LENGTH:,} characters in "
+            "all. Delete or shorten one first.",
+            code="too_many_notes",
+        )
+    note.save()
+    _settle(note.user)
+
+
+def _settle(user: User) -> None:
+    if not of(user).filter(accepted=False).exists():
+        inbox.settle(user_id=user.pk, topic="notes")

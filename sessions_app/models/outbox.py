@@ -1,0 +1,60 @@
+from django.db import models
+
+from sessions_app.models.jobs import Job
+from sessions_app.models.notifications import Channel, Notification, PushSubscription
+from sessions_app.models.runs import Run
+
+
+class OutboxMessage(Job):
+    """Something on its way out of navi: a copy of a notification, or an event for the hub."""
+
+    PUSH = "push"
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    transport = models.CharField(max_length=10, default=PUSH, help_text="A key of NAVI_TRANSPORTS.")
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    detail = models.TextField(blank=True)
+    sent_at = models.DateTimeField(null=True)
+
+    # A copy of a notification
+    notification = models.ForeignKey(Notification, models.CASCADE, null=True, related_name="copies")
+    subscription = models.ForeignKey(PushSubscription, models.SET_NULL, null=True)
+    channel = models.ForeignKey(
+        Channel, models.SET_NULL, null=True, related_name="messages", db_index=False
+    )
+    remote_id = models.CharField(max_length=100, blank=True, help_text="The service's id for it.")
+    is_collecting = models.BooleanField(
+        default=False, help_text="It waits out quiet hours or a flood, and later ones join it."
+    )
+    folded_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="folded")
+
+    # An event for the hub
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="outbox_events")
+    subject = models.CharField(max_length=50, blank=True)
+    action = models.CharField(max_length=50, blank=True)
+    priority = models.CharField(max_length=10, blank=True)
+    dedup_key = models.CharField(max_length=100, blank=True)
+    only_copy = models.BooleanField(
+        default=False, help_text="A notification that goes to the app if the hub never takes it."
+    )
+    payload = models.JSONField(default=dict)
+
+    class Meta(Job.Meta):
+        indexes = [
+            *Job.Meta.indexes,
+            models.Index(fields=["channel", "sent_at"], name="outbox_by_channel"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject}.{self.action}" if self.subject else f"{self.transport} {self.pk}"
+
+    @property
+    def place(self) -> str:
+        """Where a copy goes, in words."""
+        if self.transport == self.PUSH:
+            return str(self.subscription or "A device that is no longer subscribed")
+        return str(self.channel or "A channel that has been deleted")

@@ -1,0 +1,153 @@
+"""Adding, changing and testing a user's channels."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, cast
+
+from django.conf import settings
+from django.core.cache import cache
+from django.utils.crypto import constant_time_compare
+
+from agents.addresses import web_host
+from agents.drivers.configs import Config, TelegramBot
+from agents.text import storable
+from sessions_app.connections import connections
+from sessions_app.encryption import keyed_digest
+from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.models import Channel, Connection, Level, User
+from sessions_app.notifications import outbox
+from sessions_app.notifications.letters import Letter
+from sessions_app.notifications.transports import ChannelTransport, SendError, email
+from sessions_app.notifications.transports.ntfy import NtfyTopic
+from sessions_app.notifications.transports.telegram import PairedBot
+from sessions_app.queue.leases import free_connection
+
+MAX_CHANNELS = 20
+CODES_AN_HOUR = 5
+
+Kind = Channel.Kind
+
+
+def transport_of(kind: str) -> ChannelTransport:
+    return cast(ChannelTransport, outbox.transport_of(kind))
+
+
+def config_of(channel: Channel) -> Config:
+    return transport_of(channel.kind).config.model_validate_json(channel.config)
+
+
+def create(
+    *,
+    user: User,
+    kind: str,
+    name: str = "",
+    min_level: str = Level.INFO,
+    config: Mapping[str, Any] | None = None,
+) -> Channel:
+    """A mail address is sent its code."""
+    if user.channels.count() >= MAX_CHANNELS:
+        raise Conflict(f"An account has at most {MAX_CHANNELS} channels.", code="limit")
+    _require_kind(user, kind)
+    channel = Channel(user=user, kind=kind, name=_name(name or Kind(kind).label))
+    channel.min_level = min_level
+    _configure(channel, connections.parse_config(transport_of(kind).config, config or {}), None)
+    channel.save()
+    return channel
+
+
+def update(
+    *,
+    channel: Channel,
+    name: str | None = None,
+    min_level: str | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> None:
+    changed = ["name"] * (name is not None) + ["min_level"] * bool(min_level)
+    channel.name = channel.name if name is None else _name(name)
+    channel.min_level = min_level or channel.min_level
+    if config:
+        _require_kind(channel.user, channel.kind)
+        before = config_of(channel)
+        _configure(channel, connections.merged(before, config), before)
+        changed += ["config", "connection", "is_confirmed", "takes_answers"]
+    channel.save(update_fields=changed)
+
+
+def confirm(*, channel: Channel, code: str) -> None:
+    if not constant_time_compare("".join(code.split()).lower(), _code(channel)):
+        raise Refusal("That is not the code in the mail.", field="code")
+    channel.is_confirmed = True
+    channel.save(update_fields=["is_confirmed"])
+
+
+def test(*, channel: Channel) -> tuple[bool, str]:
+    """Send a message now, whatever the quiet hours. An unconfirmed address gets its code again."""
+    transport = transport_of(channel.kind)
+    try:
+        if not channel.is_confirmed:
+            _send_code(channel)
+            return False, "The address is not confirmed yet. Its code has been sent again."
+        free_connection()
+        transport.post(channel, Letter(f"This is a test of your channel “{channel}”."))
+    except (SendError, Refusal) as error:
+        return False, str(error)
+    transport.works(channel)
+    return True, "The service took the test message."
+
+
+def _require_kind(user: User, kind: str) -> None:
+    if kind == Kind.APPRISE and not user.is_admin:
+        raise Forbidden("Only admins can use Apprise.", code="admin_only")
+    if kind == Kind.EMAIL and not settings.EMAIL_URL:
+        raise Conflict(email.NOT_SET_UP, code="no_email")
+
+
+def _name(typed: str) -> str:
+    name = " ".join(storable(typed).split())
+    if not 0 < len(name) <= 100:
+        raise Refusal("A name has 1 to 100 characters.", field="name")
+    return name
+
+
+def _configure(channel: Channel, config: Config, before: Config | None) -> None:
+    channel.config = json.dumps(config.revealed())
+    if isinstance(config, NtfyTopic):
+        connections.require_public(channel.user, web_host(config.url), field="url")
+        channel.takes_answers = config.answers
+    elif isinstance(config, PairedBot):
+        channel.connection = _paired_bot(channel, config.bot.lower())
+    elif isinstance(config, email.MailAddress) and config != before:
+        channel.is_confirmed = False
+        _send_code(channel)
+
+
+def _paired_bot(channel: Channel, name: str) -> Connection:
+    bots = connections.of_type(TelegramBot, channel.user.connections.all())
+    paired = [c for c, bot in bots.items() if bot.owner_id and name in ("", c.name)]
+    if len(paired) != 1:
+        message = "Name one of your Telegram bots that is paired with your account."
+        raise Refusal(message, field="bot")
+    if paired[0].channels.exclude(pk=channel.pk).exists():
+        raise Conflict("This bot is a channel already.", code="bot_is_channel", field="bot")
+    return paired[0]
+
+
+def _code(channel: Channel) -> str:
+    return keyed_digest("mail", f"{channel.user_id}:{channel.config}")[:10]
+
+
+def _send_code(channel: Channel) -> None:
+    """Limited, or an account could have navi flood a stranger's mailbox."""
+    counter = f"mail codes of {channel.user_id}"
+    cache.add(counter, 0, 60 * 60)
+    if cache.incr(counter) > CODES_AN_HOUR:
+        raise Conflict(f"navi sends at most {CODES_AN_HOUR} codes an hour.", code="limit")
+    text = (
+        f"Your code is {_code(channel)}\n\nEnter it in navi to get your notifications at this "
+        "address. If you did not ask for that, ignore this mail."
+    )
+    free_connection()
+    try:
+        email.Email().post(channel, Letter(text, path="/app/settings/channels"))
+    except SendError as error:
+        raise Refusal(f"The code was not sent. {error}", code="unsent") from None

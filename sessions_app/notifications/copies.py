@@ -1,0 +1,97 @@
+"""Queues a notification's copies, and makes them wait out quiet hours or a flood as one."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sessions_app import locks
+from sessions_app.models import Channel, Level, Notification, OutboxMessage, PushSubscription, User
+from sessions_app.notifications import quiet_hours
+from sessions_app.queue import leases
+from sessions_app.queue.leases import Lease
+from sessions_app.queue.wakeups import wake
+
+MOST_A_MINUTE = 10
+QUIET = "It waits for the end of quiet hours."
+FLOOD = "Many came at once, so it is sent with the others in a minute."
+
+
+def queue_for(notification: Notification) -> None:
+    user_id = notification.user_id
+    devices = PushSubscription.objects.filter(user_id=user_id).values_list("pk", flat=True)
+    channels = Channel.objects.filter(
+        user_id=user_id, is_confirmed=True, min_level__in=Level.up_to(notification.level)
+    )
+    places: list[dict[str, Any]] = [{"subscription_id": pk} for pk in devices]
+    places += [
+        {"channel_id": pk, "transport": kind}
+        for pk, kind in channels.values_list("pk", "kind")
+        if notification.topic != trouble_topic(pk)
+    ]
+    if OutboxMessage.objects.bulk_create(
+        OutboxMessage(user_id=user_id, notification=notification, due_at=timezone.now(), **place)
+        for place in places
+    ):
+        wake(OutboxMessage)
+
+
+def trouble_topic(channel_id: int) -> str:
+    return f"channel:{channel_id}"
+
+
+def revise(*, approval_ids: Collection[int]) -> None:
+    """Have the Telegram messages that ask about these approvals edited to show the outcome."""
+    asking = OutboxMessage.objects.filter(
+        notification__in=Notification.objects.filter(approval__in=approval_ids),
+        transport=Channel.Kind.TELEGRAM,
+        status=OutboxMessage.Status.DELIVERED,
+    )
+    if asking.update(**leases.revoked(due_at=timezone.now())):
+        wake(OutboxMessage)
+
+
+def look_again(user: User) -> None:
+    """After the user's quiet hours or time zone have changed."""
+    waiting = OutboxMessage.objects.filter(user=user, due_at__isnull=False, holder="")
+    waiting.filter(is_collecting=True).update(due_at=timezone.now())
+    wake(OutboxMessage)
+
+
+def put_off(lease: Lease[OutboxMessage]) -> bool:
+    """Release a copy that must wait. The first to wait for a place carries all the later ones."""
+    copy = lease.job
+    if copy.notification is None or copy.notification.level == Level.INTERVENTION:
+        return False
+    until, why = quiet_hours.end(copy.user), QUIET
+    if not (until or copy.is_collecting or copy.retries) and _is_flooded(copy):
+        until, why = timezone.now() + timedelta(minutes=1), FLOOD
+    if not (until or copy.is_collecting):
+        return False
+    with locks.named(copy.user_id, "outbox"):
+        if until is None:
+            lease.write(is_collecting=False)
+        elif carrier := _same_place(copy).filter(is_collecting=True, due_at__isnull=False).first():
+            lease.release(folded_into=carrier, is_collecting=False, detail=why)
+            copy.folded.update(folded_into=carrier)
+        else:
+            lease.release(is_collecting=True, due_at=until, detail=why)
+    return until is not None
+
+
+def _same_place(copy: OutboxMessage) -> QuerySet[OutboxMessage]:
+    return OutboxMessage.objects.exclude(pk=copy.pk).filter(
+        user=copy.user_id,
+        transport=copy.transport,
+        channel=copy.channel_id,
+        subscription=copy.subscription_id,
+    )
+
+
+def _is_flooded(copy: OutboxMessage) -> bool:
+    if copy.channel_id is None:
+        return False
+    lately = _same_place(copy).filter(sent_at__gt=timezone.now() - timedelta(minutes=1))
+    return lately.filter(folded_into=None).count() >= MOST_A_MINUTE

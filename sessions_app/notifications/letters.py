@@ -1,0 +1,86 @@
+"""What a copy of a notification says, before a transport puts it in its own form."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from agents.text import clip
+from sessions_app.models import Approval, Level, Notification, OutboxMessage
+
+TITLES = {
+    Level.INFO.value: "navi",
+    Level.WARNING.value: "navi: warning",
+    Level.INTERVENTION.value: "navi needs you",
+}
+MOST_FOLDED_SHOWN = 30
+TOO_LONG = "The call is too long to show here. Read it in navi before you allow it."
+
+
+@dataclass(frozen=True)
+class Letter:
+    text: str
+    level: str = Level.INFO
+    path: str = "/app/notifications"
+    """The page that shows its cause."""
+    approval: Approval | None = None
+    """What it asks about. The text then gives the exact call."""
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.level]
+
+    @property
+    def link(self) -> str:
+        return settings.NAVI_PUBLIC_URL and settings.NAVI_PUBLIC_URL + self.path
+
+    def fitted(self, limit: int, size: Callable[[str], int]) -> tuple[str, list[str]]:
+        """Its text within a service's limit, and the decisions that buttons may offer with it."""
+        is_open = self.approval is not None and self.approval.status == Approval.Status.PENDING
+        if size(self.text) <= limit:
+            return self.text, ["allow", "deny"] if is_open else []
+        if self.approval and is_open:
+            return f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}", ["deny"]
+        text = self.text
+        while size(text) > limit:
+            text = clip(text, len(text) * limit // size(text))
+        return text, []
+
+
+def of(copy: OutboxMessage, *, exact_call: bool = True) -> Letter:
+    first = copy.notification
+    assert first
+    folded = Notification.objects.filter(copies__folded_into=copy).order_by("id")
+    if later := list(folded.only("message", "level")):
+        return _digest([first, *later])
+    if first.approval and exact_call:
+        path = f"/app/notifications/{first.pk}"
+        return Letter(_question(first.approval), first.level, path, first.approval)
+    return Letter(first.message, first.level, f"/app/notifications/{first.pk}")
+
+
+def _digest(notifications: list[Notification]) -> Letter:
+    shown = notifications[:MOST_FOLDED_SHOWN]
+    lines = [f"{len(notifications)} notifications:"]
+    lines += [f"• {clip(' '.join(each.message.split()), 200)}" for each in shown]
+    if more := len(notifications) - len(shown):
+        lines.append(f"And {more} more, in navi.")
+    return Letter("\n".join(lines), max((n.level for n in notifications), key=Level.values.index))
+
+
+def _question(approval: Approval) -> str:
+    is_open = approval.status == Approval.Status.PENDING
+    arguments = json.dumps(approval.arguments, ensure_ascii=False, indent=1)
+    parts = [
+        f"{'Approval needed' if is_open else approval.get_status_display()}: {approval.summary}",
+        "An earlier call like it was interrupted, and may have acted." * approval.is_repeat,
+        f"{approval.tool} {arguments}",
+        approval.diff,
+    ]
+    return "\n\n".join(map(_visible, filter(None, parts)))
+
+
+def _visible(text: str) -> str:
+    """Spells out the characters that could hide or reorder a part of the call."""
+    return "".join(c if c.isprintable() or c == "\n" else f"\\u{ord(c):04x}" for c in text)

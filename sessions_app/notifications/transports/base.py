@@ -1,0 +1,81 @@
+"""What every transport provides."""
+
+from abc import ABC, abstractmethod
+
+from agents.drivers.configs import Config
+from sessions_app.models import Channel, OutboxMessage
+from sessions_app.notifications import copies, inbox, letters
+from sessions_app.notifications.letters import Letter
+from sessions_app.queue.leases import free_connection
+
+TELL_AFTER_TRIES = 3
+
+
+class SendError(Exception):
+    """Its message is shown to the user, so it holds no address, token or answer of the service."""
+
+    def __init__(
+        self, message: str, *, permanent: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.permanent = permanent
+        self.retry_after = retry_after
+
+
+class Transport(ABC):
+    patience = 24 * 60 * 60
+    """The seconds for which a message is tried again."""
+    failure_event = "outbox.send_failed"
+
+    @abstractmethod
+    def send(self, message: OutboxMessage) -> str:
+        """Make one try, and return the service's id for the message, if any. Raises SendError."""
+
+    # Each of these is called in the transaction that records the outcome.
+
+    def delivered(self, message: OutboxMessage) -> None:
+        return
+
+    def retrying(self, message: OutboxMessage, why: str) -> None:
+        return
+
+    def failed(self, message: OutboxMessage, why: str) -> None:
+        return
+
+
+class ChannelTransport(Transport):
+    config: type[Config]
+
+    @abstractmethod
+    def post(self, channel: Channel, letter: Letter) -> str:
+        """Like `send`, for a letter that need not be in the outbox."""
+
+    def send(self, message: OutboxMessage) -> str:
+        if message.channel is None:
+            raise SendError("The channel has been deleted.", permanent=True)
+        message.channel.user, letter = message.user, letters.of(message)
+        free_connection()
+        return self.post(message.channel, letter)
+
+    def delivered(self, message: OutboxMessage) -> None:
+        if message.channel:
+            self.works(message.channel)
+
+    def works(self, channel: Channel) -> None:
+        if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):
+            inbox.settle(user_id=channel.user_id, topic=copies.trouble_topic(channel.pk))
+
+    def retrying(self, message: OutboxMessage, why: str) -> None:
+        if message.retries >= TELL_AFTER_TRIES:
+            self.failed(message, why)
+
+    def failed(self, message: OutboxMessage, why: str) -> None:
+        if (channel := message.channel) and Channel.objects.filter(pk=channel.pk).update(
+            problem=why
+        ):
+            inbox.tell_once(
+                user_id=channel.user_id,
+                topic=copies.trouble_topic(channel.pk),
+                message=f"Notifications are not reaching your channel “{channel}”. {why}",
+                link=channel.get_absolute_url(),
+            )

@@ -1,0 +1,80 @@
+"""Telegram: writes to the owner's own chat with their bot, as plain text."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from agents.drivers import telegram
+from agents.drivers.configs import Config, TelegramBot, Text
+from agents.tools import ToolError
+from sessions_app.connections import connections
+from sessions_app.consent import buttons
+from sessions_app.models import Approval, Channel, Level, OutboxMessage
+from sessions_app.notifications import copies, letters
+from sessions_app.notifications.letters import Letter
+from sessions_app.notifications.transports import web
+from sessions_app.notifications.transports.base import ChannelTransport, SendError
+from sessions_app.queue.leases import free_connection
+
+
+class PairedBot(Config):
+    bot: Text = Field("", description="The name of a paired bot. Needed only if you have several.")
+
+
+class Telegram(ChannelTransport):
+    config = PairedBot
+
+    _asked = False
+
+    def send(self, message: OutboxMessage) -> str:
+        if not (message.channel and message.remote_id):
+            return super().send(message)
+        edit = {"message_id": int(message.remote_id)}
+        self._call("editMessageText", message.channel, letters.of(message), edit)
+        return message.remote_id
+
+    def post(self, channel: Channel, letter: Letter) -> str:
+        return str(self._call("sendMessage", channel, letter, {})["message_id"])
+
+    def delivered(self, message: OutboxMessage) -> None:
+        super().delivered(message)
+        if self._asked and message.notification:
+            # It may have been answered while the message was on its way.
+            asked = Approval.objects.select_for_update(no_key=True)
+            approval = asked.filter(pk=message.notification.approval_id or 0).first()
+            if approval and approval.status != Approval.Status.PENDING:
+                copies.revise(approval_ids=[approval.pk])
+
+    def _call(self, method: str, channel: Channel, letter: Letter, more: dict[str, Any]) -> Any:
+        assert channel.connection
+        bot = TelegramBot.model_validate_json(channel.connection.config)
+        head = "" if letter.level == Level.INFO else f"{letter.title}\n"
+        foot = f"\n\n{letter.link}" if letter.link else ""
+        room = telegram.MAX_MESSAGE_UNITS - telegram.units(head + foot)
+        text, decisions = letter.fitted(room, telegram.units)
+        row = [
+            {"text": buttons.LABELS[d], "callback_data": buttons.token(letter.approval, channel, d)}
+            for d in decisions
+            if letter.approval
+        ]
+        self._asked = bool(row)
+        request = more | {
+            "chat_id": bot.owner_id,
+            "text": head + text + foot,
+            # Or Telegram would fetch whatever address an event has put in the text.
+            "link_preview_options": {"is_disabled": True},
+        }
+        if row:
+            request["reply_markup"] = {"inline_keyboard": [row]}
+        api = replace(connections.bot_api(bot), timeout=web.DEADLINE_SECONDS)
+        free_connection()
+        try:
+            return api.call_once(method, request)
+        except telegram.Refused as error:
+            permanent = error.status != 429
+            raise SendError(
+                str(error), permanent=permanent, retry_after=error.retry_after
+            ) from None
+        except ToolError as error:
+            raise SendError(str(error)) from None

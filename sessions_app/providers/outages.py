@@ -1,0 +1,134 @@
+"""The state of each failing model, which all workers share.
+
+After a few failures in a row, calls to a model are turned away unmade, and one at a time is let
+through as a probe. The first that succeeds ends the outage, and wakes all that waited.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import structlog
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agents.llm import Model
+from agents.model_errors import Cause, ModelError
+from agents.text import clip
+from sessions_app import locks
+from sessions_app.models import Job, Notification
+from sessions_app.models.jobs import ModelOutage
+from sessions_app.notifications import inbox
+from sessions_app.queue import jobs
+from sessions_app.queue.wakeups import wake
+
+log = structlog.get_logger()
+
+FAILURES_IN_A_ROW = 3
+LONGEST_PAUSE = 20
+LONGEST_RETRY_AFTER = 60 * 60
+# After this long, a probe that hangs or whose worker died no longer keeps the next one back.
+PROBE_LEASE = timedelta(seconds=25)
+TELL_AFTER = timedelta(seconds=60)
+
+# The models that may have a row. Calls to any other cost no query.
+_suspected: set[str] = set()
+
+
+class ModelDown(ModelError):
+    """The call was not made."""
+
+
+def current() -> QuerySet[ModelOutage]:
+    return ModelOutage.objects.filter(retry_at__isnull=False).order_by("since")
+
+
+def admit(model: Model) -> None:
+    """Raises ModelDown, unless the model is up or this call is the next probe."""
+    if model.name not in _suspected:
+        return
+    row, now = ModelOutage.objects.filter(model=model.name), timezone.now()
+    outage = row.first()
+    if outage is None:
+        _suspected.discard(model.name)
+    elif outage.retry_at and not row.filter(retry_at__lte=now).update(retry_at=now + PROBE_LEASE):
+        raise ModelDown(f"The model {model.name} is down. {outage.cause}")
+
+
+def note_failure(model: Model, error: ModelError, *, began: datetime) -> None:
+    now = timezone.now()
+    with locks.writing():
+        outage, _ = ModelOutage.objects.select_for_update().get_or_create(
+            model=model.name, defaults={"since": began, "last_failed_at": now}
+        )
+        if not outage.retry_at and began - outage.last_failed_at > TELL_AFTER:
+            outage.failures, outage.since = 0, began  # the earlier ones were a passing fault
+        outage.failures += 1
+        outage.cause, outage.last_failed_at = error.cause.value, now
+        is_certain = error.retry_after or error.permanent or error.cause is Cause.TIMEOUT
+        if is_certain or outage.failures >= FAILURES_IN_A_ROW:
+            pause = min(2 ** min(outage.failures - 1, 10), LONGEST_PAUSE)
+            asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
+            outage.retry_at = now + timedelta(seconds=asked or pause)
+        outage.save()
+    _suspected.add(model.name)
+
+
+def note_success(model: Model) -> None:
+    if model.name in _suspected:
+        _end(model.name)
+
+
+def try_now() -> None:
+    """Let the next probe through at once, whatever the provider asked for."""
+    current().update(retry_at=timezone.now())
+    _wake(most=1)
+
+
+def watch() -> None:
+    """A chore: it sends a probe when one is due, and tells the users."""
+    outages, now = list(ModelOutage.objects.all()), timezone.now()
+    _suspected.update(outage.model for outage in outages)
+    for outage in outages:
+        if outage.retry_at and outage.retry_at <= now:
+            _wake(most=1)
+        if outage.retry_at and now - outage.since > TELL_AFTER:
+            _tell_those_waiting(outage)
+
+
+def _end(name: str) -> None:
+    with locks.writing():
+        if ModelOutage.objects.filter(model=name).delete()[0]:
+            Notification.objects.filter(topic=_topic(name)).update(topic="")
+            _wake(most=None)
+            log.info("model.recovered", model=name)
+
+
+def _waiting() -> Iterator[QuerySet[Job]]:
+    for model, queue in jobs.queues().items():
+        if queue.waiting_for_model:
+            rows = model._default_manager.filter(queue.waiting_for_model)
+            yield rows.filter(holder="", due_at__gt=timezone.now())
+
+
+def _wake(*, most: int | None) -> None:
+    for rows in _waiting():
+        chosen = rows.filter(pk__in=rows.order_by("due_at").values("pk")[:most]) if most else rows
+        # By their age, so that the backlog moves in the order in which it came.
+        if chosen.update(due_at=F("created_at")):
+            wake(rows.model)
+
+
+def _tell_those_waiting(outage: ModelOutage) -> None:
+    owners = {pk for rows in _waiting() for pk in rows.values_list("user", flat=True).distinct()}
+    for user_id in owners:
+        inbox.tell_once(
+            user_id=user_id,
+            topic=_topic(outage.model),
+            message=f"The model {outage.model} is down. {outage.cause}\n\n"
+            "Your events wait, and go on by themselves when it is back.",
+            link="/app/activity?status=waiting",
+        )
+
+
+def _topic(name: str) -> str:
+    return clip(f"outage:{name}", 100)

@@ -1,0 +1,114 @@
+"""One step's call of the model: its prompt and tools, and the account of what it cost."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from django.db.models import F
+
+from agents import llm, prompts, summaries, tool_budget
+from agents.messages import FailedCall, Message, Reply, Usage
+from agents.tools import Tool
+from sessions_app import locks
+from sessions_app.accounts import usage
+from sessions_app.conversations import conversations, transcript
+from sessions_app.live import stream
+from sessions_app.memory import notes
+from sessions_app.models import Run
+from sessions_app.providers import calls
+from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.runs.drafts import Draft
+from sessions_app.toolbox import ToolContext
+
+log = structlog.get_logger()
+
+
+@dataclass
+class ModelCaller:
+    lease: Lease[Run]
+    context: ToolContext
+    seconds_worked: Callable[[], float]
+
+    def ask(self, model: llm.Model, tools: Sequence[Tool], timeout: float) -> Reply:
+        run, session = self.lease.job, self.context.session
+        deadline = time.monotonic() + timeout
+        turns = transcript.unsummarised(session)
+        if not (run.model_calls or run.failed_calls):
+            self._summarise(model, turns)
+        system = prompts.system_prompt(
+            self.context.profile,
+            standing_instructions=run.instructions if session.special else None,
+            memory=notes.for_prompt(session) if self.context.may_remember else (),
+            notes=[*self.context.problems],
+        )
+        messages = [Message("system", system), *transcript.for_model(session, turns)]
+        return calls.ask(model, lambda chosen: self._complete(chosen, messages, tools, deadline))
+
+    def record_unused(self, call: FailedCall) -> None:
+        """Not fenced: the tokens are spent even if the run has been stopped meanwhile."""
+        run = self.lease.job
+        run.failed_calls, run.last_error = run.failed_calls + 1, call.error
+        self._charge(call.usage, failed_calls=F("failed_calls") + 1, last_error=call.error)
+
+    def _complete(
+        self, model: llm.Model, messages: list[Message], tools: Sequence[Tool], deadline: float
+    ) -> Reply:
+        # Streaming costs several times the CPU, and most reactions have no audience.
+        watched = self.context.user.is_watching or not self.lease.job.unattended
+        draft = Draft(self.lease)
+        free_connection()
+        try:
+            reply = llm.complete(
+                model,
+                messages,
+                tools=tool_budget.select(tools, messages, llm.window_of(model)),
+                temperature=self.context.profile.temperature,
+                on_text=draft.add if watched else None,
+                on_failure=self.record_unused,
+                timeout=deadline - time.monotonic(),
+            )
+        except llm.ModelError:
+            draft.discard()
+            raise
+        draft.finish(reply.content)
+        return reply
+
+    def _summarise(self, model: llm.Model, turns: dict[int, Message]) -> None:
+        """If this fails, the oldest turns are dropped once they no longer fit the window."""
+        session, ids, history = self.context.session, [*turns], [*turns.values()]
+        if not (count := summaries.to_fold(history, summaries.budget(model))):
+            return
+
+        def write(chosen: llm.Model) -> Reply:
+            free_connection()
+            return summaries.write(chosen, session.summary, history[:count], self.record_unused)
+
+        try:
+            reply = calls.ask(model, write)
+        except llm.ModelError as error:
+            log.warning("run.summary_failed", run=self.lease.job.pk, error=str(error))
+            return
+        self._charge(reply.usage)
+        if reply.content and not reply.cut_off:
+            with conversations.lock(session):
+                self.lease.write()
+                session.summary, session.summarised_until = reply.content, ids[count - 1]
+                session.save(update_fields=["summary", "summarised_until"])
+
+    def _charge(self, spent: Usage, **fields: Any) -> None:
+        run = self.lease.job
+        run.tokens += spent.tokens
+        run.cost = run.cost if spent.cost is None else (run.cost or 0) + spent.cost
+        run.tokens_estimated |= spent.estimated
+        with locks.writing():
+            Run.objects.filter(pk=run.pk).update(
+                tokens=F("tokens") + spent.tokens,
+                cost=run.cost,
+                tokens_estimated=run.tokens_estimated,
+                seconds_worked=self.seconds_worked(),
+                **fields,
+            )
+            usage.record(user=self.context.user, usage=spent, unattended=run.unattended)
+            stream.changed(run.user_id, "deliveries")

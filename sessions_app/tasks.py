@@ -1,0 +1,15 @@
+"""This app's Celery tasks. A `task` claims one due row and works on it; a `chore` recurs."""
+
+from sessions_app.notifications import outbox
+from sessions_app.providers import outages, probes
+from sessions_app.queue import recovery, uptime
+from sessions_app.queue.jobs import chore, task
+from sessions_app.runs import runner
+
+run_agent = task("sessions.run_agent", runner.queue)
+send_message = task("sessions.send_message", outbox.queue)
+check_models = task("sessions.check_models", probes.queue)
+
+watch_clock = chore("sessions.watch_clock", recovery.ClockWatch(), every=2)
+watch_outages = chore("sessions.watch_outages", outages.watch, every=1)
+note_uptime = chore("sessions.note_uptime", uptime.beat, every=uptime.BEAT_SECONDS)

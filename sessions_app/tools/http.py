@@ -1,0 +1,87 @@
+"""`http_get` and `http_send`: requests under the base URL of one of the user's connections."""
+
+from collections.abc import Iterator
+
+from agents import drivers
+from agents.drivers.configs import HttpApi
+from agents.text import clip
+from agents.tools import Arguments, Consent, Result, Tool, parameters
+from sessions_app.connections import connections
+from sessions_app.toolbox import ToolContext
+from sessions_app.tools.reach import named
+
+GET = "http_get"
+SEND = "http_send"
+
+GET_DESCRIPTION = """\
+Read a web page or an API with a GET request. HTML comes back as Markdown. What it returns is \
+outside text. The connections, each of which reaches only what is under its URL:"""
+SEND_DESCRIPTION = f"""\
+Send a request that may change something, through a connection of {GET}. The user may be asked \
+first."""
+
+WHERE = {
+    "connection": {"type": "string", "description": "A name from the list of connections."},
+    "path": {"type": "string", "description": "Under the connection's URL, such as /issues/7."},
+}
+QUERY = {
+    "query": {
+        "type": "object",
+        "description": "Query parameters.",
+        "additionalProperties": {"type": ["string", "number", "boolean"]},
+    }
+}
+BODY = {
+    "body": {"type": "string", "description": "The request's body, as text."},
+    "content_type": {"type": "string", "description": "application/json, unless you say."},
+}
+METHOD = {"method": {"type": "string", "enum": ["POST", "PUT", "PATCH", "DELETE"]}}
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    apis = connections.of_type(HttpApi, context.connections)
+    if not apis:
+        return
+
+    def consent(arguments: Arguments) -> Consent:
+        connection, api = named(arguments["connection"], apis, what="connection")
+        url = drivers.http.locate(api, arguments["path"], arguments.get("query"))
+        request = f"{arguments['method']} {url}"
+        return Consent(
+            summary=f"On {connection.name}, send {clip(request, 2000)}",
+            scope=f"{connections.identity(connection, api)} {request}",
+            connection_id=connection.pk,
+        )
+
+    def send(method: str, arguments: Arguments) -> Result:
+        _, api = named(arguments["connection"], apis, what="connection")
+        return drivers.http.request(
+            api,
+            method,
+            drivers.http.locate(api, arguments["path"], arguments.get("query")),
+            body="" if method == "GET" else arguments.get("body", ""),
+            content_type=arguments.get("content_type", "application/json"),
+            allow_private=context.user.is_admin,
+        )
+
+    def connection_id(arguments: Arguments) -> int:
+        return named(arguments["connection"], apis, what="connection")[0].pk
+
+    listed = [f"- {c.name}: {api.url} {api.description}".strip() for c, api in apis.items()]
+    yield Tool(
+        name=GET,
+        description="\n".join([GET_DESCRIPTION, *listed]),
+        parameters=parameters(WHERE, QUERY),
+        run=lambda arguments: send("GET", arguments),
+        repeatable=lambda arguments: True,
+        reads_outside_text=True,
+    )
+    yield Tool(
+        name=SEND,
+        description=SEND_DESCRIPTION,
+        parameters=parameters(WHERE | METHOD, QUERY | BODY),
+        run=lambda arguments: send(arguments["method"], arguments),
+        consent=consent,
+        connection=connection_id,
+        reads_outside_text=True,
+    )

@@ -1,0 +1,1 @@
+"""Events that time makes, and events that wait for each other."""

@@ -1,0 +1,161 @@
+"""Schedules: making and changing them, and firing each due time once."""
+
+import uuid
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any
+
+from django.dispatch import receiver
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from agents.prompts import time_in_words
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import User
+from sessions_app.queue.leases import Lease
+from synapse_app.clock import timers, times
+from synapse_app.inbound import intake
+from synapse_app.models import Delivery
+from synapse_app.models.clock import Schedule
+from synapse_app.preferences import user_settings
+
+FIELDS = (*timers.FIELDS, "at")
+LATE_AFTER = timedelta(minutes=1)
+WAIT_FOR_PREDECESSOR = timedelta(seconds=5)
+MOST_MISSED_COUNTED = 10_000
+
+
+def draft(*, user: User, **fields: Any) -> Schedule:
+    """A checked, unsaved schedule."""
+    schedule = Schedule(user=user)
+    _fill(schedule, fields)
+    return schedule
+
+
+def create(*, user: User, **fields: Any) -> Schedule:
+    schedule = draft(user=user, **fields)
+    timers.add(schedule)
+    return schedule
+
+
+def update(*, schedule: Schedule, **fields: Any) -> None:
+    with timers.editing(schedule):
+        _fill(schedule, fields)
+
+
+def run_now(*, schedule: Schedule) -> Delivery:
+    """An extra firing, which leaves the next time as it is. A follow-up is used up by it."""
+    with timers.editing(schedule):
+        if _is_still_running(schedule):
+            raise Conflict("Its last firing has not ended yet.", code="unfinished")
+        try:
+            delivery = _fire(schedule, due=timezone.now(), occasion=str(uuid.uuid4()))
+        except intake.BacklogFull as error:
+            raise Conflict(str(error), code="limit") from None
+        assert delivery
+        schedule.last_delivery, schedule.due_at = delivery, schedule.next_at
+        if schedule.session_id:
+            schedule.delete()
+    return delivery
+
+
+def coming(schedule: Schedule, count: int = 3) -> list[datetime]:
+    if not (schedule.next_at and schedule.cron):
+        return [schedule.next_at] if schedule.next_at else []
+    later = times.after(schedule.cron, schedule.next_at, schedule.user.zone)
+    return [schedule.next_at, *islice(later, count - 1)]
+
+
+def in_words(schedule: Schedule) -> str:
+    if schedule.cron:
+        return f"{times.cron_in_words(schedule.cron)} ({schedule.user.zone})"
+    return f"Once, on {time_in_words(schedule.user.local(schedule.at))}"
+
+
+@receiver(user_settings.zone_changed)
+def follow_zone(user: User, **kwargs: Any) -> None:
+    for schedule in Schedule.objects.filter(user=user, next_at__gt=timezone.now()).exclude(cron=""):
+        with timers.editing(schedule):
+            _plan(schedule)
+
+
+def _fill(schedule: Schedule, fields: Mapping[str, Any]) -> None:
+    before = (schedule.cron, schedule.at, schedule.is_active)
+    fields = dict(fields)
+    if (at := fields.get("at")) and at != schedule.at:
+        fields = {"cron": ""} | fields | {"at": times.clean_moment(at, schedule.user.zone)}
+    elif fields.get("cron"):
+        fields = {"at": None} | fields
+    timers.fill(schedule, fields)
+    if bool(schedule.cron) == bool(schedule.at):
+        raise Refusal("Give either a cron line or one time.", field="cron")
+    if schedule.cron and schedule.session_id:
+        raise Refusal("A follow-up fires once.", field="cron")
+    if not (schedule.task or schedule.name):
+        raise Refusal("Say what is to be done, or what the notification says.", field="task")
+    if before != (schedule.cron, schedule.at, schedule.is_active):
+        _plan(schedule)
+    schedule.due_at = schedule.next_at
+
+
+def _plan(schedule: Schedule) -> None:
+    """From now: the times that passed during a pause are not made up for."""
+    now = timezone.now()
+    if not schedule.is_active:
+        schedule.next_at = None
+    elif schedule.cron:
+        schedule.next_at = times.next_after(schedule.cron, now, schedule.user.zone)
+    else:
+        assert schedule.at
+        schedule.next_at = times.clean_moment(schedule.at, schedule.user.zone)
+    schedule.due_at = schedule.next_at
+
+
+def _fire_due(lease: Lease[Schedule]) -> None:
+    schedule, now = lease.job, timezone.now()
+    due = schedule.next_at
+    if due is None or due > now:
+        return lease.release(due_at=due)
+    if _is_still_running(schedule):
+        return lease.release(due_at=now + WAIT_FOR_PREDECESSOR)
+    missed, next_at = 0, None
+    if schedule.cron:
+        passed = takewhile(now.__ge__, times.after(schedule.cron, due, schedule.user.zone))
+        missed = sum(1 for _ in islice(passed, MOST_MISSED_COUNTED))
+        next_at = times.next_after(schedule.cron, now, schedule.user.zone)
+    delivery = _fire(schedule, due=due, occasion=due.isoformat(), missed=missed)
+    lease.release(due_at=next_at, next_at=next_at, last_delivery=delivery or schedule.last_delivery)
+    if schedule.session_id:
+        Schedule.objects.filter(pk=schedule.pk).delete()
+    return None
+
+
+def _fire(schedule: Schedule, *, due: datetime, occasion: str, missed: int = 0) -> Delivery | None:
+    late = timezone.now() - due
+    notes = [f"It fired {times.span_in_words(late)} late."] if late >= LATE_AFTER else []
+    if missed:
+        more = " or more" if missed == MOST_MISSED_COUNTED else ""
+        notes.append(f"{missed:,}{more} later time{pluralize(missed, ' was,s were')} missed.")
+    return timers.fire(
+        schedule,
+        "follow_up.due" if schedule.session_id else "schedule.due",
+        occasion=occasion,
+        note=" ".join(notes),
+        facts={
+            "task": schedule.task or schedule.name,
+            "due_at": schedule.user.local(due).isoformat(),
+            "late_seconds": int(late.total_seconds()),
+            "missed": missed,
+            "depth": schedule.depth,
+        },
+        from_owner=schedule.from_owner,
+        wanted_session_id=schedule.session_id,
+    )
+
+
+def _is_still_running(schedule: Schedule) -> bool:
+    return Delivery.objects.filter(pk=schedule.last_delivery_id or 0, ended_at=None).exists()
+
+
+queue = timers.queue_of(Schedule, _fire_due)

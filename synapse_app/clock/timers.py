@@ -1,0 +1,143 @@
+"""What schedules and expectations share: their checks, and the event that a firing makes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import transaction
+from django.utils import timezone
+
+from agents.profiles.profile import ASSISTANT
+from agents.text import clip, tidy
+from sessions_app import locks
+from sessions_app.conversations import conversations
+from sessions_app.errors import Conflict, Refusal, check_fields
+from sessions_app.live import stream
+from sessions_app.models import Level, User
+from sessions_app.notifications import inbox
+from sessions_app.providers import catalogue
+from sessions_app.queue.lanes import Lane
+from sessions_app.queue.leases import Lease, Queue
+from sessions_app.queue.wakeups import wake
+from synapse_app import wire
+from synapse_app.clock import times
+from synapse_app.inbound import intake
+from synapse_app.models import Delivery, Target
+from synapse_app.models.clock import Timer
+
+T = TypeVar("T", bound=Timer)
+
+MAX_TIMERS = 500
+AFTER_FULL_BACKLOG = timedelta(minutes=1)
+FIELDS = ("name", "is_active", "cron", "action", "task", "profile_id", "session_key", "level")
+
+
+def fill(timer: Timer, fields: Mapping[str, Any]) -> None:
+    """Set the fields, and check those that all timers have."""
+    routing_before = (timer.action, timer.profile_id) if timer.pk else None
+    for name, value in fields.items():
+        setattr(timer, name, tidy(value) if isinstance(value, str) else value)
+    timer.action, timer.level = timer.action.lower(), timer.level.lower()
+    timer.session_key = conversations.fold(timer.session_key)
+    timer.cron = times.clean_cron(timer.cron)
+    timer.name = " ".join((timer.name or clip(timer.task, 60)).split())
+    check_fields(
+        timer, exclude=[f.name for f in timer._meta.fields if f.is_relation or not f.editable]
+    )
+    # An account that lost its role can still edit its old timers. Their events get the fallback.
+    if timer.profile_id and routing_before != (timer.action, timer.profile_id):
+        timer.profile_id = catalogue.require(timer.user, timer.profile_id).id
+
+
+def add(timer: Timer) -> None:
+    kind = type(timer)
+    with locks.named(timer.user_id, "timers"):
+        if kind._default_manager.filter(user=timer.user).count() >= MAX_TIMERS:
+            message = f"An account can have at most {MAX_TIMERS} {kind._meta.verbose_name_plural}."
+            raise Refusal(message, code="limit")
+        timer.save()
+    _announce(timer)
+
+
+@contextmanager
+def editing(timer: T) -> Iterator[T]:
+    """Locks and rereads the timer, and saves it afterwards. A firing under way is undone."""
+    with locks.writing():
+        try:
+            timer.refresh_from_db(
+                from_queryset=type(timer)._default_manager.select_for_update(no_key=True)
+            )
+        except ObjectDoesNotExist:
+            raise Conflict("It has been deleted.", code="deleted") from None
+        timer.epoch, timer.holder, timer.crashes, timer.strikes = timer.epoch + 1, "", 0, 0
+        yield timer
+        if timer.pk:
+            timer.save()
+        _announce(timer)
+
+
+def delete(*, timer: Timer) -> None:
+    timer.delete()
+    _announce(timer)
+
+
+def fire(
+    timer: Timer,
+    event_type: str,
+    *,
+    occasion: str,
+    note: str = "",
+    facts: Mapping[str, Any],
+    **fields: Any,
+) -> Delivery | None:
+    """Store the timer's event, in the caller's transaction. None if this occasion has had one.
+
+    The event says how it is routed, so that a replay does not depend on the timer.
+    """
+    kind = event_type.partition(".")[0]
+    payload = {name: getattr(timer, name) for name in FIELDS if name != "is_active"}
+    payload |= {"timer": kind.replace("_", "-").capitalize(), "id": timer.pk, "note": note, **facts}
+    if payload["action"] == Timer.Action.ROUTE and not payload["profile_id"]:
+        payload["profile_id"] = "" if fields.get("wanted_session_id") else ASSISTANT
+    event_id = f"{kind}:{timer.pk}:{occasion}"
+    event = wire.Clock().event(payload, event_id=event_id, event_type=event_type)
+    arrival = intake.admit(target=_target_of(timer.user), event=event, body=b"", **fields)
+    intake.store([arrival])
+    transaction.on_commit(lambda: intake.announce([arrival]))
+    stream.changed(timer.user_id, "timers")
+    return None if arrival.is_duplicate else arrival.delivery
+
+
+def queue_of(model: type[T], handle: Callable[[Lease[T]], None]) -> Queue[T]:
+    def work(lease: Lease[T]) -> None:
+        try:
+            with locks.writing():
+                lease.write()
+                handle(lease)
+        except intake.BacklogFull:
+            lease.release(due_at=timezone.now() + AFTER_FULL_BACKLOG)
+
+    return Queue(model, handle=work, give_up=_give_up, lane=Lane.QUICK, by_calendar=True)
+
+
+@transaction.atomic
+def _give_up(lease: Lease[Any], reason: str, detail: str) -> None:
+    lease.release(is_active=False)
+    inbox.create(
+        user_id=lease.job.user_id,
+        message=f"“{lease.job}” could not fire, and has been paused. {detail}",
+        level=Level.WARNING,
+        link=lease.job.get_absolute_url(),
+    )
+
+
+def _target_of(user: User) -> Target:
+    defaults = {"token_ref": wire.Clock.label, "secret_digest": f"clock of {user.pk}"}
+    return Target.objects.get_or_create(user=user, scheme=wire.Clock.name, defaults=defaults)[0]
+
+
+def _announce(timer: Timer) -> None:
+    wake(type(timer))
+    stream.changed(timer.user_id, "timers")

@@ -1,0 +1,1 @@
+"""Search over a user's events, receipts and conversations."""

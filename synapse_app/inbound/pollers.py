@@ -1,0 +1,98 @@
+"""Fetches what nobody can post. A poller's cursor commits with the deliveries that it made."""
+
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+from django.utils import timezone
+
+from agents.tools import ToolError
+from sessions_app import locks
+from sessions_app.models import Connection
+from sessions_app.notifications import inbox
+from sessions_app.notifications.transports.base import SendError
+from sessions_app.queue import leases
+from sessions_app.queue.lanes import Lane
+from sessions_app.queue.leases import Lease, Queue
+from synapse_app.inbound import intake, sources
+from synapse_app.models.targets import Poller
+
+log = structlog.get_logger()
+
+WHILE_DISABLED = timedelta(seconds=10)
+LONGEST_BACKOFF = 60
+TELL_AFTER = timedelta(minutes=2)
+
+
+def poll(lease: Lease[Poller]) -> None:
+    poller = lease.job
+    # It is nearly always under way, so a crash of the worker says nothing against it.
+    lease.write(crashes=0, strikes=0)
+    lease.alone = False
+    if poller.target and not poller.target.is_active:
+        return lease.release(due_at=timezone.now() + WHILE_DISABLED)
+    try:
+        fetched = sources.fetch(poller)
+        arrivals = [
+            intake.admit(target=poller.target, event=event, body=b"")
+            for event in fetched.events
+            if poller.target
+        ]
+    except (ToolError, SendError, intake.BacklogFull) as error:
+        return _note_failure(lease, str(error), is_lasting=sources.is_lasting(error))
+    now = timezone.now()
+    with locks.writing():
+        if poller.problem:
+            inbox.settle(user_id=poller.user_id, topic=_topic(poller))
+        due_at = None if fetched.pause is None else now + timedelta(seconds=fetched.pause)
+        lease.release(
+            cursor=fetched.cursor, worked_at=now, problem="", due_at=due_at, **leases.FRESH
+        )
+        intake.store(arrivals)
+    intake.announce(arrivals)
+    if due_at is None:
+        sources.listen_for_answers(poller.user_id)
+    return None
+
+
+@receiver(post_save, sender=Connection)
+def try_again_at_once(instance: Connection, **kwargs: Any) -> None:
+    """After its login was mended."""
+    Poller.objects.filter(target__connection=instance, holder="").exclude(problem="").update(
+        due_at=timezone.now()
+    )
+
+
+def _note_failure(lease: Lease[Poller], problem: str, *, is_lasting: bool) -> None:
+    poller, now = lease.job, timezone.now()
+    log.warning("poller.failed", poller=poller.pk, error=problem)
+    since = poller.retrying_since or now
+    pause = timedelta(seconds=min(2 ** min(poller.retries, 10), LONGEST_BACKOFF))
+    with locks.writing():
+        lease.release(
+            due_at=now + pause, problem=problem, retries=poller.retries + 1, retrying_since=since
+        )
+        if is_lasting or now - since >= TELL_AFTER:
+            source = poller.target or poller.channel
+            assert source
+            inbox.tell_once(
+                user_id=poller.user_id,
+                topic=_topic(poller),
+                message=f"navi cannot read from “{source}”, and keeps trying. {problem}",
+                link=source.get_absolute_url(),
+            )
+
+
+def _topic(poller: Poller) -> str:
+    return f"poller:{poller.pk}"
+
+
+queue = Queue(
+    Poller,
+    handle=poll,
+    give_up=lambda lease, reason, detail: _note_failure(lease, detail, is_lasting=True),
+    lane=Lane.LONG_POLL,
+    related=("user", "target__connection", "channel__user"),
+)

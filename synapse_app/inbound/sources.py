@@ -1,0 +1,112 @@
+"""One fetch from each kind of source: a Telegram bot, a mailbox, or ntfy's topic of answers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import structlog
+from django.conf import settings
+from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
+
+from agents.drivers import imap, telegram
+from agents.drivers.configs import Mailbox, TelegramBot
+from sessions_app import signals
+from sessions_app.connections import connections
+from sessions_app.consent import approvals, buttons
+from sessions_app.errors import Refusal
+from sessions_app.models import Approval, Channel
+from sessions_app.notifications.transports import ntfy
+from sessions_app.queue.leases import free_connection
+from sessions_app.queue.wakeups import wake
+from synapse_app import wire
+from synapse_app.models.targets import Poller
+
+log = structlog.get_logger()
+
+WAIT_SECONDS = 25
+SECOND_POLLER = (
+    "Another program is fetching this bot's updates, or has set a webhook for it, and Telegram "
+    "allows only one. Stop that program, or make a new bot for navi."
+)
+
+
+@dataclass(frozen=True)
+class Fetched:
+    cursor: dict[str, Any]
+    events: Sequence[wire.Event] = ()
+    pause: float | None = 0
+    """The seconds until the next fetch. None waits to be woken."""
+
+
+def fetch(poller: Poller) -> Fetched:
+    """Raises ToolError or SendError."""
+    if poller.channel:
+        return _answers(poller.channel, poller.cursor)
+    assert poller.target
+    assert poller.target.connection
+    config = connections.config_of(poller.target.connection)
+    free_connection()
+    if isinstance(config, TelegramBot):
+        return _updates(config, poller.cursor)
+    assert isinstance(config, Mailbox)
+    return _mail(config, poller.cursor, allow_private=poller.user.is_admin)
+
+
+def is_lasting(error: Exception) -> bool:
+    """Will it take the owner to mend this?"""
+    if isinstance(error, telegram.Refused):
+        return error.status != 429
+    return bool(getattr(error, "permanent", False)) or isinstance(error, imap.Refused)
+
+
+def _updates(bot: TelegramBot, cursor: dict[str, Any]) -> Fetched:
+    try:
+        updates = connections.bot_api(bot).get_updates(
+            offset=cursor.get("offset"), wait=WAIT_SECONDS
+        )
+    except telegram.Refused as error:
+        if error.status == 409:
+            raise telegram.Refused(SECOND_POLLER, status=409) from None
+        raise
+    if not updates:
+        # The offset has done its work. After an idle week Telegram's ids may start lower.
+        return Fetched({}, pause=0.1)
+    return Fetched({"offset": updates[-1]["update_id"] + 1}, [*map(wire.Telegram().read, updates)])
+
+
+def _mail(box: Mailbox, cursor: dict[str, Any], *, allow_private: bool) -> Fetched:
+    mails, position, has_more = imap.read(box, imap.Position(**cursor), allow_private=allow_private)
+    events = [wire.Mail().read(mail.start, size=mail.size, folder=box.folder) for mail in mails]
+    return Fetched(asdict(position), events, pause=0 if has_more else box.interval)
+
+
+def _answers(channel: Channel, cursor: dict[str, Any]) -> Fetched:
+    if not (channel.takes_answers and approvals.pending_count(channel.user_id)):
+        return Fetched(cursor, pause=None)
+    free_connection()
+    for message_id, pressed in ntfy.next_answers(
+        channel, after=cursor.get("after", ""), wait=2 * WAIT_SECONDS
+    ):
+        cursor = {"after": message_id}
+        try:
+            buttons.press(pressed, through=ntfy.answering().filter(pk=channel.pk))
+        except Refusal as refusal:
+            log.info("approval.press_refused", channel=channel.pk, code=refusal.code)
+    return Fetched(cursor, pause=1)
+
+
+def listen_for_answers(user_id: int) -> None:
+    """With no public address, ntfy's answers are read for as long as an approval waits."""
+    channels = [] if settings.NAVI_PUBLIC_URL else ntfy.answering().filter(user=user_id)
+    if channels and approvals.pending_count(user_id):
+        for channel in channels:
+            Poller.objects.get_or_create(channel=channel, defaults={"user_id": user_id})
+        Poller.objects.filter(channel__in=channels, due_at=None).update(due_at=timezone.now())
+        wake(Poller)
+
+
+@receiver(signals.approval_requested)
+def listen_for_this_answer(approval: Approval, **kwargs: Any) -> None:
+    transaction.on_commit(lambda: listen_for_answers(approval.user_id), robust=True)

@@ -1,0 +1,27 @@
+from django.db import models
+
+from sessions_app.models import Message
+from synapse_app.models.deliveries import Delivery
+
+
+class Words(models.Model):
+    """The distinct words of one row, which the database's full-text index is built on.
+
+    On SQLite triggers keep that index. A migration that alters these tables must make them again.
+    """
+
+    words = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"Words of {self.pk}"
+
+
+class DeliveryWords(Words):
+    of = models.OneToOneField(Delivery, models.CASCADE, primary_key=True, related_name="+")
+
+
+class MessageWords(Words):
+    of = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="+")

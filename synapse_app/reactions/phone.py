@@ -1,0 +1,113 @@
+"""A bot's updates that are meant for navi itself: a pressed button, or a pairing link."""
+
+import math
+import re
+import time
+from dataclasses import replace
+from typing import Any
+
+import structlog
+
+from agents.drivers.configs import TelegramBot
+from agents.text import clip
+from agents.tools import ToolError
+from sessions_app import locks
+from sessions_app.connections import connections
+from sessions_app.consent import buttons
+from sessions_app.errors import Refusal
+from sessions_app.models import Channel, Run
+from sessions_app.queue import wakeups
+from sessions_app.queue.leases import Lease, free_connection
+from synapse_app import wire
+from synapse_app.models import Delivery, Reason, Status, Target
+from synapse_app.reactions import states
+from synapse_app.targets import bot_webhooks, bots
+
+log = structlog.get_logger()
+
+NOT_THE_OWNER = "Only the paired account can answer."
+TYPING_SECONDS = 4
+
+_shown_at: dict[int, float] = {}
+_START = re.compile(r"/start (\S{32})")
+
+
+def is_answer(delivery: Delivery) -> bool:
+    if not delivery.target.is_bot:
+        return False
+    update = delivery.envelope["payload"]
+    return bool(
+        buttons.TOKEN.fullmatch(wire.text_at(update, "callback_query.data"))
+        or _pairing_code(update)
+    )
+
+
+def take_answer(lease: Lease[Delivery]) -> None:
+    """These count even while reactions are off, since a chat may be waiting for its approval."""
+    target, update = lease.job.target, lease.job.envelope["payload"]
+    bot = bot_webhooks.bot_of(target)
+    with locks.writing():
+        try:
+            status, detail = (
+                Status.FINISHED,
+                _pair(target, update) if _pairing_code(update) else _press(target, update),
+            )
+        except Refusal as refusal:
+            status, detail = Status.SKIPPED, str(refusal)
+        states.end(lease, status, Reason.PHONE_ANSWER, detail)
+    if bot and (query := wire.text_at(update, "callback_query.id")):
+        _show(bot, "answerCallbackQuery", {"callback_query_id": query, "text": clip(detail, 190)})
+
+
+def show_typing() -> None:
+    """A chore: tells the private chats whose runs this worker is at. Telegram shows it for 5 s."""
+    runs = wakeups.local_worker.at_work_on(Run) if wakeups.local_worker else []
+    now = time.monotonic()
+    for run_id in _shown_at.keys() - runs:
+        del _shown_at[run_id]
+    due = [pk for pk in runs if now - _shown_at.get(pk, -math.inf) > TYPING_SECONDS]
+    _shown_at.update(dict.fromkeys(due, now))
+    events = Delivery.objects.filter(run__in=due, target__is_bot=True).select_related(
+        "target__connection"
+    )
+    chats = {
+        (event.target, wire.chat_of(event.envelope["payload"])) for event in events.defer("body")
+    }
+    for target, chat in chats:
+        if chat and chat.id > 0 and (bot := bot_webhooks.bot_of(target)):
+            _show(bot, "sendChatAction", {"chat_id": chat.id, "action": "typing", **chat.address})
+
+
+def _pairing_code(update: Any) -> str:
+    is_private = wire.text_at(update, "message.chat.type") == "private"
+    started = _START.fullmatch(wire.text_at(update, "message.text"))
+    return started[1] if started and is_private else ""
+
+
+def _pair(target: Target, update: Any) -> str:
+    account_id = wire.value_at(update, "message.from.id")
+    if not (
+        type(account_id) is int
+        and bots.pair(target=target, code=_pairing_code(update), account_id=account_id)
+    ):
+        raise Refusal("The pairing link has been used, or has expired.")
+    return f"Paired with the Telegram account {account_id}."
+
+
+def _press(target: Target, update: Any) -> str:
+    bot = bot_webhooks.bot_of(target)
+    if not (
+        bot and bot.owner_id and wire.value_at(update, "callback_query.from.id") == bot.owner_id
+    ):
+        raise Refusal(NOT_THE_OWNER)
+    channels = Channel.objects.filter(connection=target.connection_id)
+    return buttons.press(wire.text_at(update, "callback_query.data"), through=channels)
+
+
+def _show(bot: TelegramBot, method: str, request: dict[str, Any]) -> None:
+    """Only a courtesy, so it is tried once."""
+    free_connection()
+    try:
+        replace(connections.bot_api(bot), timeout=2).call_once(method, request)
+    except ToolError as error:
+        log.info("bot.not_shown", method=method, error=str(error))

@@ -1,0 +1,43 @@
+"""While every model slot is taken, finishes the events that need no model."""
+
+from dataclasses import replace
+
+from django.db.models import prefetch_related_objects
+from django.utils import timezone
+
+from sessions_app.queue.lanes import Lane
+from sessions_app.queue.leases import Lease
+from synapse_app.clock import batches
+from synapse_app.models import Delivery
+from synapse_app.reactions import gate, phone, steps
+from synapse_app.routing import rules
+
+
+def screen(lease: Lease[Delivery]) -> None:
+    delivery = lease.job
+    if _needs_model(delivery):
+        # It keeps its place in the line, and its count of crashes.
+        place = min(delivery.started_at, timezone.now())
+        lease.release(needs_model=True, due_at=place, crashes=delivery.crashes)
+    else:
+        steps.react(lease)
+
+
+def _needs_model(delivery: Delivery) -> bool:
+    if phone.is_answer(delivery) or gate.objection(delivery):
+        return False
+    if delivery.routed_at or delivery.run_id:
+        return not (delivery.batch and delivery.batch.level)
+    if batches.album_of(delivery):
+        return False
+    # Read once, so that `react` sees the same rules.
+    prefetch_related_objects([delivery.user], "rules")
+    decision = rules.decide(delivery.user.rules.all(), delivery)
+    if decision is None:
+        return True
+    return decision.action == "react" and not (decision.collect and delivery.attempt == 1)
+
+
+queue = replace(
+    steps.queue, handle=screen, lane=Lane.QUICK, while_full=Lane.MODEL, unless="needs_model"
+)

@@ -1,0 +1,71 @@
+"""Gives each IMAP connection a target and a poller, which starts from the folder's end."""
+
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models.signals import post_save, pre_save
+from django.dispatch import receiver
+from django.utils import timezone
+
+from agents.drivers import imap
+from agents.drivers.configs import Mailbox
+from agents.tools import ToolError
+from sessions_app.models import Connection
+from sessions_app.queue.leases import free_connection
+from sessions_app.queue.wakeups import wake
+from synapse_app import wire
+from synapse_app.models import Target
+from synapse_app.models.targets import Poller
+from synapse_app.targets import targets
+
+START_AT_LATEST = timedelta(seconds=30)
+
+
+@receiver(pre_save, sender=Connection)
+def notice_other_folder(instance: Connection, **kwargs: Any) -> None:
+    stored = Connection.objects.filter(pk=instance.pk, kind=Connection.Kind.IMAP).first()
+    if stored and _folder_of(stored) != _folder_of(instance):
+        Poller.objects.filter(target__connection=instance).delete()
+
+
+@receiver(post_save, sender=Connection)
+def watch(instance: Connection, raw: bool, **kwargs: Any) -> None:
+    if raw or instance.kind != Connection.Kind.IMAP:
+        return
+    target = instance.targets.filter(deleted_at=None).first()
+    if target is None:
+        target = Target(
+            user=instance.user,
+            token_ref=instance.name,
+            scheme=wire.Mail.name,
+            connection=instance,
+            is_polled=True,
+        )
+        target.secret = target.sender.new_secret()
+        targets.save(target=target)
+    start = {
+        "cursor": asdict(imap.Position(time.time())),
+        "due_at": timezone.now() + START_AT_LATEST,
+    }
+    poller, is_new = Poller.objects.get_or_create(user=instance.user, target=target, defaults=start)
+    if is_new:
+        transaction.on_commit(lambda: _start_at_end(poller, instance))
+
+
+def _start_at_end(poller: Poller, connection: Connection) -> None:
+    """If the server cannot be asked now, the poller goes by the time at which a mail came."""
+    box, allow_private = Mailbox.model_validate_json(connection.config), connection.user.is_admin
+    free_connection()
+    with suppress(ToolError):
+        poller.cursor = asdict(imap.end_of(box, allow_private=allow_private))
+    Poller.objects.filter(pk=poller.pk, epoch=0).update(cursor=poller.cursor, due_at=timezone.now())
+    wake(Poller)
+
+
+def _folder_of(connection: Connection) -> tuple[str, str, str]:
+    box = Mailbox.model_validate_json(connection.config)
+    return box.host, box.username, box.folder

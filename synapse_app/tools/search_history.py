@@ -1,0 +1,164 @@
+"""`search_history`: lets the agent look through its user's events and conversations."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Q
+
+from agents import prompts
+from agents.text import clip
+from agents.tools import Arguments, Tool, ToolError, parameters
+from sessions_app.conversations import chat
+from sessions_app.models import Message, User
+from sessions_app.toolbox import ToolContext
+from synapse_app.history import search
+from synapse_app.models import Delivery, Status
+from synapse_app.routing.content import content_excerpt, gist
+
+DESCRIPTION = """\
+Search the user's past events, what became of them, and conversations. Gives counts and the \
+newest matches. Every word of the query must occur whole; leave it empty to go by time alone. \
+To read one match, pass its name as open."""
+PARAMETERS = parameters(
+    {},
+    {
+        "query": {"type": "string"},
+        "since": {"type": "string", "description": "A local date or time, such as 2030-01-31."},
+        "until": {"type": "string"},
+        "target": {"type": "string", "description": "The name of the events' source."},
+        "event_type": {"type": "string", "description": "* stands for anything."},
+        "status": {"type": "string", "enum": Status.values},
+        "open": {"type": "string", "description": "Such as event:12 or message:34."},
+    },
+)
+SHOWN = 20
+MOST_COUNTED = 1000
+OPENED_LENGTH = 12_000
+
+
+def tools(context: ToolContext) -> Iterator[Tool]:
+    if not context.may_remember:
+        return
+
+    def run(arguments: Arguments) -> str:
+        chat.mark(context.session, "holds_memory")
+        name = arguments.get("open", "").strip().lower()
+        found = _open(context.user, name) if name else _search(context, arguments)
+        return prompts.framed_history(json.dumps(found, ensure_ascii=False))
+
+    yield Tool(
+        "search_history",
+        DESCRIPTION,
+        PARAMETERS,
+        run,
+        atomic=True,
+        reads_outside_text=True,
+        repeatable=lambda _: True,
+    )
+
+
+def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
+    user, query = context.user, arguments.get("query", "").strip(" *")
+    period = _period(user, arguments)
+    narrowed = _narrowed(arguments)
+    events = Delivery.objects.filter(period, narrowed, user=user).exclude(run=context.run)
+    if query:
+        ids = search.among(events, user, query, most=MOST_COUNTED)
+    else:
+        ids = list(events.order_by("-id").values_list("pk", flat=True)[:MOST_COUNTED])
+    kinds = Delivery.objects.filter(pk__in=ids).values_list("event_type", "status")
+    shown = Delivery.objects.filter(pk__in=ids[:SHOWN]).select_related("target").defer("body")
+    found: dict[str, Any] = {
+        "events": len(ids) if len(ids) < MOST_COUNTED else f"{MOST_COUNTED} or more",
+        "by_type": dict(Counter(clip(kind, 100) for kind, _ in kinds).most_common(SHOWN)),
+        "by_status": Counter(status for _, status in kinds),
+        "newest": [
+            _receipt(user, event, 200) | {"event": gist(event.envelope, 300)}
+            for event in shown.order_by("-id").iterator(chunk_size=5)
+        ],
+    }
+    if query and not narrowed:
+        said = Message.objects.filter(period, session__user=user).exclude(session=context.session)
+        matches = Message.objects.filter(pk__in=search.among(said, user, query, most=SHOWN // 2))
+        found["messages"] = [
+            _turn(user, m, 300) for m in matches.select_related("session").reverse()
+        ]
+    return found
+
+
+def _period(user: User, arguments: Arguments) -> Q:
+    period = Q()
+    for name, lookup in (("since", "created_at__gte"), ("until", "created_at__lt")):
+        if text := arguments.get(name, "").strip().upper():
+            try:
+                moment = datetime.fromisoformat(text)
+                if name == "until" and len(text) == len("2030-01-31"):
+                    moment += timedelta(days=1)
+                period &= Q(
+                    (lookup, moment.replace(tzinfo=moment.tzinfo or user.zone).astimezone(UTC))
+                )
+            except (ValueError, OverflowError):
+                raise ToolError(f"Write {name} like 2030-01-31 or 2030-01-31T09:00.") from None
+    return period
+
+
+def _narrowed(arguments: Arguments) -> Q:
+    narrowed = Q()
+    if target := arguments.get("target", "").strip():
+        narrowed &= Q(target__token_ref__iexact=target)
+    if status := arguments.get("status"):
+        narrowed &= Q(status=status)
+    if (glob := arguments.get("event_type", "").strip()).strip("*"):
+        parts = glob.split("*", 3)
+        narrowed &= Q(event_type__iregex=f"^{'.*'.join(map(re.escape, parts))}$")
+    return narrowed
+
+
+def _open(user: User, name: str) -> dict[str, Any]:
+    parts = re.fullmatch(r"(event|message)?\W*([0-9]{1,15})", name)
+    kind, pk = (parts[1], int(parts[2])) if parts else ("", 0)
+    if kind != "message" and (event := Delivery.objects.filter(user=user, pk=pk).first()):
+        answers = Message.objects.filter(
+            session=event.session_id,
+            role=Message.Role.ASSISTANT,
+            metadata__run_id=event.run_id or 0,
+        )
+        return _receipt(user, event, 2000) | {
+            "answer": clip(answers.values_list("content", flat=True).last() or "", 3000),
+            "notified": [clip(sent.message, 1000) for sent in event.sent_notifications[:5]],
+            "event": json.loads(content_excerpt(event.envelope, OPENED_LENGTH)),
+        }
+    if kind == "message" and (found := Message.objects.filter(session__user=user, pk=pk).first()):
+        shown = (
+            found.session.messages.filter(is_display=True)
+            .exclude(role=Message.Role.TOOL)
+            .exclude(content="")
+        )
+        around = [*reversed(shown.filter(pk__lt=pk).reverse()[:4]), *shown.filter(pk__gte=pk)[:5]]
+        return {"messages": [_turn(user, m, OPENED_LENGTH // len(around)) for m in around]}
+    raise ToolError("There is no such match. Give a name from a search's result.")
+
+
+def _receipt(user: User, event: Delivery, length: int) -> dict[str, Any]:
+    facts = {
+        "name": f"event:{event.pk}",
+        "arrived": f"{user.local(event.created_at):%a %Y-%m-%d %H:%M}",
+        "target": event.target.token_ref,
+        "status": event.status,
+        "reason": event.reason,
+        "understood": clip(event.understood, length),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _turn(user: User, message: Message, length: int) -> dict[str, str]:
+    return {
+        "name": f"message:{message.pk}",
+        "session": str(message.session),
+        "time": f"{user.local(message.created_at):%a %Y-%m-%d %H:%M}",
+        message.role: clip(message.content, length),
+    }

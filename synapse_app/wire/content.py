@@ -1,0 +1,133 @@
+"""Reads a body of any content type, charset and content encoding into a JSON value."""
+
+import base64
+import email
+import email.policy
+import io
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from email.message import Message
+from typing import Any
+from urllib.parse import parse_qsl
+
+from urllib3 import HTTPResponse
+from urllib3.exceptions import DecodeError
+
+from agents.text import clip
+from synapse_app.wire.body import read_json
+from synapse_app.wire.types import Malformed, NotJson, Request, TooLarge
+
+MAX_FIELDS = 1000
+
+_FORM = "application/x-www-form-urlencoded"
+# `curl -d` labels everything as a form, so the text has to begin like one too.
+_FIRST_FIELD = re.compile(r'[^\s=&{"<]+=')
+_TEXTUAL = re.compile(rf"^text/|json$|xml$|^{_FORM}$")
+
+
+def decompress(request: Request) -> bytes:
+    """The body without its Content-Encoding. No more than the limit is ever unpacked."""
+    named = request.header("Content-Encoding").lower().replace(",", " ").split()
+    encodings = [name for name in named if name != "identity"]
+    if not (encodings and request.body):
+        return request.body
+    if unknown := set(encodings).difference(HTTPResponse.CONTENT_DECODERS):
+        raise Malformed(
+            f"The Content-Encoding {clip(unknown.pop(), 40)} is not one of "
+            f"{', '.join(HTTPResponse.CONTENT_DECODERS)}."
+        )
+    headers = {"Content-Encoding": ",".join(encodings)}
+    try:
+        reader = HTTPResponse(io.BytesIO(request.body), headers, preload_content=False)
+        body = reader.read(request.max_bytes + 1)
+    except DecodeError:
+        raise Malformed("The body is not packed as its Content-Encoding says.") from None
+    if len(body) > request.max_bytes:
+        raise TooLarge(f"Unpacked, the body is over the limit of {request.max_bytes:,} bytes.")
+    return body
+
+
+def read_content(request: Request) -> Any:
+    """JSON as it is, a form as its fields, text as `text`, and other bytes as `data_base64`.
+
+    A request without a body is read as the fields of its query.
+    """
+    if not (body := decompress(request)):
+        return _fields(pair for pair in request.query_fields if pair[0].lower() != "token")
+    declared = content_type(request)
+    if declared.get_content_type() == "multipart/form-data":
+        return _multipart(body, declared)
+    if (text := text_of(body, declared)) is None:
+        return _binary(body, declared)
+    # Whatever the declared type: many senders cannot set it.
+    with suppress(NotJson):
+        return read_json(text)
+    if declared.get_content_type() == _FORM and _FIRST_FIELD.match(text):
+        _limit_fields(text.count("&") + 1)
+        charset = declared.get_content_charset() or "utf-8"
+        return _fields(parse_qsl(text.strip(), keep_blank_values=True, encoding=charset))
+    return {"text": text}
+
+
+def content_type(request: Request) -> Message:
+    """The Content-Type header, as the one header of a message that can parse it."""
+    declared = Message()
+    value = request.header("Content-Type") or "application/octet-stream"
+    declared["Content-Type"] = value.encode("ascii", "replace").decode()
+    return declared
+
+
+def text_of(body: bytes, declared: Message) -> str | None:
+    """The body in its declared charset, else as Unicode. None if it is not text."""
+    charset = declared.get_content_charset() or json.detect_encoding(body)
+    errors = "replace" if _TEXTUAL.search(declared.get_content_type()) else "strict"
+    try:
+        return body.decode(charset, errors).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        return None
+    except (LookupError, ValueError):
+        raise Malformed(f"The charset {clip(charset, 40)} is not known.") from None
+
+
+def _binary(body: bytes, declared: Message) -> dict[str, Any]:
+    encoded = base64.b64encode(body).decode()
+    return {"content_type": declared.get_content_type(), "data_base64": encoded}
+
+
+def _multipart(body: bytes, declared: Message) -> dict[str, Any]:
+    _limit_fields(body.count(f"--{declared.get_boundary()}".encode()) - 1)
+    head = f"Content-Type: {declared['Content-Type']}\r\n\r\n".encode()
+    form = email.message_from_bytes(head + body, policy=email.policy.HTTP)
+    if not form.is_multipart():
+        raise Malformed("The multipart body does not have the boundary that Content-Type names.")
+    return _fields(_part(part) for part in form.walk() if not part.is_multipart())
+
+
+def _part(part: Any) -> tuple[str, Any]:
+    name = part.get_param("name", "", header="Content-Disposition")
+    body = part.get_payload(decode=True)
+    text = text_of(body, part)
+    if text is not None and not part.get_filename():
+        return name, text
+    content = _binary(body, part) if text is None else {"text": text}
+    return name, {"filename": part.get_filename("")} | content
+
+
+def _limit_fields(count: int) -> None:
+    if count > MAX_FIELDS:
+        raise Malformed(f"The form has more than {MAX_FIELDS:,} fields.")
+
+
+def _fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A name that is repeated gets a list of its values."""
+    grouped: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        grouped.setdefault(name, []).append(value)
+    fields = {name: values if values[1:] else values[0] for name, values in grouped.items()}
+    # The usual way to put JSON in a form.
+    if isinstance(nested := fields.get("payload"), str) and nested.lstrip().startswith("{"):
+        with suppress(NotJson):
+            fields["payload"] = read_json(nested)
+    return fields

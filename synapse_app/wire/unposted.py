@@ -1,0 +1,19 @@
+"""The sources whose events nobody posts: navi makes or fetches them itself."""
+
+from typing import Any, NoReturn
+
+from synapse_app.wire.scheme import Scheme
+from synapse_app.wire.types import AuthenticationFailed
+
+
+class Unposted(Scheme):
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise AuthenticationFailed("wrong_format", "This target has no webhook.")
+
+    verify = parse = sender_headers = sample_payload = _refuse
+
+
+class Clock(Unposted):
+    name = "clock"
+    label = "navi's clock"
+    hint = "Schedules, follow-ups and expectations make these events."

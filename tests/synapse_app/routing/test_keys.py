@@ -1,0 +1,99 @@
+import pytest
+
+from agents.scripted import route, skip
+from synapse_app.backtests import pins
+from synapse_app.models import Delivery
+from tests import acts
+from tests.factories import TargetFactory
+
+
+def answers(model, key):
+    model.script = lambda prompt: route(session_key=key) if prompt.is_dispatch else "Done."
+
+
+def said_in(bot, chat, **message):
+    update = {"update_id": Delivery.objects.count(), "message": {"chat": {"id": chat}, **message}}
+    acts.post(bot, update)
+    acts.work()
+    return Delivery.objects.latest("id")
+
+
+@pytest.fixture
+def bot(user):
+    return TargetFactory(user=user, scheme="telegram")
+
+
+@pytest.mark.parametrize(
+    ("key", "payload", "is_offered"),
+    [
+        ("ticket:7", {"ticket": {"id": 7}}, True),
+        ("ticket:7", {"subject": "Re: [#7] Printer"}, True),
+        ("ticket:7", {"ticket": {"id": 77}, "kind": "ticket"}, False),
+        ("gh:acme/api#12", {"repo": "acme/api", "number": 13}, False),
+        ("mail:ann@x.example", {"from": "Ann <ANN@X.example>"}, True),
+        ("mail:ann@x.example", {"from": "bob@x.example"}, False),
+        ("заказ:торт", {"text": "Торт готов"}, True),
+    ],
+)
+def test_a_recent_key_is_offered_only_if_it_shares_a_value(target, model, key, payload, is_offered):
+    model.queue(route(session_key=key), "ok", skip())
+    acts.react(target, event_id="first")
+    acts.react(target, payload, event_id="second")
+    assert (f'keys]\n["{key}"]' in model.requests[-1].last) == is_offered
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "Assistant",
+        "...",
+        "N/A",
+        "session_key",
+        "tg:CHAT_ID",
+        "SOURCE:ID",
+        "t:<id>",
+        "t:{id}",
+        "tg:",
+    ],
+)
+def test_a_profile_id_or_a_placeholder_is_no_key(target, model, key):
+    answers(model, key)
+    first, second = acts.react(target), acts.react(target)
+    assert (first.session_key, second.session_key) == ("", "")
+    assert first.session != second.session
+
+
+@pytest.mark.parametrize("key", ["billing", "user:david", '{}:{alertname="x"}', "madrid"])
+def test_a_key_that_the_instructions_may_have_asked_for_stays(target, model, key):
+    answers(model, key)
+    assert acts.react(target).session_key == key
+
+
+@pytest.mark.parametrize("key", ["support", "tg:42", "tg:-42", "tg:42:7", "42 and 43", "assistant"])
+def test_the_dispatcher_never_merges_two_chats(bot, model, key):
+    answers(model, key)
+    topic = {"is_topic_message": True, "message_thread_id": 7}
+    events = [said_in(bot, 42), said_in(bot, -42), said_in(bot, 43), said_in(bot, 42, **topic)]
+    assert len({event.session_id for event in events}) == 4
+    assert said_in(bot, 43).session == events[2].session
+
+
+@pytest.mark.parametrize("key", ["support:42", "tg:42/invoices"])
+def test_a_chat_can_have_a_key_of_the_users_spelling(bot, model, key):
+    answers(model, key)
+    assert said_in(bot, 42).session_key == key
+
+
+def test_a_rule_may_merge_two_chats(bot, model):
+    bot.user.rules.create(action="route", profile_id="assistant", session_key="support")
+    model.queue("ok", "ok", "ok", "ok")
+    assert said_in(bot, 42).session == said_in(bot, 43).session
+
+
+@pytest.mark.parametrize(("key", "given"), [("ticket:7", ""), ("billing", "billing")])
+def test_an_examples_key_is_not_copied_to_an_event_that_lacks_its_values(target, model, key, given):
+    answers(model, key)
+    example = acts.react(target, {"ticket": 7}, event_id="a")
+    pins.pin(delivery=example, action="react", session_key=key, teaches=True)
+    assert acts.react(target, {"ticket": 8}, event_id="b").session_key == given
+    assert acts.react(target, {"ticket": 7}, event_id="c").session_key == key
