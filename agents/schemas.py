@@ -123,7 +123,8 @@ def _plain_keywords(schema: Schema) -> Schema:
     elif choices:
         notes["one of"] = choices
     for keyword in ("minimum", "maximum"):
-        if type(bound := schema.get(keyword)) in (int, float) and abs(bound) < 2**53:
+        bound: Any = schema.get(keyword)
+        if type(bound) in (int, float) and abs(bound) < 2**53:
             kept[keyword] = bound
     kept |= {k: schema[k] for k in _COUNTS if type(schema.get(k)) is int and 0 <= schema[k] < 2**31}
     note = "; ".join(f"{k}: {json.dumps(value, ensure_ascii=False)}" for k, value in notes.items())

@@ -70,7 +70,7 @@ def _call(value: Any) -> ToolCall:
         value = value["function"]
     if not isinstance(value, dict) or value.keys() - {"name", "id", "type", *_ARGUMENT_KEYS}:
         raise ValueError("not a call")
-    arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
+    arguments: Any = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
     if isinstance(arguments, str):
         arguments = _DECODER.decode(arguments)
     if not isinstance(arguments, dict) or not isinstance(value.get("name"), str):

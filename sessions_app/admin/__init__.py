@@ -2,9 +2,9 @@
 
 from django.contrib import admin
 
-from sessions_app.admin import accounts, approvals, connections, sessions, workers
+from sessions_app.admin import accounts, approvals, channels, connections, notes, sessions, workers
 
-__all__ = ["accounts", "approvals", "connections", "sessions", "workers"]
+__all__ = ["accounts", "approvals", "channels", "connections", "notes", "sessions", "workers"]
 
 admin.site.site_header = admin.site.site_title = "navi admin"
 admin.site.index_title = "Administration"

@@ -17,6 +17,7 @@ from sessions_app.models import Approval
 class ApprovalSerializer(ModelSerializer):
     session_id = serializers.UUIDField()
     arguments = serializers.DictField(help_text="Exactly what runs if it is allowed.")
+    reason = serializers.CharField(help_text="What the agent said with the call.")
     newer_events = serializers.IntegerField(
         help_text="Events that have come to its conversation since it was asked."
     )
@@ -32,6 +33,8 @@ class ApprovalSerializer(ModelSerializer):
             "scope",
             "diff",
             "note",
+            "reason",
+            "comment",
             "is_repeat",
             "newer_events",
             "status",
@@ -52,13 +55,21 @@ class ApprovalQuery(serializers.Serializer[Any]):
 
 class Answer(serializers.Serializer[Any]):
     decision = ChoiceField(approvals.Decision.values)
+    comment = serializers.CharField(
+        required=False, allow_blank=True, help_text="With `deny`, a correction for the model."
+    )
+    fixed = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False),
+        required=False,
+        help_text="With `always`, for an MCP tool: the arguments that later calls must share.",
+    )
 
 
 class Approvals(OwnerMixin, GenericViewSet[Approval]):
     serializer_class = ApprovalSerializer
 
     def get_queryset(self) -> QuerySet[Approval]:
-        return approvals.with_newer_events(self.user.approvals.all())
+        return approvals.with_newer_events(self.user.approvals.select_related("call__message"))
 
     @extend_schema(summary="List approvals", parameters=[ApprovalQuery])
     def list(self, request: Request) -> Response:

@@ -86,6 +86,9 @@ class OfferedToolSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     description = serializers.CharField(allow_blank=True)
     safe = serializers.BooleanField(help_text="It is among the connection's `safe_tools`.")
+    offered = serializers.BooleanField(help_text="The agent gets it.")
+    tokens = serializers.IntegerField(help_text="What it adds to a model call.")
+    flaw = serializers.CharField(allow_blank=True, help_text="Why it is left out, if it must be.")
 
 
 class ConnectionTestSerializer(serializers.Serializer[Any]):

@@ -58,6 +58,13 @@ class NewestFirst(BasePagination):
         }
 
 
+def window_of(request: Request) -> tuple[int | None, int]:
+    """For a list in the order of its ids: the id that this page starts below, and the rows read."""
+    query = read_query(request, PageQuery)
+    before = int(_read_cursor(query["cursor"], request)[1]) if "cursor" in query else None
+    return before, query["limit"] + 1
+
+
 class InOrder(NewestFirst):
     """For a short list that is not in the database."""
 

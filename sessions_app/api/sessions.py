@@ -53,7 +53,7 @@ class SessionDetailSerializer(SessionSerializer):
     )
 
     class Meta(SessionSerializer.Meta):
-        fields = [*SessionSerializer.Meta.fields, "run", "messages", "context"]
+        fields = [*SessionSerializer.Meta.fields, "summary", "run", "messages", "context"]
 
     @extend_schema_field(RunSerializer(allow_null=True))
     def get_run(self, session: Session) -> Any:
@@ -86,7 +86,7 @@ class StoppedSerializer(serializers.Serializer[Any]):
 
 
 class Sessions(OwnerMixin, GenericViewSet[Session]):
-    serializer_class = SessionSerializer
+    serializer_class: type[ModelSerializer] = SessionSerializer
     ordering = "-last_active"
 
     def get_queryset(self) -> QuerySet[Session]:
@@ -134,6 +134,15 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
         """The answer comes on the session's WebSocket. 409 while a run is active."""
         message = chat.send(session=self.get_object(), **self.read_body(NewMessage))
         return Response(MessageSerializer(message).data, 202)
+
+    @extend_schema(
+        summary="List a session's turns, the hidden ones too",
+        responses=MessageSerializer(many=True),
+    )
+    @messages.mapping.get
+    def list_messages(self, request: Request, pk: str) -> Response:
+        self.serializer_class, self.ordering = MessageSerializer, "-pk"
+        return page_of(self, self.get_object().messages.all())
 
     @extend_schema(summary="Stop the active run", request=None, responses=StoppedSerializer)
     @action(detail=True, methods=["post"])

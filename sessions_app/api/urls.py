@@ -1,6 +1,8 @@
 from sessions_app.api import (
     approvals,
+    channels,
     connections,
+    notes,
     notifications,
     profiles,
     push_subscriptions,
@@ -9,6 +11,8 @@ from sessions_app.api import (
 
 urlpatterns = [
     *approvals.urlpatterns,
+    *channels.urlpatterns,
+    *notes.urlpatterns,
     *connections.urlpatterns,
     *notifications.urlpatterns,
     *profiles.urlpatterns,

@@ -1,20 +1,24 @@
 """What every view of the API builds on."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.urls import URLPattern, URLResolver
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
-from rest_framework.viewsets import ViewSetMixin
+from rest_framework.viewsets import ModelViewSet, ViewSetMixin
 
 from sessions_app.api.parsers import read_query
 from sessions_app.models import User
+
+M = TypeVar("M", bound=Model)
+V = TypeVar("V", bound=type[APIView])
 
 
 # A view of the caller's own objects. A docstring here would describe every route in the schema.
@@ -40,6 +44,21 @@ class OwnerMixin(APIView):
 
     def read_query(self, shape: type[Serializer[Any]]) -> dict[str, Any]:
         return read_query(self.request, shape)
+
+
+class Collection(OwnerMixin, ModelViewSet[M]):
+    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
+
+
+def summaries(one: str, many: str) -> Callable[[V], V]:
+    """Names a Collection's five routes in the schema."""
+    return extend_schema_view(
+        list=extend_schema(summary=f"List {many}"),
+        create=extend_schema(summary=f"Add {one}"),
+        retrieve=extend_schema(summary=f"Read {one}"),
+        partial_update=extend_schema(summary=f"Change {one}"),
+        destroy=extend_schema(summary=f"Delete {one}"),
+    )
 
 
 def page_of(view: GenericAPIView[Any], rows: QuerySet[Any] | Sequence[Any]) -> Response:

@@ -150,19 +150,13 @@ def _take_over(call: ToolCall, arguments: Arguments, consent: Consent) -> Approv
     return None
 
 
-def takes_conditions(approval: Approval) -> bool:
-    """Only an MCP tool's grant covers calls with any arguments."""
-    kinds = (Connection.Kind.MCP_HTTP, Connection.Kind.MCP_STDIO)
-    return approval.connection is not None and approval.connection.kind in kinds
-
-
 def decide(
     *, approval: Approval, decision: str, comment: str = "", fixed: Iterable[str] | None = None
 ) -> None:
     """With "always", `fixed` names the arguments that later calls must share with this one."""
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
-    if fixed is not None and not (decision == Decision.ALWAYS and takes_conditions(approval)):
+    if fixed is not None and not (decision == Decision.ALWAYS and approval.takes_conditions):
         raise Refusal("Only “always” for an MCP tool can fix arguments.", field="fixed")
     condition = None if fixed is None else Condition.fixing(fixed, of=approval.arguments)
     comment = unix_newlines(storable(comment)).strip()

@@ -7,6 +7,7 @@ A session that has no conversation key is locked by its own row instead.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 from django.db import connection
 from django.utils import timezone
@@ -40,7 +41,7 @@ def lock(session: Session) -> Iterator[None]:
     """A transaction in which nobody else changes this session or its conversation."""
     with locks.writing():
         if connection.features.has_select_for_update:
-            model = Conversation if session.conversation_id else Session
+            model: Any = Conversation if session.conversation_id else Session
             row = model.objects.filter(pk=session.conversation_id or session.pk)
             row.select_for_update(no_key=True).exists()
         yield

@@ -22,7 +22,7 @@ BATCH_SECONDS = 0.03
 SEND_TIMEOUT = 2
 
 Frame = dict[str, Any]
-Topic = Literal["deliveries", "sessions", "approvals", "backtests"]
+Topic = Literal["deliveries", "sessions", "approvals", "backtests", "timers"]
 
 
 def group_of(user_id: int) -> str:

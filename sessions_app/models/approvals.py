@@ -46,6 +46,12 @@ class Approval(models.Model):
         return f"Approval of {self.tool}"
 
     @property
+    def takes_conditions(self) -> bool:
+        """Only an MCP tool's grant covers calls with any arguments."""
+        kinds = (Connection.Kind.MCP_HTTP, Connection.Kind.MCP_STDIO)
+        return self.connection is not None and self.connection.kind in kinds
+
+    @property
     def reason(self) -> str:
         """What the agent said as it made the call."""
         return self.call.message.content

@@ -37,3 +37,7 @@ class Note(models.Model):
 
     def __str__(self) -> str:
         return clip(self.text, 80)
+
+    @property
+    def version(self) -> str:
+        return (self.deleted_at or self.updated_at).isoformat()

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 
 from agents.text import clip
@@ -61,6 +63,14 @@ class Notification(models.Model):
         lines = self.message.split("\n")
         more = "…" if len(lines) > self.PREVIEW_LINES else ""
         return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
+
+    @property
+    def pushes(self) -> "models.QuerySet[Any]":
+        return self.copies.filter(transport="push").order_by("id")
+
+    @property
+    def channel_copies(self) -> "models.QuerySet[Any]":
+        return self.copies.exclude(transport="push").select_related("channel").order_by("id")
 
     @property
     def url(self) -> str:

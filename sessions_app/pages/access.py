@@ -1,6 +1,11 @@
 """What every page shares: who is asking, and how a refusal gets onto a form."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
@@ -21,3 +26,18 @@ def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
 
 def status_of(refusal: Refusal) -> int:
     return 409 if isinstance(refusal, Conflict) else 400
+
+
+@contextmanager
+def refusal_as_message(request: HttpRequest) -> Iterator[None]:
+    """For a button, which has no form to show a refusal on."""
+    try:
+        yield
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+
+
+def offer(form: forms.BaseForm, name: str, choices: Iterable[tuple[Any, str]]) -> None:
+    field = form.fields[name]
+    assert isinstance(field, forms.ChoiceField)
+    field.choices = [(str(value), label) for value, label in choices]

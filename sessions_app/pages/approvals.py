@@ -2,20 +2,22 @@
 
 import hashlib
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBadRequest
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
 from agents.text import clip
-from sessions_app.consent import approvals
+from sessions_app.consent import approvals, previews
+from sessions_app.consent.conditions import Condition
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval
-from sessions_app.pages.access import UserRequest, status_of
+from sessions_app.pages.access import UserRequest, refusal_as_message, status_of
 
 PAGE_SIZE = 25
 
@@ -51,7 +53,9 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
     if decision not in approvals.Decision.values:
         return HttpResponseBadRequest()
     try:
-        approvals.decide(approval=approval, decision=decision)
+        approvals.decide(
+            approval=approval, decision=decision, comment=request.POST.get("comment", "")
+        )
     except Refusal as refusal:
         context = {"approval": approval, "refusal": refusal}
         return render(request, "approvals/card.html", context, status=status_of(refusal))
@@ -60,12 +64,37 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
     return trigger_client_event(response, "toast", {"message": message, "level": "success"})
 
 
+@login_required
+def narrow(request: UserRequest, pk: int) -> HttpResponse:
+    """Always allow, with some of the call's arguments fixed."""
+    approval = get_object_or_404(_own(request), pk=pk)
+    sent = request.POST or request.GET
+    fixed = [name for name in approval.arguments if not sent or name in sent.getlist("fixed")]
+    if request.method == "POST":
+        with refusal_as_message(request):
+            approvals.decide(approval=approval, decision=approvals.Decision.ALWAYS, fixed=fixed)
+            messages.success(request, f"Allowed: {clip(approval.summary, 80)}")
+        return redirect("approvals")
+    condition = Condition.fixing(fixed, of=approval.arguments)
+    context = {
+        "approval": approval,
+        "fixed": fixed,
+        "past_calls": previews.of_condition(approval=approval, condition=condition),
+    }
+    return render(
+        request, "approvals/past_calls.html" if request.htmx else "approvals/narrow.html", context
+    )
+
+
 def _own(request: UserRequest) -> QuerySet[Approval]:
-    return approvals.with_newer_events(request.user.approvals.select_related("session"))
+    return approvals.with_newer_events(
+        request.user.approvals.select_related("session", "call__message", "connection")
+    )
 
 
 urlpatterns = [
     path("approvals", pending, name="approvals"),
     path("approvals/answered", answered, name="approvals-answered"),
     path("approvals/<int:pk>", decide, name="approval-decide"),
+    path("approvals/<int:pk>/narrow", narrow, name="approval-narrow"),
 ]

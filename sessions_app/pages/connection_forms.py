@@ -1,9 +1,11 @@
 """A form for each kind of connection. The drivers' configs do the checking and give the help."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from django import forms
 
+from agents.drivers import ssh_patterns
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
 from sessions_app.models import Connection, User
@@ -63,17 +65,17 @@ class ConnectionForm(EditForm, forms.Form):
         for name in self._settings:
             described = self._model.model_fields[name]
             self.fields[name].help_text = described.description or ""
-            if isinstance(described.default, int):
+            if isinstance(described.default, int | str):
                 self.initial[name] = described.default
         for name in self._model.CREDENTIALS:
             # A credential is never sent back, so after an error the browser keeps what was typed.
             self.fields[name].widget.attrs["hx-preserve"] = "true"
         stored = self._show(connection) if connection else []
-        if not stored or self.kind == Kind.TELEGRAM:
+        if not stored or self._model.model_fields[self._model.CREDENTIALS[0]].is_required():
             del self.fields["forget"]
         credentials_end = self._settings.index(self._model.CREDENTIALS[-1]) + 1
         before, after = self._settings[:credentials_end], self._settings[credentials_end:]
-        self.order_fields(["name", *before, "forget", *after, "profiles"])
+        self.order_fields(["name", *before, "forget", *after, "diagnostics", "profiles"])
 
     def as_arguments(self) -> dict[str, Any]:
         """For `connections.create` and `update`. A blank credential is an omitted one."""
@@ -83,7 +85,7 @@ class ConnectionForm(EditForm, forms.Form):
             for name in self._settings
             if typed[name] or typed.get("forget") or name not in self._model.CREDENTIALS
         }
-        return {"name": typed["name"], "config": config, "profiles": typed["profiles"]}
+        return {"name": typed["name"], "config": config, "profiles": typed.get("profiles")}
 
     def _offer_profiles(self, user: User) -> None:
         suited = connections.suited_profiles(user, self.kind)
@@ -91,6 +93,8 @@ class ConnectionForm(EditForm, forms.Form):
         assert isinstance(field, forms.MultipleChoiceField)
         field.choices = [(p.id, f"{p.name}\n{p.description}") for p in suited]
         self.initial["profiles"] = [profile.id for profile in suited]
+        if not suited:
+            del self.fields["profiles"]
 
     def _show(self, connection: Connection) -> list[str]:
         config = connections.config_of(connection)
@@ -107,6 +111,7 @@ class TelegramForm(ConnectionForm):
 
     token = secret_line("Bot token")
     allowed_chats = lines("Allowed chats")
+    owner_id = forms.IntegerField(label="Your account's id, if you know it", required=False)
 
 
 class HostKeyForm(forms.Form):
@@ -123,6 +128,28 @@ class SshForm(ConnectionForm, HostKeyForm):
     password = secret_line("Password")
     time_limit = forms.IntegerField()
     safe_commands = lines("Safe commands, one a line", placeholder="uptime\ndf -h")
+    safe_patterns = lines("Safe patterns, one a line", placeholder="systemctl status *")
+    diagnostics = forms.BooleanField(
+        label="Add a reviewed set of read-only diagnostics",
+        required=False,
+        help_text=" · ".join(ssh_patterns.DIAGNOSTICS),
+    )
+
+    @staticmethod
+    def patterns_in(typed: Mapping[str, Any]) -> list[str]:
+        own = [line for line in typed.get("safe_patterns", "").splitlines() if line.strip()]
+        return [
+            *dict.fromkeys([*own, *(ssh_patterns.DIAGNOSTICS if typed.get("diagnostics") else ())])
+        ]
+
+    def as_arguments(self) -> dict[str, Any]:
+        arguments = super().as_arguments()
+        arguments["config"]["safe_patterns"] = self.patterns_in(self.cleaned_data)
+        return arguments
+
+    @property
+    def starred_commands(self) -> list[str]:
+        return [line for line in (self["safe_commands"].value() or "").splitlines() if "*" in line]
 
     @property
     def pinned_fingerprint(self) -> str:
@@ -147,6 +174,35 @@ class McpStdioForm(ConnectionForm):
     time_limit = forms.IntegerField()
 
 
+class HttpForm(ConnectionForm):
+    kind = Kind.HTTP
+
+    url = line("Base URL", placeholder="https://api.example.com/v1", inputmode="url")
+    headers = secret_lines("Headers, one a line", placeholder="Authorization: Bearer …")
+    description = lines("Description")
+    time_limit = forms.IntegerField()
+
+
+class SlackForm(ConnectionForm):
+    kind = Kind.SLACK
+
+    token = secret_line("Bot token")
+    team_id = line("Workspace", required=False)
+
+
+class MailboxForm(ConnectionForm):
+    kind = Kind.IMAP
+
+    host = line("Server", placeholder="imap.example.com")
+    port = forms.IntegerField()
+    security = forms.ChoiceField(choices={"tls": "TLS", "starttls": "STARTTLS", "none": "None"})
+    username = line("Username")
+    password = secret_line("Password")
+    folder = line("Folder")
+    interval = forms.IntegerField()
+
+
 FORMS: dict[str, type[ConnectionForm]] = {
-    form.kind: form for form in (TelegramForm, SshForm, McpHttpForm, McpStdioForm)
+    form.kind: form
+    for form in (TelegramForm, SshForm, McpHttpForm, McpStdioForm, HttpForm, SlackForm, MailboxForm)
 }

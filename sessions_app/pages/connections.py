@@ -11,13 +11,14 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from agents.drivers import ssh_patterns
 from agents.drivers.configs import McpServer
 from sessions_app.connections import checks, connections
-from sessions_app.connections.checks import OfferedTool
+from sessions_app.consent import previews
 from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Connection
-from sessions_app.pages.access import UserRequest, show_refusal
-from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyForm
+from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
+from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyForm, SshForm
 
 
 @login_required
@@ -60,8 +61,10 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
         "connections/detail.html",
         form,
         connection=connection,
+        config=connections.config_of(connection).shown(),
+        source=connection.targets.filter(deleted_at=None).first(),
         usable=connections.may_use(request.user, connection.kind),
-        tools=[OfferedTool(name, "", safe=True) for name in _safe_tools(connection)],
+        tools=[{"name": name, "safe": True} for name in _safe_tools(connection)],
     )
 
 
@@ -109,6 +112,33 @@ def mark_safe_tools(request: UserRequest, pk: int) -> HttpResponse:
         messages.error(request, str(refusal))
         return redirect("connection", pk)
     return saved(request, connection)
+
+
+@login_required
+@require_POST
+def choose_offered_tools(request: UserRequest, pk: int) -> HttpResponse:
+    connection = owned(request, pk)
+    ticked, listed = (sorted(request.POST.getlist(name)) for name in ("offered_tools", "listed"))
+    with refusal_as_message(request):
+        connections.update(
+            connection=connection, config={"offered_tools": None if ticked == listed else ticked}
+        )
+        return saved(request, connection)
+    return redirect("connection", pk)
+
+
+@login_required
+@require_POST
+def try_patterns(request: UserRequest, pk: int) -> HttpResponse:
+    connection = get_object_or_404(request.user.connections, pk=pk, kind=Connection.Kind.SSH)
+    try:
+        patterns = [*map(ssh_patterns.clean_pattern, SshForm.patterns_in(request.POST))]
+        context: dict[str, Any] = {
+            "past_calls": previews.of_patterns(connection=connection, patterns=patterns)
+        }
+    except ValueError as error:
+        context = {"refusal": error}
+    return render(request, "approvals/past_calls.html", context)
 
 
 @login_required
@@ -176,5 +206,11 @@ urlpatterns = [
     path("settings/connections/<int:pk>", detail, name="connection"),
     path("settings/connections/<int:pk>/test", test, name="connection-test"),
     path("settings/connections/<int:pk>/safe-tools", mark_safe_tools, name="connection-safe-tools"),
+    path(
+        "settings/connections/<int:pk>/offered-tools",
+        choose_offered_tools,
+        name="connection-offered-tools",
+    ),
+    path("settings/connections/<int:pk>/patterns", try_patterns, name="connection-patterns"),
     path("settings/connections/<int:pk>/delete", delete, name="connection-delete"),
 ]

@@ -26,7 +26,12 @@ REPEAT_IGNORED = "That was sent twice. navi ignored the repeat."
 
 
 class PageMiddleware(MiddlewareMixin):
+    def process_request(self, request: UserRequest) -> None:
+        if request.path.startswith("/app/") and request.user.is_authenticated:
+            timezone.activate(request.user.zone)
+
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        timezone.deactivate()
         if not request.path.startswith(PAGES):
             return response
         if request.method == "POST" and _asks_to_sign_in(response):

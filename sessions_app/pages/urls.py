@@ -1,10 +1,12 @@
 from sessions_app.pages import (
     account,
     approvals,
+    channels,
     connections,
     first_run,
     installable,
     login,
+    notes,
     notifications,
     sessions,
 )
@@ -12,6 +14,8 @@ from sessions_app.pages import (
 urlpatterns = [
     *account.urlpatterns,
     *approvals.urlpatterns,
+    *channels.urlpatterns,
+    *notes.urlpatterns,
     *connections.urlpatterns,
     *first_run.urlpatterns,
     *installable.urlpatterns,

@@ -2,7 +2,7 @@
 import { connect } from "./socket.js";
 import { toast } from "./toast.js";
 
-const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "notifications"];
+const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "timers", "notifications"];
 const THROTTLE_MS = 1000;
 
 /** The first change is announced at once, and the last of a burst is never dropped. */

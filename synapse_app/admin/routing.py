@@ -19,6 +19,7 @@ class RuleAdmin(OwnedAdmin):
     fields = (
         *("account", "name", "position", "is_active", "event_type", "condition"),
         *("action", "profile_id", "session_key", "task", "level"),
+        *("target", "when_busy", "wait_seconds", "max_wait_seconds", "collect_cron"),
     )
 
 

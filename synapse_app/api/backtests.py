@@ -97,6 +97,9 @@ class ReportSerializer(serializers.Serializer[Any]):
     uncompared = ComparedCaseSerializer(many=True)
     pins = PinResultSerializer(many=True)
     pin_summary = serializers.CharField()
+    runs_saved = serializers.IntegerField(
+        help_text="By collecting events, beyond what is saved now."
+    )
 
 
 class BacktestSerializer(ModelSerializer):

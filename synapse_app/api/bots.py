@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -9,7 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.connections import ConnectionSerializer, profiles_field
+from sessions_app.api.fields import ChoiceField
 from sessions_app.api.views import OwnerMixin
+from sessions_app.models import Connection
+from synapse_app.models import Target
 from synapse_app.targets import bots
 
 
@@ -27,11 +31,28 @@ class NewBot(serializers.Serializer[Any]):
     queue = serializers.BooleanField(
         default=False, help_text="Also set `when_busy` to `queue`, which suits chats."
     )
+    mode = ChoiceField(
+        bots.Mode.values, required=False, help_text="By default `webhook` if navi has a public URL."
+    )
+    owner_id = serializers.IntegerField(
+        min_value=1,
+        required=False,
+        allow_null=True,
+        help_text="Your own Telegram account. It makes the bot a channel.",
+    )
+
+
+class PairingSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField(help_text="Whoever opens it first becomes the bot's owner.")
 
 
 class BotSerializer(serializers.Serializer[Any]):
     connection = ConnectionSerializer()
     target_id = serializers.UUIDField(source="pk")
+    mode = serializers.SerializerMethodField()
+
+    def get_mode(self, target: Target) -> str:
+        return bots.Mode.POLLING if target.is_polled else bots.Mode.WEBHOOK
 
 
 class Bots(OwnerMixin):
@@ -42,9 +63,26 @@ class Bots(OwnerMixin):
         responses={201: BotSerializer},
     )
     def post(self, request: Request) -> Response:
-        """Makes its connection and target, and registers its webhook. All of it or nothing."""
+        """Makes its connection and target, and its webhook or poller. All of it or nothing."""
         target = bots.connect(user=self.user, **self.read_body(NewBot))
         return Response(BotSerializer(target).data, 201)
 
 
-urlpatterns = [path("telegram-bots", Bots.as_view(), name="api-telegram-bots")]
+class Pairing(OwnerMixin):
+    @extend_schema(
+        summary="Make a one-time link that pairs a bot with your Telegram account",
+        tags=["connections"],
+        request=None,
+        responses=PairingSerializer,
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        connection = get_object_or_404(self.user.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
+        return Response(
+            {"url": bots.pairing_link(connection=connection)}, headers={"Cache-Control": "no-store"}
+        )
+
+
+urlpatterns = [
+    path("telegram-bots", Bots.as_view(), name="api-telegram-bots"),
+    path("connections/<int:pk>/pair", Pairing.as_view(), name="api-connections-pair"),
+]

@@ -9,14 +9,20 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, IdField
-from sessions_app.api.pagination import MAX_LIMIT
+from sessions_app.api.pagination import MAX_LIMIT, window_of
 from sessions_app.api.views import OwnerMixin, page_of, routes
 from synapse_app import replay
 from synapse_app.api.receipts import DeliveryDetailSerializer, DeliverySerializer
+from synapse_app.history import search
 from synapse_app.models import Delivery, Reason, Status
 
 
 class DeliveryQuery(serializers.Serializer[Any]):
+    q = serializers.CharField(
+        required=False,
+        max_length=500,
+        help_text="Whole words, anywhere in the event or its receipt.",
+    )
     status = ChoiceField(Status.values, required=False)
     reason = ChoiceField(Reason.values, required=False)
     event_id = serializers.CharField(required=False, help_text="Exactly as the sender wrote it.")
@@ -69,7 +75,14 @@ class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
             # An id may itself begin or end with a space.
             spellings = {event_id, request.GET.get("event_id", event_id)}
             query["event_id_digest__in"] = [Delivery.digest_of(text) for text in spellings]
-        return page_of(self, self.get_queryset().filter(**query))
+        words = query.pop("q", "")
+        chosen = self.get_queryset().filter(**query)
+        if words:
+            before, most = window_of(request)
+            chosen = chosen.filter(
+                pk__in=search.among(chosen, self.user, words, most=most, before=before)
+            )
+        return page_of(self, chosen)
 
     @extend_schema(summary="Read a delivery and its receipt", responses=DeliveryDetailSerializer)
     def retrieve(self, request: Request, pk: str) -> Response:

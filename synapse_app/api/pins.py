@@ -3,12 +3,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
-from rest_framework import viewsets
 from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.errors import ErrorSerializer
 from sessions_app.api.fields import IdField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.api.views import Collection, routes
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Pin
 
@@ -42,10 +41,8 @@ class NewPinSerializer(PinSerializer):
     partial_update=extend_schema(summary="Change a pin"),
     destroy=extend_schema(summary="Remove a pin"),
 )
-class PinViewSet(OwnerMixin, viewsets.ModelViewSet[Pin]):
+class PinViewSet(Collection[Pin]):
     """A pin says how one event should be routed. Every backtest checks it."""
-
-    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
 
     def get_serializer_class(self) -> type[PinSerializer]:
         return NewPinSerializer if self.action == "create" else PinSerializer

@@ -18,11 +18,22 @@ class PushOutcomeSerializer(ModelSerializer):
         fields = ["status", "detail"]
 
 
+class ChannelCopySerializer(ModelSerializer):
+    channel_id = serializers.IntegerField(allow_null=True)
+    kind = serializers.CharField(source="transport")
+    name = serializers.CharField(source="place")
+
+    class Meta:
+        model = OutboxMessage
+        fields = ["channel_id", "kind", "name", "status", "detail"]
+
+
 class SentNotificationSerializer(NotificationSerializer):
     pushes = PushOutcomeSerializer(many=True, help_text="One for each device.")
+    channels = ChannelCopySerializer(source="channel_copies", many=True)
 
     class Meta(NotificationSerializer.Meta):
-        fields = [*NotificationSerializer.Meta.fields, "pushes"]
+        fields = [*NotificationSerializer.Meta.fields, "pushes", "channels"]
 
 
 class HubEventSerializer(ModelSerializer):

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -10,12 +10,13 @@ from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.fields import IdField, ModelSerializer
 from sessions_app.api.pagination import InOrder
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import Collection, page_of, routes
 from synapse_app.models import Rule
 from synapse_app.routing import rulebook, suggested_rules
 
 
 class RuleSerializer(ModelSerializer):
+    target_id = serializers.UUIDField(required=False, allow_null=True, help_text="Null is any.")
     position = serializers.IntegerField(
         min_value=0,
         required=False,
@@ -37,6 +38,7 @@ class EvidenceSerializer(serializers.Serializer[Any]):
 
 
 class SuggestedRuleSerializer(ModelSerializer):
+    target_id = serializers.UUIDField(allow_null=True)
     evidence = EvidenceSerializer()
 
     class Meta:
@@ -52,11 +54,10 @@ class SuggestedRuleSerializer(ModelSerializer):
     partial_update=extend_schema(summary="Change or move a rule"),
     destroy=extend_schema(summary="Delete a rule"),
 )
-class RuleViewSet(OwnerMixin, viewsets.ModelViewSet[Rule]):
+class RuleViewSet(Collection[Rule]):
     """Rules decide on an event before the dispatcher is asked. The first match wins."""
 
     serializer_class = RuleSerializer
-    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
     ordering = "position"
 
     def get_queryset(self) -> QuerySet[Rule]:

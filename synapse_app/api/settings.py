@@ -27,6 +27,15 @@ class SettingsSerializer(ModelSerializer):
         max_length=instructions.MAX_REASON_LENGTH,
         help_text="Why a document changed. It is kept with the new version.",
     )
+    time_zone = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=64,
+        help_text="Such as Europe/Berlin. Empty is the server's.",
+    )
+    quiet_hours = serializers.CharField(
+        required=False, allow_blank=True, max_length=30, help_text="Such as 22:00-07:00, or empty."
+    )
     source_ready = serializers.SerializerMethodField(help_text="navi can send events to the hub.")
     tokens_spent_today = serializers.SerializerMethodField(help_text="What the budget counts.")
     tokens_allowed_today = serializers.SerializerMethodField(
@@ -41,6 +50,8 @@ class SettingsSerializer(ModelSerializer):
             "completion_notify",
             "reaction_session_ttl_minutes",
             "when_busy",
+            "time_zone",
+            "quiet_hours",
             "instructions",
             "instructions_version",
             "dispatcher_instructions",

@@ -13,14 +13,22 @@ from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of, routes
 from synapse_app import wire
 from synapse_app.inbound import rejected
-from synapse_app.models import RefusedRequest, Target
+from synapse_app.models import Poller, RefusedRequest, Target, WhenBusy
 from synapse_app.targets import targets
 
 MINUTE = timedelta(minutes=1)
 LONGEST_GRACE = timedelta(days=30)
 
 
+class PollerSerializer(ModelSerializer):
+    class Meta:
+        model = Poller
+        fields = ["worked_at", "problem"]
+
+
 class TargetSerializer(ModelSerializer):
+    scheme = ChoiceField(list(wire.SOURCES))
+    polling = PollerSerializer(source="poller", allow_null=True)
     url = serializers.SerializerMethodField(help_text="Where the sender posts.")
     options = serializers.DictField()
 
@@ -34,6 +42,10 @@ class TargetSerializer(ModelSerializer):
             "options",
             "is_active",
             "is_bot",
+            "is_polled",
+            "polling",
+            "when_busy",
+            "shares_memory",
             "previous_valid_until",
             "created_at",
         ]
@@ -60,7 +72,16 @@ class TargetFields(serializers.Serializer[Any]):
         required=False, allow_blank=True, help_text="Omit it from a new target to get one made."
     )
     scheme = ChoiceField(list(wire.SCHEMES), required=False, help_text="At first, `synapse`.")
-    options = serializers.DictField(required=False, help_text="How an `hmac` sender signs.")
+    options = serializers.DictField(required=False, help_text="For `bearer` and `hmac`.")
+    when_busy = ChoiceField(
+        WhenBusy.values,
+        required=False,
+        allow_blank=True,
+        help_text="Empty follows the user's setting.",
+    )
+    shares_memory = serializers.BooleanField(
+        required=False, help_text="Runs that answer its chats may read notes and history."
+    )
     is_active = serializers.BooleanField(required=False)
 
 

@@ -8,6 +8,7 @@ from synapse_app.api import (
     rules,
     settings,
     targets,
+    timers,
     versions,
 )
 
@@ -21,5 +22,6 @@ urlpatterns = [
     *rules.urlpatterns,
     *settings.urlpatterns,
     *targets.urlpatterns,
+    *timers.urlpatterns,
     *versions.urlpatterns,
 ]

@@ -9,6 +9,7 @@ from sessions_app.errors import Refusal
 from sessions_app.live import stream
 from sessions_app.models import User
 from sessions_app.providers import catalogue
+from synapse_app import replay
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
 from synapse_app.routing import examples
@@ -47,6 +48,14 @@ def pin(
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(user.pk, "backtests")
         return user.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+
+
+def pin_and_replay(*, delivery: Delivery, confirm: bool = False, **fields: Any) -> Pin:
+    """Correct an event's routing and route it anew. If the replay is refused, nothing is pinned."""
+    with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
+        corrected = pin(delivery=delivery, **fields)
+        replay.replay(delivery=delivery, from_start=True, confirm=confirm)
+    return corrected
 
 
 def update(*, pin: Pin, **changes: Any) -> Pin:

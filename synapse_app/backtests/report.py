@@ -149,7 +149,10 @@ def _changes(compared: Sequence[Tried]) -> list[Change]:
     for each in compared:
         aspects: list[str] = []
         leaves = joins = 0
-        if each.before.action != each.after.action:
+        if (each.before.action, bool(each.before.collect)) != (
+            each.after.action,
+            bool(each.after.collect),
+        ):
             aspects.append(Aspect.ACTION)
         elif each.after.action == Action.REACT:
             if each.before.profile_id != each.after.profile_id:

@@ -26,6 +26,10 @@ def clean_zone(typed: str) -> str:
     return _zones().get(name, "")
 
 
+def zone_names() -> list[str]:
+    return sorted(_zones().values())
+
+
 def clean_cron(typed: str, *, field: str = "cron") -> str:
     if not (cron := " ".join(typed.split())):
         return ""
@@ -81,7 +85,7 @@ def cron_in_words(cron: str) -> str:
 
 def span_in_words(span: timedelta) -> str:
     """Its two largest units, such as "2 hours 5 minutes"."""
-    parts, seconds = [], round(span.total_seconds())
+    parts, seconds = list[str](), round(span.total_seconds())
     for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)):
         count, seconds = divmod(seconds, size)
         if count or parts:

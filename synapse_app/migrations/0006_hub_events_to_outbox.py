@@ -1,11 +1,13 @@
 """Copies the hub's events into the one outbox. They keep their ids, which receipts cite."""
 
+from typing import Any
+
 from django.core.management.color import no_style
 from django.db import migrations
 from django.db.models import F, Max
 
 
-def copy(apps, schema_editor):
+def copy(apps: Any, schema_editor: Any) -> None:
     OutboxEvent = apps.get_model("synapse_app", "OutboxEvent")
     OutboxMessage = apps.get_model("sessions_app", "OutboxMessage")
     if not OutboxEvent.objects.exists():

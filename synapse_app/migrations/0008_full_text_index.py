@@ -1,5 +1,7 @@
 """Each database's own full-text index, over words that navi has split and folded."""
 
+from typing import Any
+
 from django.db import migrations
 
 TABLES = ("synapse_app_deliverywords", "synapse_app_messagewords")
@@ -21,7 +23,7 @@ STATEMENTS = {
 }
 
 
-def create(apps, schema_editor):
+def create(apps: Any, schema_editor: Any) -> None:
     for table in TABLES:
         for statement in STATEMENTS[schema_editor.connection.vendor]:
             schema_editor.execute(statement.format(table=table))

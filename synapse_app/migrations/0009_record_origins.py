@@ -1,11 +1,13 @@
 """Records, for what is already stored, whose words it holds and that search has to read it."""
 
+from typing import Any
+
 from django.db import migrations
 from django.db.models import Q
 
 
-def record(apps, schema_editor):
-    def rows(label):
+def record(apps: Any, schema_editor: Any) -> None:
+    def rows(label: str) -> Any:
         return apps.get_model(label).objects
 
     rows("sessions_app.Session").filter(special=True).update(has_read_outside_text=True)

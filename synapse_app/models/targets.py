@@ -112,6 +112,14 @@ class RefusedRequest(models.Model):
     def __str__(self) -> str:
         return self.detail
 
+    @property
+    def label(self) -> str:
+        return (
+            "Clock out of step"
+            if self.cause == "clock_skew"
+            else self.cause.replace("_", " ").capitalize()
+        )
+
 
 class Poller(Job):
     """Fetches one source again and again: a target's events, or a channel's answers."""

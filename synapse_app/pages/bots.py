@@ -9,6 +9,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
@@ -18,7 +19,7 @@ from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
 from synapse_app.models import WhenBusy
 from synapse_app.preferences import user_settings
-from synapse_app.targets import bot_webhooks, bots
+from synapse_app.targets import bots
 
 
 class BotForm(TelegramForm):
@@ -26,7 +27,17 @@ class BotForm(TelegramForm):
         label="Queue events while their conversation is busy",
         required=False,
         initial=True,
-        help_text="Quick messages then stay in one session. This applies to all of your events.",
+        help_text="Quick messages then stay in one session. It applies to this bot alone.",
+    )
+    mode = forms.ChoiceField(
+        label="How navi hears it",
+        required=False,
+        initial=bots.Mode.WEBHOOK,
+        widget=forms.RadioSelect,
+        choices={
+            "webhook": "Webhook\nTelegram posts to navi's public address.",
+            "polling": "Polling\nnavi asks Telegram.",
+        },
     )
 
     def __init__(self, data: Any = None, *, user: User) -> None:
@@ -39,8 +50,10 @@ class BotForm(TelegramForm):
             "connect first and write to the bot: the next page offers to allow that chat."
         )
         self.order_fields(["token", "allowed_chats", "name"])
-        if user_settings.of(user).when_busy == WhenBusy.QUEUE:
+        if user_settings.of(user).when_busy != WhenBusy.NEW_SESSION:
             del self.fields["queue"]
+        if not settings.NAVI_PUBLIC_URL:
+            del self.fields["mode"]
 
 
 @login_required
@@ -48,18 +61,20 @@ def connect(request: UserRequest) -> HttpResponse:
     form = BotForm(request.POST or None, user=request.user)
     if form.is_valid():
         try:
-            target = bots.connect(user=request.user, **form.cleaned_data)
+            fields = dict(form.cleaned_data)
+            when_busy = WhenBusy.QUEUE if fields.pop("queue", False) else ""
+            target = bots.connect(user=request.user, when_busy=when_busy, **fields)
             assert target.connection
             return saved(request, target.connection)
         except Refusal as refusal:
             show_refusal(form, refusal)
-    obstacle = "" if settings.NAVI_PUBLIC_URL else bot_webhooks.NO_PUBLIC_URL
-    return form_page(request, "connections/bot.html", form, obstacle=obstacle, submit="Connect")
+    return form_page(request, "connections/bot.html", form, submit="Connect")
 
 
 @login_required
 def hearing(request: UserRequest, pk: int) -> HttpResponse:
-    target = bots.target_of(_owned_bot(request, pk))
+    connection = _owned_bot(request, pk)
+    target = bots.target_of(connection)
     context = {
         "target": target,
         "strangers": bots.strangers(target) if target else [],
@@ -80,6 +95,19 @@ def allow(request: UserRequest, pk: int) -> HttpResponse:
     return saved(request, connection)
 
 
+@login_required
+@require_POST
+@never_cache
+def pair(request: UserRequest, pk: int) -> HttpResponse:
+    try:
+        context = {"link": bots.pairing_link(connection=_owned_bot(request, pk))}
+    except Refusal as refusal:
+        context = {"refusal": str(refusal)}
+    return render(
+        request, "connections/pairing.html", context, status=409 if "refusal" in context else 200
+    )
+
+
 def _owned_bot(request: UserRequest, pk: int) -> Connection:
     return get_object_or_404(request.user.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
 
@@ -88,4 +116,5 @@ urlpatterns = [
     path("settings/connections/bot", connect, name="bot-new"),
     path("settings/connections/<int:pk>/hearing", hearing, name="bot-hearing"),
     path("settings/connections/<int:pk>/allow", allow, name="bot-allow"),
+    path("settings/connections/<int:pk>/pair", pair, name="bot-pair"),
 ]

@@ -37,7 +37,7 @@ class StarterForm(forms.Form):
 
 @login_required
 def home(request: UserRequest) -> HttpResponse:
-    # The checklist's last step is such an event, so having one covers having finished it.
+    # The checklist leads up to such an event.
     return redirect("activity" if _let_in(request.user).exists() else "checklist")
 
 
@@ -83,15 +83,16 @@ def _let_in(user: User) -> QuerySet[Delivery]:
 def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
     current = user_settings.of(request.user)
     probe = Probe.objects.filter(user=request.user).last()
-    findings = probe.results if probe and probe.results else []
     target = targets.owned_by(request.user).filter(is_active=True).order_by("is_bot", "-created_at")
     latest = Delivery.objects.filter(user=request.user).values_list("pk", flat=True).last()
     done = {
-        "model": bool(settings.NAVI_MODEL and findings) and all(f["ok"] for f in findings),
+        "model": bool(settings.NAVI_MODEL and probe and probes.vouches(probe)),
         "target": target.exists(),
         "instructions": bool(current.instructions.strip()),
         "reactions": current.reactions_enabled,
         "event": _let_in(request.user).exists(),
+        "phone": request.user.channels.filter(is_confirmed=True).exists()
+        or request.user.push_subscriptions.exists(),
     }
     context = {
         "done": done,

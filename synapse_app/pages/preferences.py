@@ -9,11 +9,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
+from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
 from sessions_app.models import DailyUsage
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from sessions_app.pages.editing import EditForm
+from synapse_app.clock import times
 from synapse_app.limits import budget
 from synapse_app.models import UserSettings
 from synapse_app.outbound import hub
@@ -63,8 +65,29 @@ class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
         choices={
             "new_session": "Start a new session\nAt once, without the conversation's memory.",
             "queue": "Queue the event\nIt waits its turn in the same session. Best for chats.",
+            "reconsider": (
+                "Queue, and reconsider\nA run that awaits your approval reads the event and "
+                "decides again. Best for alerts."
+            ),
         },
     )
+    time_zone = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"list": "zones", "autocomplete": "off"}),
+        help_text="Pages, schedules, quiet hours and the budget's midnight go by it.",
+    )
+    quiet_hours = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"placeholder": "22:00-07:00"}),
+        help_text=(
+            "Meanwhile only an intervention reaches your devices and channels. The rest comes "
+            "afterwards, as one message."
+        ),
+    )
+
+    def __init__(self, data: Any, *, instance: UserSettings) -> None:
+        initial = {"time_zone": instance.time_zone, "quiet_hours": instance.quiet_hours}
+        super().__init__(data, instance=instance, initial=initial)
 
     class Meta:
         model = UserSettings
@@ -114,6 +137,7 @@ def preferences(request: UserRequest) -> HttpResponse:
     today = user.daily_usage.filter(day=timezone.localdate()).first() or DailyUsage()
     context = {
         "form": form,
+        "zones": times.zone_names(),
         "no_source": "" if hub.source_ready() else NO_SOURCE,
         "today": today,
         "allowance": budget.allowance(stored),
@@ -123,4 +147,18 @@ def preferences(request: UserRequest) -> HttpResponse:
     return render(request, "settings/preferences.html", context, status=form.status)
 
 
-urlpatterns = [path("settings", preferences, name="settings")]
+@login_required
+@require_POST
+def adopt_zone(request: UserRequest) -> HttpResponse:
+    user = request.user
+    with refusal_as_message(request):
+        user_settings.update(user=user, editor=user, time_zone=request.POST.get("time_zone", ""))
+        messages.success(request, f"Your time zone is now {user.zone}.")
+    back = request.POST.get("next", "")
+    return redirect(back if back.startswith("/app/") else "settings")
+
+
+urlpatterns = [
+    path("settings", preferences, name="settings"),
+    path("settings/time-zone", adopt_zone, name="time-zone"),
+]

@@ -12,11 +12,13 @@ from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
 from sessions_app.models import Level, User
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.access import UserRequest, offer, show_refusal
 from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
 from synapse_app.backtests import lifecycle
 from synapse_app.models import Backtest, Delivery, Rule
+from synapse_app.pages.target_forms import WHEN_BUSY
+from synapse_app.pages.timer_forms import CODE, target_choices
 from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules, syntax
 
 ACTIONS = [
@@ -24,13 +26,13 @@ ACTIONS = [
     (Rule.Action.NOTIFY, "Notify\nSend me a message. No model is called."),
     (Rule.Action.ROUTE, "Route\nStart a reaction without asking the dispatcher."),
 ]
-CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
 
 
 class RuleForm(EditForm, forms.Form):
     """`rulebook` does the checking."""
 
     name = forms.CharField(required=False, help_text="Optional. Receipts show it.")
+    target_id = forms.TypedChoiceField(label="Target", required=False, empty_value=None)
     event_type = forms.CharField(
         required=False,
         initial="*",
@@ -41,7 +43,8 @@ class RuleForm(EditForm, forms.Form):
         required=False,
         widget=forms.Textarea(CODE | {"rows": 2}),
         help_text="Optional JMESPath. Text goes in single quotes and numbers in backticks: "
-        "payload.state == 'open' && payload.count > `5`",
+        "payload.state == 'open' && payload.count > `5`. Your local time is in navi.hour and "
+        "navi.weekday, where Monday is 1.",
     )
     action = forms.ChoiceField(choices=ACTIONS, widget=forms.RadioSelect, initial="ignore")
     profile_id = forms.ChoiceField(label="Profile", required=False)
@@ -59,6 +62,24 @@ class RuleForm(EditForm, forms.Form):
         help_text="Braces take a field of the event: New issue: {payload.issue.title}",
     )
     level = forms.ChoiceField(choices=Level.choices, initial=Level.INFO)
+    when_busy = forms.ChoiceField(
+        label="When its conversation is busy", required=False, choices=WHEN_BUSY
+    )
+    wait_seconds = forms.IntegerField(
+        label="Wait for a quiet gap of so many seconds", required=False, min_value=0
+    )
+    max_wait_seconds = forms.IntegerField(
+        label="But no longer than",
+        required=False,
+        min_value=0,
+        help_text="In seconds. Empty is ten times the gap.",
+    )
+    collect_cron = forms.CharField(
+        label="Or collect until this cron time",
+        required=False,
+        widget=forms.TextInput(CODE | {"placeholder": "0 8 * * *"}),
+        help_text="The collected events make one run, or one notification.",
+    )
     position = forms.TypedChoiceField(label="Tried", coerce=int, empty_value=None, required=False)
     is_active = forms.BooleanField(label="Switched on", required=False, initial=True)
 
@@ -71,14 +92,14 @@ class RuleForm(EditForm, forms.Form):
             profiles.setdefault(saved.profile_id, f"{saved.profile_id} (not available)")
         others = [rule for rule in self.rules if rule != saved]
         places = [(str(i), f"Before {rule.position + 1}. {rule}") for i, rule in enumerate(others)]
-        self._offer("profile_id", [*profiles.items()])
-        self._offer("position", [*places, (str(len(others)), "Last")])
+        offer(self, "profile_id", profiles.items())
+        offer(self, "position", [*places, (str(len(others)), "Last")])
+        offer(self, "target_id", target_choices(user, saved.target if saved else None))
         self.initial.setdefault("position", len(others))
 
-    def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
-        field = self.fields[name]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = choices
+    def clean(self) -> None:
+        for name in ("wait_seconds", "max_wait_seconds"):
+            self.cleaned_data[name] = self.cleaned_data.get(name) or 0
 
     @property
     def condition_warnings(self) -> list[str]:
@@ -95,7 +116,10 @@ class RuleForm(EditForm, forms.Form):
 @login_required
 def rule_list(request: UserRequest) -> HttpResponse:
     user = request.user
-    context = {"rules": user.rules.all(), "suggestions": suggested_rules.for_user(user)}
+    context = {
+        "rules": user.rules.select_related("target"),
+        "suggestions": suggested_rules.for_user(user),
+    }
     return render(request, "routing/rules.html", context)
 
 

@@ -10,10 +10,19 @@ from pydantic.fields import FieldInfo
 
 from sessions_app.pages.editing import EditForm
 from synapse_app import wire
+from synapse_app.models import Target
 from synapse_app.models.targets import HUB_SCHEME
 from synapse_app.targets import targets
 
 GRACE_HOURS = targets.ROTATION_GRACE // timedelta(hours=1)
+
+
+WHEN_BUSY = {
+    "": "As in my settings",
+    "new_session": "Start a new session",
+    "queue": "Queue the event",
+    "reconsider": "Queue, and reconsider a waiting approval",
+}
 
 
 def _name() -> forms.CharField:
@@ -57,12 +66,28 @@ class NewTargetForm(SecretForm):
         label="Queue events while their conversation is busy",
         required=False,
         help_text="Recommended for chats: otherwise a quick second message starts a session "
-        "that knows nothing of the first. It applies to all your targets.",
+        "that knows nothing of the first. It applies to this target alone.",
     )
 
 
-class RenameForm(EditForm, forms.Form):
+class DetailsForm(EditForm, forms.Form):
     token_ref = _name()
+    when_busy = forms.ChoiceField(
+        label="When its conversation is busy", required=False, choices=WHEN_BUSY
+    )
+    shares_memory = forms.BooleanField(
+        label="Share my notes and history with its chats",
+        required=False,
+        help_text=(
+            "Whoever writes there can then ask the agent for them. Your own paired chat has "
+            "them anyway."
+        ),
+    )
+
+    def __init__(self, data: Any = None, *, target: Target) -> None:
+        super().__init__(data, initial={name: getattr(target, name) for name in self.base_fields})
+        if not target.sender.is_chat:
+            del self.fields["shares_memory"]
 
 
 class RotateForm(SecretForm):
@@ -74,20 +99,30 @@ class RotateForm(SecretForm):
     )
 
 
-class HmacOptionsForm(EditForm, forms.Form):
-    """wire.HmacOptions as a form. Its cleaned data are a target's options."""
+class OptionsForm(EditForm, forms.Form):
+    """A scheme's options as a form. Its cleaned data are a target's options."""
 
-    prefix = "options"
     use_required_attribute = False
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for name, option in wire.HmacOptions.model_fields.items():
+    def __init__(
+        self, data: Any = None, *, scheme: str, stored: dict[str, Any] | None = None
+    ) -> None:
+        prefix = "options" if scheme == wire.CustomHmac.name else scheme
+        initial = {"duplicates": "id_and_body"} if stored is None else stored
+        super().__init__(data, prefix=prefix, initial=initial)
+        model = wire.SCHEMES[scheme].options_model
+        assert model
+        self._model = model
+        for name, option in model.model_fields.items():
             self.fields[name] = _option_field(option)
 
     def clean(self) -> None:
+        # A field that was not sent at all keeps its default.
+        for name, field in self.fields.items():
+            if field.widget.value_omitted_from_data(self.data, {}, self.add_prefix(name)):
+                self.cleaned_data[name] = self.get_initial_for_field(field, name)
         try:
-            wire.HmacOptions.model_validate(self.cleaned_data)
+            self._model.model_validate(self.cleaned_data)
         except ValidationError as error:
             for problem in error.errors():
                 field = str(problem["loc"][0]) if problem["loc"] else None
@@ -97,5 +132,9 @@ class HmacOptionsForm(EditForm, forms.Form):
 def _option_field(option: FieldInfo) -> forms.Field:
     common: dict[str, Any] = {"initial": option.default, "help_text": option.description}
     if choices := get_args(option.annotation):
-        return forms.ChoiceField(choices=[(choice, choice) for choice in choices], **common)
+        return forms.ChoiceField(
+            choices=[(choice, choice) for choice in choices], required=False, **common
+        )
+    if option.annotation is bool:
+        return forms.BooleanField(required=False, **common)
     return forms.CharField(required=False, **common)

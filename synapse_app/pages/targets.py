@@ -17,11 +17,16 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import push_url
 
 from sessions_app.errors import Refusal
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from synapse_app import wire
-from synapse_app.inbound import samples
+from synapse_app.inbound import rejected, samples
 from synapse_app.models import Delivery, RefusedRequest, Target, WhenBusy
-from synapse_app.pages.target_forms import HmacOptionsForm, NewTargetForm, RenameForm, RotateForm
+from synapse_app.pages.target_forms import (
+    DetailsForm,
+    NewTargetForm,
+    OptionsForm,
+    RotateForm,
+)
 from synapse_app.preferences import user_settings
 from synapse_app.targets import targets
 
@@ -46,9 +51,14 @@ def target_list(request: UserRequest) -> HttpResponse:
 @sensitive_post_parameters("secret")
 def new(request: UserRequest) -> HttpResponse:
     form = NewTargetForm(request.POST or None)
-    has_options = request.POST.get("scheme") == wire.CustomHmac.name
-    options = HmacOptionsForm(request.POST if has_options else None)
-    if form.is_valid() and (not has_options or options.is_valid()):
+    chosen = request.POST.get("scheme", "")
+    options_forms = {
+        name: OptionsForm(request.POST if name == chosen else None, scheme=name)
+        for name, scheme in wire.SCHEMES.items()
+        if scheme.options_model
+    }
+    options = options_forms.get(chosen)
+    if form.is_valid() and (options is None or options.is_valid()):
         fields = form.cleaned_data
         try:
             target = targets.create(
@@ -56,18 +66,23 @@ def new(request: UserRequest) -> HttpResponse:
                 token_ref=fields["token_ref"],
                 scheme=fields["scheme"],
                 secret=fields["secret"],
-                options=options.cleaned_data if has_options else None,
+                options=options.cleaned_data if options else None,
+                when_busy=WhenBusy.QUEUE
+                if fields["queue"] and wire.SCHEMES[chosen].is_chat
+                else "",
             )
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
-            if fields["queue"] and target.sender.is_chat:
-                queue = WhenBusy.QUEUE
-                user_settings.update(user=request.user, editor=request.user, when_busy=queue)
             # No redirect: the secret would have to wait in a cookie or the session.
             page = _page(request, target, new_secret="" if fields["secret"] else target.secret)
             return push_url(page, reverse("target", args=[target.pk]))
-    context = {"form": form, "options_form": options, "queues": _queues(request)}
+    context = {
+        "form": form,
+        "options_form": options,
+        "options_forms": options_forms,
+        "queues": _queues(request),
+    }
     return render(request, "settings/targets/new.html", context)
 
 
@@ -76,9 +91,7 @@ def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     target = _own(request, pk)
     if request.method != "POST":
         return _page(request, target)
-    form = RenameForm(request.POST, initial={"token_ref": target.token_ref})
-    has_options = target.scheme == wire.CustomHmac.name
-    options = HmacOptionsForm(request.POST, initial=target.options) if has_options else None
+    form, options = DetailsForm(request.POST, target=target), _options_form(target, request.POST)
     if form.is_valid() and (options is None or options.is_valid()):
         fields: dict[str, Any] = form.cleaned_data | (
             {"options": options.cleaned_data} if options else {}
@@ -134,6 +147,16 @@ def switch(request: UserRequest, pk: UUID, is_active: bool) -> HttpResponse:
 
 @login_required
 @require_POST
+def keep_reused_ids(request: UserRequest, pk: UUID) -> HttpResponse:
+    target = _own(request, pk)
+    with refusal_as_message(request):
+        targets.update(target=target, options=target.options | {"duplicates": "id_and_body"})
+        messages.success(request, "From now on, other content under a known id is a new event.")
+    return redirect("target", pk)
+
+
+@login_required
+@require_POST
 def delete(request: UserRequest, pk: UUID) -> HttpResponse:
     targets.delete(target=_own(request, pk))
     messages.success(request, "The target is deleted. Its events stay in Activity.")
@@ -144,12 +167,17 @@ def _own(request: UserRequest, pk: UUID) -> Target:
     return get_object_or_404(targets.owned_by(request.user), pk=pk)
 
 
+def _options_form(target: Target, data: Any = None) -> OptionsForm | None:
+    if target.sender.options_model is None:
+        return None
+    return OptionsForm(data, scheme=target.scheme, stored=target.options)
+
+
 def _queues(request: UserRequest) -> bool:
-    return user_settings.of(request.user).when_busy == WhenBusy.QUEUE
+    return user_settings.of(request.user).when_busy != WhenBusy.NEW_SESSION
 
 
 def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
-    has_options = target.scheme == wire.CustomHmac.name
     defaults = {
         "target": target,
         "url": request.build_absolute_uri(target.url),
@@ -157,10 +185,12 @@ def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
         "in_grace": len(target.valid_secrets) > 1,
         "last_delivery": target.deliveries.defer(*Delivery.BULKY).last(),
         "refusals": target.refusals.all(),
-        "queues": _queues(request),
+        "queues": _queues(request) or target.when_busy,
         "is_setting_up": not Delivery.objects.filter(user=request.user).exists(),
-        "form": RenameForm(initial={"token_ref": target.token_ref}),
-        "options_form": HmacOptionsForm(initial=target.options) if has_options else None,
+        "form": DetailsForm(target=target),
+        "options_form": _options_form(target),
+        "drops_reused_ids": target.options.get("duplicates") != "id_and_body"
+        and target.refusals.filter(cause=rejected.REUSED_ID).exists(),
         "rotate_form": RotateForm(),
     }
     return render(request, "settings/targets/detail.html", defaults | context)
@@ -174,5 +204,8 @@ urlpatterns = [
     path("settings/targets/<uuid:pk>/rotate", rotate, name="target-rotate"),
     path("settings/targets/<uuid:pk>/enable", switch, {"is_active": True}, name="target-enable"),
     path("settings/targets/<uuid:pk>/disable", switch, {"is_active": False}, name="target-disable"),
+    path(
+        "settings/targets/<uuid:pk>/keep-reused-ids", keep_reused_ids, name="target-keep-reused-ids"
+    ),
     path("settings/targets/<uuid:pk>/delete", delete, name="target-delete"),
 ]

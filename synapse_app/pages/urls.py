@@ -9,6 +9,7 @@ from synapse_app.pages import (
     preferences,
     rules,
     targets,
+    upcoming,
 )
 
 urlpatterns = [
@@ -22,4 +23,5 @@ urlpatterns = [
     *preferences.urlpatterns,
     *rules.urlpatterns,
     *targets.urlpatterns,
+    *upcoming.urlpatterns,
 ]

@@ -94,7 +94,8 @@ def join_run(joining: Lease[Delivery] | Delivery, run: Run, **fields: Any) -> No
     }
     if isinstance(joining, Lease):
         delivery = joining.job
-        joining.release(**leases.FRESH | fields)
+        joining.stage_progress(**fields)
+        joining.release()
     else:
         delivery = joining
         Delivery.objects.filter(pk=delivery.pk).update(**leases.revoked() | fields)

@@ -113,7 +113,7 @@ def ask(chosen: llm.Model, asked: Question) -> Decision:
 def trial(chosen: llm.Model) -> tuple[bool, Usage | None]:
     """Route a sample event, and say whether the answer could be used. Raises ModelError."""
     sample = {"event_id": "1", "event_type": "backup.failed", "payload": {"host": "nas"}}
-    event = Delivery(user=User(), event_type=sample["event_type"], envelope_json=json.dumps(sample))
+    event = Delivery(user=User(), event_type="backup.failed", envelope_json=json.dumps(sample))
     decision = ask(
         chosen, question(chosen, event, UserSettings(instructions="Tell me of failures."))
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from agents.messages import Usage
 from sessions_app.errors import Refusal
@@ -93,7 +94,7 @@ def _rule_for(user: User, events: Sequence[Delivery], condition: str) -> Rule | 
     else:
         templates = [*{rule_from_event.key_template(e): None for e in latest.iterator(1)}]
     for template in templates:
-        fields = rule_from_event.rule_for(newest) | {"session_key": template}
+        fields: dict[str, Any] = rule_from_event.rule_for(newest) | {"session_key": template}
         try:
             rule = rulebook.draft(user=user, condition=condition, **fields)
         except Refusal:  # Such as a profile that the account has lost.

@@ -103,13 +103,14 @@ def target_of(connection: Connection) -> Target | None:
     return connection.targets.filter(deleted_at=None).first()
 
 
-def pairing_link(*, target: Target) -> str:
+def pairing_link(*, connection: Connection) -> str:
     """Whoever opens it first, within PAIRING_TIME, becomes the bot's owner.
 
     It ends any earlier one.
     """
-    bot = bot_webhooks.bot_of(target)
-    assert bot
+    target = target_of(connection)
+    if not (target and (bot := bot_webhooks.bot_of(target))):
+        raise Conflict("This bot only sends. Enter your account's id instead.", code="only_sends")
     username, code = _username(bot), secrets.token_urlsafe(24)
     Target.objects.filter(pk=target.pk).update(
         pairing_digest=keyed_digest("pairing", code),

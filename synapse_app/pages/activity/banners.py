@@ -12,9 +12,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
+from sessions_app.providers import outages
 from synapse_app import replay
 from synapse_app.limits import budget, holds
-from synapse_app.models import Delivery, Reason, UserSettings
+from synapse_app.models import Delivery, Expectation, Reason, UserSettings
 from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
 
@@ -29,6 +30,10 @@ def context(request: UserRequest) -> dict[str, Any]:
     ]
     switched_off = UserSettings.objects.filter(user=request.user, reactions_enabled=False)
     return {
+        "outages": outages.current(),
+        "missed": Expectation.objects.filter(
+            user=request.user, is_active=True, state=Expectation.State.MISSED
+        )[:5],
         "held": holds.counts(request.user),
         "failures": failures,
         "failure_count": sum(failure["count"] for failure in failures),
@@ -81,12 +86,21 @@ def dismiss_failures(request: UserRequest) -> HttpResponse:
     return redirect("activity")
 
 
+@login_required
+@require_POST
+def try_model_now(request: UserRequest) -> HttpResponse:
+    outages.try_now()
+    messages.info(request, "The next waiting event tries the model now.")
+    return redirect("activity")
+
+
 def _undismissed(request: UserRequest) -> QuerySet[Delivery]:
     return Delivery.objects.filter(user=request.user, pk__gt=request.session.get(DISMISSED, 0))
 
 
 urlpatterns = [
     path("activity/banners", banners, name="activity-banners"),
+    path("activity/outage/try", try_model_now, name="outage-try"),
     path("activity/held/<slug:reason>/resume", release, {"discard": False}, name="held-resume"),
     path("activity/held/<slug:reason>/discard", release, {"discard": True}, name="held-discard"),
     path("activity/failures/replay", replay_failures, name="failures-replay"),

@@ -9,6 +9,7 @@ from django.db.models import BigIntegerField, Q, QuerySet
 from django.utils.http import urlencode
 
 from sessions_app.models import User
+from synapse_app.history import search, words
 from synapse_app.models import Delivery, Reason, Status
 
 PAGE_SIZE = 50
@@ -66,7 +67,8 @@ class Filters(forms.Form):
 
     def matching(self, user: User) -> QuerySet[Delivery]:
         """Those of every page."""
-        return Delivery.objects.filter(self._columns(), self._words(), user=user)
+        chosen = Delivery.objects.filter(self._columns(), user=user)
+        return chosen.filter(self._words() | self._indexed(chosen, user, most=SCAN_LENGTH))
 
     def page(self, user: User) -> Page:
         """The first page is refreshed live, so it scans only the latest deliveries."""
@@ -74,18 +76,20 @@ class Filters(forms.Form):
         before = self.cleaned_data["before"]
         older = owned.filter(pk__lt=before) if before else owned
         chosen = older.filter(self._columns()).select_related("target").only(*SHOWN)
-        matching = chosen.filter(self._words())
+        indexed = self._indexed(chosen, user, most=PAGE_SIZE + 1, before=before)
         floor = None
         if self.scans and not self.reads_all_history:
             floor = owned.values_list("id", flat=True)[SCAN_LENGTH:].first()
-        found = list((matching.filter(pk__gt=floor) if floor else matching)[: PAGE_SIZE + 1])
+        scanned = chosen.filter(self._words(), pk__gt=floor or 0)[: PAGE_SIZE + 1]
+        by_words = chosen.filter(indexed) if indexed else []
+        found = sorted({*scanned, *by_words}, key=lambda delivery: -delivery.pk)
         if len(found) > PAGE_SIZE:
             return Page(found[:PAGE_SIZE], older=found[PAGE_SIZE - 1].pk)
         if floor is None:
             return Page(found)
         # A whole event id has an index, and is found however old it is.
         named = chosen.filter(event_id_digest=Delivery.digest_of(self.cleaned_data["q"]))
-        found += [old for old in named.order_by()[:PAGE_SIZE] if old.pk <= floor]
+        found += [old for old in named.order_by()[:PAGE_SIZE] if old not in found]
         return Page(found, older=floor + 1, cut_short=True)
 
     def _columns(self) -> Q:
@@ -94,7 +98,18 @@ class Filters(forms.Form):
         wanted |= {"profile_id": chosen["profile"].lower()}
         return Q(**{lookup: value for lookup, value in wanted.items() if value})
 
+    def clean_q(self) -> str:
+        if len(words.to_find(self.cleaned_data["q"])) > search.MOST_WORDS:
+            raise forms.ValidationError(f"A search has at most {search.MOST_WORDS} words.")
+        return str(self.cleaned_data["q"])
+
+    def _indexed(self, chosen: QuerySet[Delivery], user: User, **limits: Any) -> Q:
+        """Whole words, anywhere in the event, however old."""
+        query = self.cleaned_data["q"]
+        return Q(pk__in=search.among(chosen, user, query, **limits)) if query else Q()
+
     def _words(self) -> Q:
+        """Parts of words too, in the receipt."""
         every = Q()
         for word in set(self.cleaned_data["q"].split()):
             # SQLite's LIKE ignores the case of ASCII letters only.

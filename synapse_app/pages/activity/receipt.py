@@ -38,6 +38,7 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
         "list_query": Filters(request.GET).query,
         "story": latest,
         "earlier": earlier,
+        "total": story.total([latest, *earlier]),
         "answer": story.answer(latest.run),
         "next_try": story.next_try(delivery),
         "siblings": story.siblings(delivery),

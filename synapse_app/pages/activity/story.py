@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, TypeVar
 
 from django.db.models import Prefetch, QuerySet
@@ -64,10 +65,24 @@ class Story:
         calls = self.run.tool_calls.all() if self.run else ()
         return [(c.name, c.ended_at - c.started_at) for c in calls if c.started_at and c.ended_at]
 
+    @cached_property
+    def models(self) -> list[str]:
+        """Those that answered in the run."""
+        if not (self.run and self.run.session_id):
+            return []
+        replies = Message.objects.filter(
+            session=self.run.session_id,
+            created_at__gte=self.run.created_at,
+            metadata__run_id=self.run.pk,
+        )
+        return [
+            *dict.fromkeys(filter(None, replies.values_list("metadata__usage__model", flat=True)))
+        ]
+
     @property
     def is_sending(self) -> bool:
-        pushes = [push for sent in self.receipt.sent_notifications for push in sent.copies.all()]
-        return any(copy.due_at for copy in [*pushes, *self.receipt.sent_hub_events])
+        copies = [copy for sent in self.receipt.sent_notifications for copy in sent.copies.all()]
+        return any(copy.due_at for copy in [*copies, *self.receipt.sent_hub_events])
 
     @property
     def versions(self) -> list[dict[str, Any]]:
@@ -80,15 +95,15 @@ class Story:
 
 def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
     """All that a Story reads, in a number of queries that does not grow with it."""
-    pushes = OutboxMessage.objects.select_related("subscription").order_by("id")
+    copies = OutboxMessage.objects.select_related("subscription", "channel").order_by("id")
     return receipts.select_related(
         "run", "session", "notification", "outbox_event"
     ).prefetch_related(
         Prefetch("run__tool_calls", ToolCall.objects.select_related("result", "approval")),
         Prefetch("run__notifications", Notification.objects.order_by("id")),
-        Prefetch("run__notifications__pushes", pushes),
+        Prefetch("run__notifications__copies", copies),
         Prefetch("run__outbox_events", OutboxEvent.objects.order_by("id")),
-        Prefetch("notification__pushes", pushes),
+        Prefetch("notification__copies", copies),
     )
 
 
@@ -100,6 +115,12 @@ def of(delivery: Delivery) -> list[Story]:
         Story(delivery, delivery.attempt, urls),
         *(Story(attempt, attempt.number, urls) for attempt in earlier),
     ]
+
+
+def total(stories: list[Story]) -> dict[str, Any]:
+    costs = [story.cost for story in stories]
+    cost = None if None in costs else sum(cost or 0 for cost in costs)
+    return {"tokens": sum(story.tokens for story in stories), "cost": cost}
 
 
 def siblings(delivery: Delivery) -> list[Delivery]:

@@ -1,0 +1,13 @@
+from django.contrib import admin
+
+from sessions_app.admin.access import OwnedAdmin
+from sessions_app.models import Channel
+
+
+@admin.register(Channel)
+class ChannelAdmin(OwnedAdmin):
+    """`config` holds the credentials, so no page shows any part of it."""
+
+    offers = ("view", "delete")
+    list_display = fields = ("name", "account", "kind", "min_level", "is_confirmed", "problem")
+    list_filter = ("kind",)

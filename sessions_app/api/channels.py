@@ -1,0 +1,109 @@
+"""/channels. Credentials go in and never come out."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, JsonResponse
+from django.urls import path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from sessions_app.api.fields import ModelSerializer
+from sessions_app.api.views import Collection, routes, summaries
+from sessions_app.consent import buttons
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Channel
+from sessions_app.notifications import channels
+from sessions_app.notifications.transports import ntfy
+
+CONFIG = (
+    "ntfy: `url`, and optionally `token` and `answers`. telegram: optionally `bot`. "
+    "email: `address`. apprise: `url`. What a change omits stays."
+)
+
+
+class ChannelSerializer(ModelSerializer):
+    config = serializers.DictField(required=False, help_text=CONFIG)
+
+    class Meta:
+        model = Channel
+        read_only_fields = ["is_confirmed", "problem", "created_at"]
+        fields = ["id", "kind", "name", "min_level", "config", *read_only_fields]
+        extra_kwargs = {"name": {"required": False}}
+
+    def to_representation(self, channel: Channel) -> dict[str, Any]:
+        shown = {name: getattr(channel, name) for name in self.Meta.fields}
+        return super().to_representation(shown | {"config": channels.config_of(channel).shown()})
+
+
+class ChannelTestSerializer(serializers.Serializer[Any]):
+    ok = serializers.BooleanField()
+    detail = serializers.CharField()
+
+
+class Confirmation(serializers.Serializer[Any]):
+    code = serializers.CharField(max_length=100)
+
+
+@extend_schema(tags=["notifications"])
+@summaries("a channel", "channels")
+class Channels(Collection[Channel]):
+    """A channel gets a copy of each notification from its lowest level up."""
+
+    serializer_class = ChannelSerializer
+
+    def get_queryset(self) -> QuerySet[Channel]:
+        return Channel.objects.filter(user=self.user)
+
+    def perform_create(self, serializer: BaseSerializer[Any]) -> None:
+        serializer.instance = channels.create(user=self.user, **serializer.validated_data)
+
+    def perform_update(self, serializer: BaseSerializer[Any]) -> None:
+        channel, fields = self.get_object(), dict(serializer.validated_data)
+        if fields.pop("kind", channel.kind) != channel.kind:
+            raise Refusal("A channel keeps its kind.", field="kind")
+        channels.update(channel=channel, **fields)
+        serializer.instance = channel
+
+    @extend_schema(summary="Send a test message", request=None, responses=ChannelTestSerializer)
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """A failure is a 200 with `ok` false."""
+        ok, detail = channels.test(channel=self.get_object())
+        return Response({"ok": ok, "detail": detail})
+
+    @extend_schema(summary="Confirm a mail address with its code", request=Confirmation)
+    @action(detail=True, methods=["post"])
+    def confirm(self, request: Request, pk: str) -> Response:
+        channel = self.get_object()
+        channels.confirm(channel=channel, **self.read_body(Confirmation))
+        return Response(ChannelSerializer(channel).data)
+
+
+@csrf_exempt
+@require_POST
+def take_answer(request: HttpRequest) -> JsonResponse:
+    """Where ntfy's buttons post. The body is the button's token, which is all the proof."""
+    try:
+        detail, status = (
+            buttons.press(request.body.decode(errors="replace"), through=ntfy.answering()),
+            200,
+        )
+    except Refusal as refusal:
+        detail, status = str(refusal), 409 if isinstance(refusal, Conflict) else 403
+    # ntfy's web app posts from a page of its own.
+    return JsonResponse(
+        {"detail": detail}, status=status, headers={"Access-Control-Allow-Origin": "*"}
+    )
+
+
+urlpatterns = [
+    *routes("channels", Channels, "api-channels"),
+    path(ntfy.ANSWERS_PATH.lstrip("/"), take_answer, name="answers"),
+]

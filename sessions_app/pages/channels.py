@@ -1,0 +1,135 @@
+"""settings/channels: where copies of the notifications go."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from sessions_app.errors import Refusal
+from sessions_app.models import Channel, Level
+from sessions_app.notifications import channels
+from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
+from sessions_app.pages.connection_forms import line, secret_line
+from sessions_app.pages.editing import EditForm
+
+
+class ChannelForm(EditForm, forms.Form):
+    """Its transport's config gives the other fields, and does the checking."""
+
+    name = forms.CharField(required=False, max_length=100)
+    min_level = forms.ChoiceField(
+        label="Lowest level", choices=Level.choices, help_text="An approval is an intervention."
+    )
+
+    LABELS = {"url": "URL", "answers": "Answer approvals from ntfy"}
+
+    def __init__(self, data: Any, *, channel: Channel) -> None:
+        stored = channels.config_of(channel).shown() if channel.pk else {}
+        super().__init__(
+            data, initial=stored | {"name": channel.name, "min_level": channel.min_level}
+        )
+        self._config = channels.transport_of(channel.kind).config
+        for name, described in self._config.model_fields.items():
+            label = self.LABELS.get(name, name.capitalize())
+            if described.annotation is bool:
+                self.fields[name] = forms.BooleanField(label=label, required=False)
+            elif name in self._config.CREDENTIALS:
+                self.fields[name] = secret_line(label)
+                self.fields[name].widget.attrs["placeholder"] = (
+                    "Empty keeps what is stored." if channel.pk else ""
+                )
+            else:
+                self.fields[name] = line(label, required=described.is_required())
+            self.fields[name].help_text = described.description or ""
+        self.order_fields(self._config.model_fields)
+
+    def as_arguments(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        config = {
+            n: typed[n]
+            for n in self._config.model_fields
+            if typed[n] or n not in self._config.CREDENTIALS
+        }
+        return {"name": typed["name"], "min_level": typed["min_level"], "config": config}
+
+
+@login_required
+def listing(request: UserRequest) -> HttpResponse:
+    context = {
+        "channels": request.user.channels.order_by("id"),
+        "has_mail": bool(settings.EMAIL_URL),
+    }
+    return render(request, "channels/list.html", context)
+
+
+@login_required
+@sensitive_post_parameters("token", "url")
+def edit(request: UserRequest, pk: int | None = None, kind: str = "") -> HttpResponse:
+    if not pk and kind not in Channel.Kind.values:
+        raise Http404
+    channel = _own(request, pk) if pk else Channel(kind=kind, name=Channel.Kind(kind).label)
+    form = ChannelForm(request.POST or None, channel=channel)
+    if form.is_valid():
+        try:
+            if pk:
+                channels.update(channel=channel, **form.as_arguments())
+            else:
+                channel = channels.create(user=request.user, kind=kind, **form.as_arguments())
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+        else:
+            messages.success(request, f"Saved {channel}.")
+            return redirect(channel)
+    shown = _own(request, pk) if pk else channel
+    return render(
+        request, "channels/edit.html", {"form": form, "channel": shown}, status=form.status
+    )
+
+
+@login_required
+@require_POST
+def test(request: UserRequest, pk: int) -> HttpResponse:
+    channel = _own(request, pk)
+    ok, detail = channels.test(channel=channel)
+    (messages.success if ok else messages.error)(request, detail)
+    return redirect(channel)
+
+
+@login_required
+@require_POST
+def confirm(request: UserRequest, pk: int) -> HttpResponse:
+    channel = _own(request, pk)
+    with refusal_as_message(request):
+        channels.confirm(channel=channel, code=request.POST.get("code", ""))
+        messages.success(request, "The address is confirmed.")
+    return redirect(channel)
+
+
+@login_required
+@require_POST
+def delete(request: UserRequest, pk: int) -> HttpResponse:
+    channel = _own(request, pk)
+    channel.delete()
+    messages.success(request, f"Deleted {channel}.")
+    return redirect("channels")
+
+
+def _own(request: UserRequest, pk: int) -> Channel:
+    return get_object_or_404(request.user.channels, pk=pk)
+
+
+urlpatterns = [
+    path("settings/channels", listing, name="channels"),
+    path("settings/channels/new/<slug:kind>", edit, name="channel-new"),
+    path("settings/channels/<int:pk>", edit, name="channel"),
+    path("settings/channels/<int:pk>/test", test, name="channel-test"),
+    path("settings/channels/<int:pk>/confirm", confirm, name="channel-confirm"),
+    path("settings/channels/<int:pk>/delete", delete, name="channel-delete"),
+]
