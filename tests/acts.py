@@ -1,16 +1,19 @@
 """What senders, users and the passing of time do to navi in a test."""
 
 import json
+import re
 import uuid
 
 from django.utils import timezone
 
-from agents.scripted import Answer
+from agents.scripted import Answer, call, route
 from sessions_app.conversations import chat
+from sessions_app.providers import outages
 from sessions_app.queue import jobs, leases
+from sessions_app.queue.lanes import Lane
 from synapse_app import wire
 from synapse_app.inbound import gateway
-from synapse_app.models import Delivery
+from synapse_app.models import Delivery, Poller
 from synapse_app.preferences import user_settings
 
 LATER = Answer("tool_use_failed", status=400, headers={"Retry-After": "600"})
@@ -39,7 +42,7 @@ def send(target, payload=None, *, event_type="todo.created", **envelope):
 
 def work(*rows):
     """Do all due work as a worker would, then read these rows afresh."""
-    queues = jobs.queues().values()
+    queues = [queue for queue in jobs.queues().values() if queue.lane is not Lane.LONG_POLL]
     while lease := next(filter(None, (leases.claim(q, holder="test") for q in queues)), None):
         while lease := jobs.perform(lease):
             pass
@@ -57,6 +60,7 @@ def skip_waits():
     """Make every row that is waiting for a time due now."""
     for model in jobs.queues():
         model.objects.filter(due_at__isnull=False).update(due_at=timezone.now())
+    outages.try_now()
 
 
 def results_of(model, user, *calls, profile_id="assistant"):
@@ -66,3 +70,24 @@ def results_of(model, user, *calls, profile_id="assistant"):
     chat.send(session=session, content="Go ahead.")
     work()
     return [result.content for result in session.messages.filter(role="tool")]
+
+
+def pass_the_model_test(prompt):
+    """A script for a model that does what `doctor` and the checklist ask of it."""
+    if prompt.is_dispatch:
+        return route()
+    code = re.search(r"The code is (\d+)", prompt.last)
+    return call("submit_code", code=code[1]) if code else call("get_code")
+
+
+def poll(*rows):
+    """Have each poller fetch once, then do the work that came of it."""
+    for pk in Poller.objects.exclude(due_at=None).values_list("pk", flat=True):
+        Poller.objects.filter(pk=pk).update(due_at=timezone.now())
+        jobs.perform(leases.claim_row(jobs.queues()[Poller], pk, holder="test"))
+    work(*rows)
+
+
+def told(user):
+    """The user's notifications, oldest first."""
+    return list(user.notifications.order_by("id").values_list("message", flat=True))

@@ -8,8 +8,12 @@ from django.db import transaction
 from agents.scripted import Answer, call, route
 from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
-from sessions_app.notifications import devices
+from sessions_app.memory import notes
+from sessions_app.notifications import channels, devices
 from synapse_app.backtests import lifecycle, pins
+from synapse_app.clock import expectations, schedules
+from synapse_app.models import Batch
+from synapse_app.routing import rulebook
 from synapse_app.targets import bots
 from tests import acts
 from tests.factories import RuleFactory, TargetFactory, UserFactory
@@ -24,6 +28,11 @@ MARK = "zanzibar"
 KINDS = {
     "approval": "approvals/",
     "backtest": "backtests/",
+    "batch": "batches/",
+    "channel": "channels/",
+    "expectation": "expectations/",
+    "note": "notes/",
+    "schedule": "schedules/",
     "connection": "connections/",
     "delivery": "deliveries/|activity/",
     "device": "push-subscriptions/|devices/",
@@ -65,6 +74,12 @@ def furnished(model, settings):
             "grant": approvals.grant(user=user, tool="ssh_exec", scope=MARK, summary=MARK),
             "rule": RuleFactory(user=user, name=MARK, event_type=f"{MARK}.never", position=0),
             **_history(model, user),
+            "note": notes.add(user=user, text=MARK, origin="outside"),
+            "schedule": schedules.create(user=user, name=MARK, cron="0 8 29 2 *", action="notify"),
+            "expectation": expectations.create(user=user, name=MARK, every_seconds=86_400),
+            "channel": channels.create(
+                user=user, kind="ntfy", name=MARK, config={"url": f"{push.url}/{MARK}"}
+            ),
         }
 
 
@@ -83,6 +98,9 @@ def _history(model, user):
     react(routed, Answer(MARK, status=401))
     backtest = lifecycle.create(user=user, rules=[{"name": MARK, "action": "ignore"}], limit=1)
     acts.work()
+    digest = rulebook.create(user=user, name=MARK, action="notify", collect_cron="0 8 29 2 *")
+    assert react().reason == "collecting"
+    rulebook.delete(rule=digest)
     acts.configure(user, daily_token_budget=0)
     assert react().status == "held"
     return {
@@ -93,6 +111,7 @@ def _history(model, user):
         "notification": user.notifications.get(message=MARK),
         "version": user.instruction_versions.first(),
         "backtest": backtest,
+        "batch": Batch.objects.get(user=user),
         "pin": pins.pin(delivery=delivery, action="react", session_key=MARK),
     }
 

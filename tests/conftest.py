@@ -1,10 +1,12 @@
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 import pytest
 import structlog
 from django.conf import settings as conf
 from django.db import connection
+from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
 from agents.scripted import ScriptedModel
@@ -80,6 +82,33 @@ def target(user):
 @pytest.fixture
 def admin_target(admin):
     return TargetFactory(user=admin)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets or advances the time that Django tells. It goes on running from there."""
+
+    class LikeDatetime(type):
+        def __instancecheck__(cls, value):
+            return isinstance(value, datetime)
+
+    class Clock(datetime, metaclass=LikeDatetime):
+        offset = timedelta()
+
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + cls.offset
+
+        @classmethod
+        def set(cls, moment):
+            cls.offset = datetime.fromisoformat(moment) - datetime.now(UTC)
+
+        @classmethod
+        def advance(cls, **span):
+            cls.offset += timedelta(**span)
+
+    monkeypatch.setattr(timezone, "datetime", Clock)
+    return Clock
 
 
 @pytest.fixture

@@ -37,6 +37,8 @@ class SessionFactory(factory.django.DjangoModelFactory):
 
     user = factory.SubFactory(UserFactory)
     profile_id = "assistant"
+    special = False
+    has_read_outside_text = factory.SelfAttribute("special")
 
 
 class RuleFactory(factory.django.DjangoModelFactory):

@@ -19,7 +19,17 @@ from sessions_app.consent.conditions import Condition
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Approval, Connection, Grant, Level, Message, Run, ToolCall, User
+from sessions_app.models import (
+    Approval,
+    Connection,
+    Grant,
+    Level,
+    Message,
+    Run,
+    ToolCall,
+    User,
+)
+from sessions_app.models.approvals import NEWER_EVENTS_SHOWN
 from sessions_app.notifications import copies, inbox
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
@@ -211,6 +221,27 @@ def with_newer_events(approvals: models.QuerySet[Approval]) -> models.QuerySet[A
     )
     count = records.order_by().values(count=models.Func("pk", function="COUNT"))
     return approvals.annotate(newer_events=models.Subquery(count, models.IntegerField()))
+
+
+def with_events(approvals: models.QuerySet[Approval]) -> list[Approval]:
+    """Reads `event` and `events_since` for all of them at once."""
+    records = Message.objects.filter(kind=Message.Kind.EVENT).order_by("-id").values("pk")
+    asked_at = models.OuterRef("created_at")
+    cause = records.filter(session=models.OuterRef("session"), created_at__lte=asked_at)
+    newer = records.filter(
+        session__conversation=models.OuterRef("session__conversation"), created_at__gt=asked_at
+    )
+    subqueries = {
+        f"record_{n}": models.Subquery(newer[n : n + 1]) for n in range(NEWER_EVENTS_SHOWN)
+    }
+    found: list[Any] = list(approvals.annotate(cause=models.Subquery(cause[:1]), **subqueries))
+    events = Message.objects.in_bulk(
+        [getattr(each, name) for each in found for name in ("cause", *subqueries)]
+    )
+    for each in found:
+        each.event = events.get(each.cause)
+        each.events_since = [events[pk] for name in subqueries if (pk := getattr(each, name))]
+    return found
 
 
 def _digest(scope: str, condition: Condition | None = None) -> str:

@@ -1,9 +1,13 @@
+from functools import cached_property
+
 from django.db import models
 
 from sessions_app.models.accounts import User
 from sessions_app.models.connections import Connection
 from sessions_app.models.runs import ToolCall
 from sessions_app.models.sessions import Message, Session
+
+NEWER_EVENTS_SHOWN = 3
 
 
 class Approval(models.Model):
@@ -56,20 +60,22 @@ class Approval(models.Model):
         """What the agent said as it made the call."""
         return self.call.message.content
 
-    @property
+    @cached_property
     def event(self) -> Message | None:
         """The record of the event that the session was handling when it asked."""
         records = self.session.messages.filter(kind=Message.Kind.EVENT)
         return records.filter(created_at__lte=self.created_at).last()
 
-    @property
-    def events_since(self) -> models.QuerySet[Message]:
-        """The records of the events that have come to its conversation since, latest first."""
+    @cached_property
+    def events_since(self) -> list[Message]:
+        """The records of the latest few events that have come to its conversation since."""
         same = models.Q(session=self.session_id)
         if self.session.conversation_id:
             same = models.Q(session__conversation=self.session.conversation_id)
         records = Message.objects.filter(same, kind=Message.Kind.EVENT)
-        return records.filter(created_at__gt=self.created_at).order_by("-id")
+        return list(
+            records.filter(created_at__gt=self.created_at).order_by("-id")[:NEWER_EVENTS_SHOWN]
+        )
 
 
 class Grant(models.Model):

@@ -27,8 +27,13 @@ PAGE_SIZE = 25
 def pending(request: UserRequest) -> HttpResponse:
     # Oldest first, so that a new card never slides under a finger that is about to tap.
     waiting = _own(request).filter(status=Approval.Status.PENDING).order_by("id")
-    shown = list(waiting[:PAGE_SIZE])
-    state = repr([(each.pk, each.note, getattr(each, "newer_events", 0)) for each in shown])
+    shown = approvals.with_events(waiting[:PAGE_SIZE])
+    state = repr(
+        [
+            (each.pk, each.note, each.is_reconsidered, getattr(each, "newer_events", 0))
+            for each in shown
+        ]
+    )
     version = hashlib.sha256(state.encode()).hexdigest()[:16]
     if request.htmx and request.GET.get("seen") == version:
         return HttpResponse(status=204)

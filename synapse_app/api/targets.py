@@ -108,7 +108,7 @@ class Targets(OwnerMixin, GenericViewSet[Target]):
     ordering = "-created_at"
 
     def get_queryset(self) -> QuerySet[Target]:
-        return targets.owned_by(self.user)
+        return targets.owned_by(self.user).select_related("poller")
 
     @extend_schema(summary="List targets")
     def list(self, request: Request) -> Response:

@@ -2,11 +2,13 @@
 
 from datetime import datetime, time, timedelta
 
+from django.db.models import F, FilteredRelation, Q
+
 from sessions_app.accounts import usage
 from sessions_app.errors import Conflict
 from sessions_app.models import User
 from sessions_app.notifications import inbox
-from synapse_app.models import UserSettings
+from synapse_app.models import Doc, UserSettings
 
 SPENT = "The day's token budget is spent."
 CEILING_REACHED = "Today's spending has reached the ceiling set by staff."
@@ -20,16 +22,31 @@ def allowance(settings: UserSettings) -> int:
 
 
 def tokens_left(settings: UserSettings) -> int:
-    return _left(settings, usage.spent_today(settings.user))
+    return left(settings, usage.spent_today(settings.user))
 
 
 def is_spent(settings: UserSettings) -> bool:
     return not tokens_left(settings)
 
 
-def ceiling_is_reached(settings: UserSettings) -> bool:
-    ceiling = settings.token_ceiling
-    return ceiling is not None and usage.spent_today(settings.user).tokens >= ceiling
+def left(settings: UserSettings, spent: usage.Spent) -> int:
+    tokens = allowance(settings) - spent.unattended_tokens
+    if settings.token_ceiling is not None:
+        tokens = min(tokens, settings.token_ceiling - spent.tokens)
+    return max(tokens, 0)
+
+
+def ceiling_is_reached(settings: UserSettings, spent: usage.Spent) -> bool:
+    return settings.token_ceiling is not None and spent.tokens >= settings.token_ceiling
+
+
+def read(user: User) -> tuple[UserSettings, usage.Spent]:
+    """The settings without their documents, and today's spending, in one statement."""
+    today = FilteredRelation("user__daily_usage", condition=Q(user__daily_usage__day=user.today))
+    spent = {f"spent_{name}": F(f"today__{name}") for name in usage.Spent._fields}
+    rows = UserSettings.objects.defer(*(doc.field for doc in Doc)).annotate(today=today)
+    settings = rows.annotate(**spent).get(user=user)
+    return settings, usage.Spent(*(getattr(settings, name) or 0 for name in spent))
 
 
 def tomorrow(user: User) -> datetime:
@@ -52,20 +69,13 @@ def top_up(settings: UserSettings) -> None:
     spent = usage.spent_today(settings.user)
     settings.topped_up_to = spent.unattended_tokens + settings.daily_token_budget
     settings.topped_up_on = settings.user.today
-    if not _left(settings, spent):
+    if not left(settings, spent):
         raise Conflict(CEILING_REACHED, code="budget")
     settings.save(update_fields=["topped_up_to", "topped_up_on"])
 
 
 def settle(user: User) -> None:
     inbox.settle(user_id=user.pk, topic=_topic(user))
-
-
-def _left(settings: UserSettings, spent: usage.Spent) -> int:
-    left = allowance(settings) - spent.unattended_tokens
-    if settings.token_ceiling is not None:
-        left = min(left, settings.token_ceiling - spent.tokens)
-    return max(left, 0)
 
 
 def _topic(user: User) -> str:

@@ -118,9 +118,9 @@ class OptionsForm(EditForm, forms.Form):
 
     def clean(self) -> None:
         # A field that was not sent at all keeps its default.
-        for name, field in self.fields.items():
-            if field.widget.value_omitted_from_data(self.data, {}, self.add_prefix(name)):
-                self.cleaned_data[name] = self.get_initial_for_field(field, name)
+        for name, option in self.fields.items():
+            if option.widget.value_omitted_from_data(self.data, {}, self.add_prefix(name)):
+                self.cleaned_data[name] = self.get_initial_for_field(option, name)
         try:
             self._model.model_validate(self.cleaned_data)
         except ValidationError as error:

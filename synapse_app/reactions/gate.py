@@ -6,7 +6,7 @@ from sessions_app.models import Run
 from sessions_app.runs import lifecycle
 from synapse_app import wire
 from synapse_app.limits import budget
-from synapse_app.models import Delivery, Doc, Reason, Status, UserSettings
+from synapse_app.models import Delivery, Reason, Status, UserSettings
 from synapse_app.outbound import hub
 from synapse_app.targets import bot_webhooks
 
@@ -52,28 +52,21 @@ def _why_unheard(delivery: Delivery) -> str:
 
 def guard_run(run: Run) -> None:
     """Called before each of a run's model calls, however long the run has waited."""
-    settings = _settings_now(run)
+    settings, spent = budget.read(run.user)
+    run.user.synapse = settings  # where the run's end finds them
     if not run.unattended:
-        if budget.ceiling_is_reached(settings):
+        if budget.ceiling_is_reached(settings, spent):
             raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
     _require_reactions_on(settings)
-    if budget.is_spent(settings):
+    if not budget.left(settings, spent):
         raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.user))
 
 
 def guard_tool_call(run: Run) -> None:
     """Called before each tool call, since the model may have thought for minutes."""
     if run.unattended:
-        _require_reactions_on(_settings_now(run))
-
-
-def _settings_now(run: Run) -> UserSettings:
-    """They stay on `run.user`, where the run's end finds them."""
-    run.user.synapse = UserSettings.objects.defer(*(doc.field for doc in Doc)).get(
-        user_id=run.user_id
-    )
-    return run.user.synapse
+        _require_reactions_on(UserSettings.objects.only("reactions_enabled").get(user=run.user_id))
 
 
 def _require_reactions_on(settings: UserSettings) -> None:

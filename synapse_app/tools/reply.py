@@ -68,9 +68,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         return
 
     def origin_of(arguments: Arguments) -> Origin:
-        return _meant(
-            str(arguments.get("event_id", "")).strip() if len(origins) > 1 else "", origins
-        )
+        return _meant(str(arguments.get("event_id", "")).strip(), origins)
 
     which = {"event_id": EVENT_ID} if len(origins) > 1 else {}
     yield Tool(

@@ -7,10 +7,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from shutil import which
 
 import pytest
-import requests
 
-from agents import addresses
-from agents.addresses import PrivateAddress, UnknownHost, guarded_session, public_address
+from agents.addresses import PrivateAddress, UnknownHost, public_address
+from agents.drivers import pinned
+from sessions_app.notifications.transports import web
+from sessions_app.notifications.transports.base import SendError
 
 
 def resolve_to(monkeypatch, *answers):
@@ -62,8 +63,6 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(307 if self.path == "/moved" else 200)
         self.send_header("Location", f"http://127.0.0.1:{self.server.server_port}/inside")
         self.end_headers()
-        if self.path == "/long":
-            self.wfile.write(bytes(addresses.MAX_BODY_BYTES + 1))
 
 
 @contextmanager
@@ -79,17 +78,15 @@ def web_server(tls=None):
             server.shutdown()
 
 
-@pytest.fixture
-def session():
-    with guarded_session() as session:
-        yield session
+def get(url):
+    web.request("GET", url, service="The service", allow_private=False)
 
 
 @pytest.fixture
 def test_names_pass(monkeypatch):
     """Names under .test pass as loopback. No resolver knows them, so a second lookup fails."""
     monkeypatch.setattr(
-        addresses,
+        pinned,
         "public_address",
         lambda url: "127.0.0.1" if ".test:" in url else public_address(url),
     )
@@ -98,26 +95,20 @@ def test_names_pass(monkeypatch):
 @pytest.mark.parametrize(
     "host", ["localhost", "127.1", "2130706433", "0x7f.0.0.1", "0177.0.0.1", "[::ffff:7f00:1]"]
 )
-def test_no_spelling_of_loopback_is_reached(session, host):
-    with web_server() as server, pytest.raises(PrivateAddress):
-        session.get(f"http://{host}:{server.server_port}/")
+def test_no_spelling_of_loopback_is_reached(host):
+    with web_server() as server, pytest.raises(SendError, match="private"):
+        get(f"http://{host}:{server.server_port}/")
     assert server.seen == []
 
 
-def test_the_checked_address_is_used_and_a_redirect_is_checked_again(session, test_names_pass):
-    with web_server() as server, pytest.raises(PrivateAddress):
-        session.get(f"http://push.test:{server.server_port}/moved")
+def test_the_checked_address_is_used_and_no_redirect_is_followed(test_names_pass):
+    with web_server() as server, pytest.raises(SendError, match="307"):
+        get(f"http://push.test:{server.server_port}/moved")
     assert server.seen == [(f"push.test:{server.server_port}", "/moved")]
 
 
-def test_only_the_start_of_a_long_answer_is_read(session, test_names_pass):
-    with web_server() as server:
-        response = session.get(f"http://push.test:{server.server_port}/long")
-    assert len(response.content) == addresses.MAX_BODY_BYTES
-
-
 @pytest.mark.skipif(not which("openssl"), reason="openssl is not installed")
-def test_the_certificate_must_match_the_name(session, test_names_pass, tmp_path):
+def test_the_certificate_must_match_the_name(monkeypatch, test_names_pass, tmp_path):
     command = (
         "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=push.test "
         "-addext subjectAltName=DNS:push.test"
@@ -125,8 +116,9 @@ def test_the_certificate_must_match_the_name(session, test_names_pass, tmp_path)
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    session.verify = str(tmp_path / "cert")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
     with web_server(tls) as server:
-        assert session.get(f"https://push.test:{server.server_port}/").status_code == 200
-        with pytest.raises(requests.exceptions.SSLError):
-            session.get(f"https://other.test:{server.server_port}/")
+        get(f"https://push.test:{server.server_port}/")
+        with pytest.raises(SendError, match="could not be reached"):
+            get(f"https://other.test:{server.server_port}/")
+    assert len(server.seen) == 1

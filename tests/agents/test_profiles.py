@@ -3,7 +3,18 @@ import pytest
 from agents import policy
 from agents.profiles import load_profiles
 
-EVERYONES = {"notify", "synapse_instructions", "list_profiles", "switch_profile", "reply", "mcp"}
+EVERYONES = {
+    "follow_up",
+    "search_history",
+    "notes",
+    "http",
+    "notify",
+    "synapse_instructions",
+    "list_profiles",
+    "switch_profile",
+    "reply",
+    "mcp",
+}
 TOOLS = EVERYONES | {"tgclient", "ssh_exec"}
 VALID = 'name = "Дежурный"\ndescription = "On call."\nprompt = """\nOne.\nTwo."""\n'
 SHIPPED = load_profiles(None, TOOLS).profiles

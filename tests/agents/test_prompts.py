@@ -14,7 +14,7 @@ def test_only_a_reaction_has_the_reaction_section():
 
 def test_what_changes_least_comes_first():
     prompt = system_prompt(PROFILE, standing_instructions="Ignore ads.", notes=["x\nis down"])
-    order = r"You are A\..*\[Reaction session\].*Ignore ads\..*- x is down\n\nToday is [^\n]+"
+    order = r"You are A\..*\[Reaction session\].*Ignore ads\..*- x is down"
     assert re.fullmatch(order, prompt, re.DOTALL)
 
 

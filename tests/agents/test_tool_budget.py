@@ -68,7 +68,7 @@ def test_no_more_tools_go_than_openai_takes():
 
 
 def test_long_instructions_shrink_the_index_and_stay_whole():
-    messages = [Message("system", "i" * 18_500), START[1]]
+    messages = [Message("system", "i" * 18_900), START[1]]
     offered = select(WORDY, messages, 8192)
     assert offered[1].description.endswith("crm has 16.")
     assert fit(messages, 8192, offered) == messages

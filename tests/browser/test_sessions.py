@@ -170,7 +170,7 @@ def test_this_device_is_enabled_and_gets_a_test_push(page, live):
     devtools.send("ServiceWorker.enable")
     eventually(lambda: page.title() and workers)
     arrival = {"origin": live.url, "registrationId": workers[0]["registrationId"]}
-    devtools.send("ServiceWorker.deliverPushMessage", arrival | {"data": json.dumps(push)})
+    devtools.send("ServiceWorker.deliverOutboxMessage", arrival | {"data": json.dumps(push)})
     shown = """async () =>
         (await (await navigator.serviceWorker.ready).getNotifications()).map(({body}) => body)"""
     assert eventually(lambda: page.evaluate(shown), interval=1) == ["This is a test notification."]

@@ -133,7 +133,7 @@ class Installation:
         """No run can end. On PostgreSQL one gets as far as the last write of its transaction."""
         if self.is_cluster:
             with psycopg.connect(self.postgres.url) as connection:
-                connection.execute("LOCK synapse_app_outboxevent IN SHARE MODE")
+                connection.execute("LOCK sessions_app_outboxmessage IN SHARE MODE")
                 yield
         else:
             path = f"{self.stack.env['NAVI_DATA_DIR']}/navi.sqlite3"

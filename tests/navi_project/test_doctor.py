@@ -4,7 +4,7 @@ import pytest
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from agents.scripted import Answer, call, route
+from agents.scripted import Answer, route
 from sessions_app.accounts import keys
 from sessions_app.models import SharedKey, WorkerProcess
 from tests import acts
@@ -27,12 +27,12 @@ def doctor():
 
 
 def test_a_sound_installation_passes_and_nothing_is_emitted_or_adopted(model, hub):
-    model.queue(call("ping"))
+    model.script = acts.pass_the_model_test
     outcome = manage("doctor")
     assert outcome.error == ""
     assert re.findall(r"^ok    (.+?)  ", outcome.out, re.MULTILINE) == [
         *("Database", "Migrations", "SECRET_KEY", "Storage", "Worker", "Broker", "Profiles"),
-        *("Model", "Tool calling", "Hub", "Public URL"),
+        *("Tool calling", "Dispatch", "Hub", "Public URL"),
     ]
     assert hub.tries == []
     assert not SharedKey.objects.exists()
@@ -43,6 +43,7 @@ def test_a_sound_installation_passes_and_nothing_is_emitted_or_adopted(model, hu
 )
 def test_a_model_that_fails_or_calls_no_tool_fails(model, answer, subject):
     model.queue(answer)
+    model.script = acts.pass_the_model_test
     outcome = manage("doctor")
     assert list(failures(outcome.out)) == [subject]
     assert outcome.error == f"Failed: {subject}."

@@ -7,7 +7,7 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route, skip
 from navi_project import retention
 from sessions_app.conversations import chat
-from sessions_app.models import Message, Notification, PushMessage, Run, Session, WorkerProcess
+from sessions_app.models import Message, Notification, OutboxMessage, Run, Session, WorkerProcess
 from sessions_app.notifications import inbox
 from synapse_app import replay
 from synapse_app.models import Backtest, DedupeKey, Delivery, OutboxEvent, Pin
@@ -79,14 +79,14 @@ def test_nothing_unfinished_goes_however_old(model, target, user, hub, pass_days
     acts.configure(user, daily_token_budget=0)
     held, accepted = acts.react(target), acts.send(target)
     pushed = inbox.create(user_id=user.pk, message="On its way.")
-    PushMessage.objects.create(user=user, notification=pushed, due_at=timezone.now())
+    OutboxMessage.objects.create(user=user, notification=pushed, due_at=timezone.now())
     pass_days(1000)
     manage("prune")
     assert set(Delivery.objects.all()) == {parked, held, accepted}
     assert Session.objects.get().approvals.get().status == "pending"
     assert Run.objects.get() == parked.run
     assert OutboxEvent.objects.get().status == "queued"
-    assert PushMessage.objects.get().notification == pushed
+    assert OutboxMessage.objects.get(transport="push").notification == pushed
 
 
 def test_a_users_own_chat_stays_whole(model, user, pass_days):
@@ -118,13 +118,13 @@ def test_a_replayed_delivery_still_knows_that_its_tools_ran(reaction, model, pas
 
 
 def test_a_receipt_that_stays_still_says_where_its_runs_messages_went(reaction, user, pass_days):
-    PushMessage.objects.create(user=user, notification=Notification.objects.get())
-    sent = (Notification, PushMessage, OutboxEvent)
+    OutboxMessage.objects.create(user=user, notification=Notification.objects.get())
+    sent = (Notification, OutboxMessage, OutboxEvent)
     before = [kind.objects.count() for kind in sent]
     pass_days(91)
     replay.replay(delivery=reaction, confirm=True)
     manage("prune")
-    assert [kind.objects.count() for kind in sent] == before == [1, 1, 1]
+    assert [kind.objects.count() for kind in sent] == before == [1, 2, 1]
 
 
 def test_a_failed_run_can_go_on_while_its_delivery_stays(model, target, pass_days):

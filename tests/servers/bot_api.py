@@ -20,6 +20,14 @@ def refusal(code, description, **parameters):
     return {"ok": False, "error_code": code, "description": description, "parameters": parameters}
 
 
+def buttons_of(message):
+    return [
+        button
+        for row in message.get("reply_markup", {}).get("inline_keyboard", [])
+        for button in row
+    ]
+
+
 class BotApiServer(ThreadingHTTPServer):
     """Queue `ACCEPT`, `HANG_UP`, `STALL` or a `refusal` in `script` to decide the next calls."""
 
@@ -31,6 +39,9 @@ class BotApiServer(ThreadingHTTPServer):
         self.script = deque()
         self.calls = []
         self.messages = []
+        self.updates = []
+        """For getUpdates. Each stays until an offset has confirmed it."""
+        self.longest_poll = 0.2
         self.webhook = None
         self.trouble = {}
         self.stopping = threading.Event()
@@ -53,8 +64,26 @@ class BotApiServer(ThreadingHTTPServer):
                     return refusal(400, "Bad Request: message text is empty")
                 if len(request["text"].encode("utf-16-le")) > 2 * 4096:
                     return refusal(400, "Bad Request: message is too long")
+                if any(
+                    len(button["callback_data"].encode()) > 64 for button in buttons_of(request)
+                ):
+                    return refusal(400, "Bad Request: BUTTON_DATA_INVALID")
                 self.messages.append(request)
                 result = {"message_id": len(self.messages), "chat": {"id": request["chat_id"]}}
+            case "editMessageText":
+                self.messages[request["message_id"] - 1] = request
+            case "answerCallbackQuery" | "sendChatAction":
+                pass
+            case "getUpdates":
+                if self.webhook:
+                    return refusal(
+                        409, "Conflict: can't use getUpdates method while webhook is active"
+                    )
+                while self.updates and self.updates[0]["update_id"] < request.get("offset", 0):
+                    del self.updates[0]
+                if not self.updates:
+                    self.stopping.wait(min(request["timeout"], self.longest_poll))
+                result = self.updates[:100]
             case _:
                 return refusal(404, "Not Found")
         return {"ok": True, "result": result}
@@ -96,9 +125,15 @@ def bot_api():
 _update_ids = count(1000)
 
 
-def update(chat_id, text="Hello", *, topic=None):
-    """What Telegram posts to a webhook when someone writes in a chat."""
-    message = {"message_id": 1, "chat": {"id": chat_id, "first_name": "Ann"}, "text": text}
+def update(chat_id, text="Hello", *, topic=None, author=None, **more):
+    """What Telegram sends when someone writes in a chat."""
+    chat = {"id": chat_id, "first_name": "Ann", "type": "private" if chat_id > 0 else "group"}
+    message = {"message_id": 1, "chat": chat, "from": {"id": author or abs(chat_id)}, "text": text}
     if topic:
         message |= {"is_topic_message": True, "message_thread_id": topic}
-    return {"update_id": next(_update_ids), "message": message}
+    return {"update_id": next(_update_ids), "message": message | more}
+
+
+def press(button, *, by):
+    query = {"id": "query", "from": {"id": by}, "data": button["callback_data"]}
+    return {"update_id": next(_update_ids), "callback_query": query}

@@ -3,6 +3,8 @@
 Any other that is missing, or whose value has changed, fails the upgrade test.
 """
 
+from sessions_app.models import OutboxMessage
+
 
 def key_digest(row):
     return row.conversation.key_digest if row.conversation else ""
@@ -30,8 +32,15 @@ COLUMNS = {
 }
 """For "app.Model.column": a function from today's row to the released value."""
 
-TABLES = {}
+
+def push(released):
+    return OutboxMessage.objects.get(
+        notification=released["notification_id"], subscription=released["subscription_id"]
+    )
+
+
+TABLES = {"sessions_app.PushMessage": push}
 """For "app.Model": a function from a released row, as a dict, to today's row."""
 
-DROPPED = {}
+DROPPED = {"sessions_app.PushMessage.id": "Nothing cites or shows it."}
 """For "app.Model.column": why nothing needs its value."""

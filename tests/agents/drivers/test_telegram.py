@@ -43,7 +43,7 @@ def test_a_bot_is_connected_and_disconnected(api, server):
 
 def test_text_goes_plain_to_the_topic_in_parts(api, server):
     first, second = "*a_ " * 700 + "end", "😀" * 2048
-    assert api.send_text(7, f"{first}\r\n\r\n{second}", topic_id=5) == 2
+    assert api.send_text(7, f"{first}\r\n\r\n{second}", address={"message_thread_id": 5}) == 2
     assert server.messages == [
         {"chat_id": 7, "text": text, "message_thread_id": 5} for text in (first, second)
     ]
@@ -110,7 +110,7 @@ def test_a_refusal_is_explained_without_the_token(api, server, caplog, answer, m
     server.script.append(answer)
     with pytest.raises(ToolError, match=message) as caught:
         api.send_text(7, "hi")
-    assert caught.type is ToolError
+    assert caught.type is not OutcomeUnknown
     assert "/bot[hidden]/sendMessage" in caplog.text
     assert TOKEN not in caplog.text + str(caught.value)
 

@@ -15,7 +15,18 @@ from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.conversations import chat
 from sessions_app.models import Approval, DailyUsage, ToolCall, User, WorkerProcess
-from synapse_app.models import Backtest, Delivery, OutboxEvent, Pin, Target, UserSettings
+from synapse_app.models import (
+    Backtest,
+    Batch,
+    Delivery,
+    Expectation,
+    OutboxEvent,
+    Pin,
+    Poller,
+    Schedule,
+    Target,
+    UserSettings,
+)
 from tests import acts, admin_site
 from tests.admin_site import url
 from tests.factories import RuleFactory, SessionFactory, TargetFactory, UserFactory
@@ -49,7 +60,9 @@ def belongings(user):
         user.instruction_versions.first(),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),
         acts.send(target, {"text": MARKUP}, event_type=MARKUP),
-        OutboxEvent.objects.create(user=user, subject=MARKUP, payload={"message": MARKUP}),
+        OutboxEvent.objects.create(
+            user=user, transport="hub", subject=MARKUP, payload={"message": MARKUP}
+        ),
         RuleFactory(user=user, name=MARKUP),
         Pin.objects.create(user=user, event_type=MARKUP, received_at=now, envelope_json="{}"),
         Backtest.objects.create(user=user, limit=1, draft={"instructions": MARKUP}, baseline={}),
@@ -57,6 +70,12 @@ def belongings(user):
         Approval.objects.create(user=user, session=session, call=call, expires_at=now, **asked),
         approvals.grant(user=user, tool="notify", scope="x", summary=MARKUP),
         user.connections.create(kind="telegram", name="bot", config=json.dumps(config)),
+        user.channels.create(kind="ntfy", name=MARKUP, config=BOT_TOKEN),
+        user.notes.create(text=MARKUP, accepted=True),
+        Schedule.objects.create(user=user, name=MARKUP, task=MARKUP),
+        Expectation.objects.create(user=user, name=MARKUP, counts_from=now, read_until=now),
+        Batch.objects.create(user=user, name=MARKUP, release_at=now),
+        Poller.objects.create(user=user, target=target, problem=MARKUP),
     ]
     return {row._meta.model_name: row for row in rows}
 

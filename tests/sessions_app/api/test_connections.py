@@ -75,7 +75,11 @@ def test_testing_a_server_lists_its_tools_or_says_why_not(admin):
         tools = api(admin).post(url).data["tools"]
         server.outage = 401
         failed = api(admin).post(url).data
-    assert tools[0] == {"name": "add", "description": "Add two numbers.", "safe": True}
+    assert (
+        tools[0].items() >= {"name": "add", "description": "Add two numbers.", "safe": True}.items()
+    )
+    assert tools[0]["offered"]
+    assert tools[0]["tokens"] > 0
     assert not any(tool["safe"] for tool in tools[1:])
     assert not failed["ok"]
     assert "HTTP 401" in failed["detail"]
@@ -95,7 +99,7 @@ def test_a_bot_is_connected_in_one_request(user, telegram):
     body = {"token": telegram.token, "allowed_chats": [7], "name": "Family"}
     answer = api(user).post("/telegram-bots", body)
     assert answer.status_code == 201
-    assert answer.data["connection"]["config"] == {"allowed_chats": [7]}
+    assert answer.data["connection"]["config"] == {"allowed_chats": [7], "owner_id": None}
     assert telegram.webhook["url"].endswith(answer.data["target_id"])
     assert telegram.token not in answer.text
     assert telegram.webhook["secret_token"] not in answer.text

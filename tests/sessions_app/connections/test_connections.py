@@ -156,8 +156,10 @@ def test_a_grant_by_name_lasts_as_long_as_the_name_means_that_server(admin, user
         approvals.grant(user=user, tool="mcp__cal__add"),
     ]
     change(made)
-    assert approvals.is_granted(user=admin, tool="mcp__cal__add", scope="") == stays
-    assert all(approvals.is_granted(user=g.user, tool=g.tool, scope="") for g in others)
+    assert approvals.is_granted(user=admin, tool="mcp__cal__add", scope="", arguments={}) == stays
+    assert all(
+        approvals.is_granted(user=g.user, tool=g.tool, scope="", arguments={}) for g in others
+    )
 
 
 def test_the_heavy_drivers_are_loaded_only_when_used():

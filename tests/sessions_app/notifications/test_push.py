@@ -9,7 +9,7 @@ from py_vapid import Vapid
 
 from agents.scripted import call, route
 from sessions_app.accounts import accounts
-from sessions_app.models import PushMessage
+from sessions_app.models import OutboxMessage
 from sessions_app.notifications import devices, inbox
 from tests import acts
 from tests.factories import UserFactory
@@ -58,7 +58,7 @@ def test_what_the_agent_notifies_arrives_encrypted_and_signed(model, user, targe
     signed, signature = token.rsplit(".", 1)
     assert Vapid.from_raw_public(key.encode()).verify_token(signed.encode(), signature)
     assert json.loads(urlsafe_base64_decode(token.split(".")[1]))["aud"] == service.url
-    assert PushMessage.objects.get().status == "delivered"
+    assert OutboxMessage.objects.get().status == "delivered"
 
 
 @pytest.mark.parametrize("unit", ["a", "🙂", '"', "\x01", "a🙂"])
@@ -77,7 +77,7 @@ def test_a_dead_subscription_is_removed(user, service, device, status):
     inbox.create(user_id=user.pk, message="Two")
     acts.work()
     assert not user.push_subscriptions.exists()
-    assert [queued.status for queued in PushMessage.objects.all()] == ["failed", "failed"]
+    assert [queued.status for queued in OutboxMessage.objects.all()] == ["failed", "failed"]
     assert len(service.pushes) == 1
 
 
@@ -112,7 +112,7 @@ def test_an_unreachable_service_is_given_up_after_a_day_with_no_trace_of_its_url
     service.server_close()
     queued = push(user)
     assert queued.status == "queued"
-    PushMessage.objects.update(retrying_since=timezone.now() - timedelta(days=1))
+    OutboxMessage.objects.update(retrying_since=timezone.now() - timedelta(days=1))
     acts.skip_waits()
     acts.work(queued)
     assert queued.status == "failed"

@@ -30,5 +30,6 @@ class Bench:
 @pytest.fixture
 def bench(monkeypatch):
     bench = Bench()
-    monkeypatch.setattr(jobs, "queues", lambda: {Probe: bench.queue})
+    monkeypatch.setattr(jobs, "tasks", lambda: {bench.queue: bench.queue})
+    monkeypatch.setattr(jobs, "chores", {})
     return bench

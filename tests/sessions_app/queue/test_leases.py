@@ -5,6 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from sessions_app.models import Probe
+from sessions_app.notifications.transports.base import SendError
 from sessions_app.queue import leases
 from sessions_app.queue.leases import LeaseLost, claim
 from tests.factories import UserFactory
@@ -43,7 +44,7 @@ def test_a_worker_whose_heartbeat_is_late_keeps_what_it_is_working_on(bench, use
     job = bench.add(user)
     lease = claim(bench.queue, holder="a")
     bench.expire(job)
-    assert claim(bench.queue, holder="a", busy=[job.pk]) is None
+    assert leases.claim_row(bench.queue, job.pk, holder="a", busy=True) is None
     assert claim(bench.queue, holder="b") is None
     lease.write()
 
@@ -93,11 +94,11 @@ def test_a_recalled_lease_starts_no_side_effect(bench, user):
 )
 def test_a_retry_backs_off_and_honours_retry_after(bench, user, retries, retry_after, least):
     lease = leases.Lease(bench.add(user, retries=retries))
-    fields = lease.next_try(retry_after=retry_after, patience=3600)
+    fields = lease.next_try(SendError("Busy.", retry_after=retry_after), patience=3600)
     assert least <= (fields["due_at"] - fields["retrying_since"]).total_seconds() <= least * 1.25
     assert fields["retries"] == retries + 1
 
 
 def test_retries_end_with_patience(bench, user):
     job = bench.add(user, retrying_since=timezone.now() - timedelta(hours=1))
-    assert leases.Lease(job).next_try(retry_after=None, patience=3600) is None
+    assert leases.Lease(job).next_try(SendError("Busy."), patience=3600) is None

@@ -25,12 +25,27 @@ def go_on():
     event.set()
 
 
+class Threads:
+    """In place of Celery's pool, which a process can have only one of."""
+
+    def start_task(self, queue, pk):
+        def work():
+            try:
+                self.worker.work_on(queue, pk)
+            finally:
+                connection.close()
+
+        threading.Thread(target=work, daemon=True).start()
+
+
 @pytest.fixture
 def start(bench):
     started = []
 
     def start(concurrency=2):
-        started.append(worker.Worker(concurrency))
+        pool = Threads()
+        pool.worker = worker.Worker(concurrency, pool)
+        started.append(pool.worker)
         started[-1].start()
         return started[-1]
 

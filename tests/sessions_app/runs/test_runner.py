@@ -88,8 +88,14 @@ def test_a_long_conversation_is_fitted_to_the_window_with_calls_and_results_pair
     session, model, settings
 ):
     settings.NAVI_MODEL_CONTEXT = 6000
+    model.script = lambda prompt: (
+        Answer("No summary today.", status=400)
+        if not prompt.tool_names
+        else "Done."
+        if prompt.messages[-1]["role"] == "tool"
+        else call("list_profiles")
+    )
     for number in range(12):
-        model.queue(call("list_profiles"), "Done.")
         say(session, f"Turn {number}. " + "word " * 600)
     sent = model.requests[-1].messages
     asked = [c["id"] for m in sent for c in m.get("tool_calls", ())]

@@ -96,8 +96,8 @@ def test_a_dead_server_is_tried_once_and_costs_only_its_tools(model, admin, serv
 
 
 def test_a_regular_user_can_use_a_public_server(model, user, server, monkeypatch):
-    for module in (connections, pinned):
-        monkeypatch.setattr(module, "public_address", lambda url: "127.0.0.1")
+    monkeypatch.setattr(connections, "public_host", lambda host: "127.0.0.1")
+    monkeypatch.setattr(pinned, "public_address", lambda url: "127.0.0.1")
     connections.create(user=user, kind="mcp_http", name="cal", config=server.config())
     assert acts.results_of(model, user, call("mcp__cal__add", a=1, b=2)) == ["3"]
 

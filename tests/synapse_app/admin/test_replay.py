@@ -78,6 +78,6 @@ def test_retry_sends_only_failed_events_and_under_their_old_keys(root, model, ta
 
 
 def test_retry_without_a_source_key_says_what_to_set(root, user):
-    event = OutboxEvent.objects.create(user=user, payload={}, status="failed")
+    event = OutboxEvent.objects.create(user=user, transport="hub", payload={}, status="failed")
     assert "Set SYNAPSE_SOURCE_URL" in root.act("retry", event).text
     assert OutboxEvent.objects.get().status == "failed"

@@ -44,14 +44,14 @@ def history(model, target):
 
 def test_only_what_would_change_is_reported_and_nothing_is_done(model, user, history, hub):
     acts.configure(user, push_target="app_synapse", completion_notify="always")
-    before, spent = effects(), usage.spent_today(user.pk).unattended_tokens
+    before, spent = effects(), usage.spent_today(user).unattended_tokens
     backtest = tried(user, **DRAFT)
     assert changes(backtest) == {"ping": ["action"]}
     assert effects() == before
     assert hub.events == []
     assert [prompt.is_dispatch for prompt in model.requests] == [True] * 3
     assert (backtest.calls, backtest.done, backtest.total) == (3, 3, 3)
-    assert usage.spent_today(user.pk).unattended_tokens - spent == backtest.tokens > 0
+    assert usage.spent_today(user).unattended_tokens - spent == backtest.tokens > 0
 
 
 def test_limit_takes_the_newest_events(user, history):
@@ -136,14 +136,14 @@ def test_groupings_are_compared_and_not_spellings(model, user, target, before, a
 
 
 def test_the_dispatcher_sees_the_keys_that_the_draft_gave_so_far(model, user, target):
-    for topic in ("x", "y"):
-        acts.react(target, {"chat": "old", "topic": topic})
+    for topic in ("481", "482"):
+        acts.react(target, {"chat": "old", "topic": topic, "follows": "481"})
     tried(user, dispatcher_instructions="key topic")
-    assert '[Recent conversation keys]\n["x"]' in model.requests[-1].last
+    assert '[Recent conversation keys]\n["481"]' in model.requests[-1].last
 
 
 def test_a_spent_budget_holds_it_before_the_next_call(model, user, history):
-    acts.configure(user, daily_token_budget=usage.spent_today(user.pk).unattended_tokens + 1)
+    acts.configure(user, daily_token_budget=usage.spent_today(user).unattended_tokens + 1)
     before = effects()
     backtest = tried(user, **DRAFT)
     assert (backtest.status, backtest.done, len(model.requests)) == ("held", 1, 1)
@@ -198,13 +198,13 @@ def test_it_goes_on_after_a_crash_and_the_old_holder_is_fenced_out(model, user, 
 def test_cancelling_stops_it_and_the_call_in_flight_is_still_counted(model, user, history):
     backtest = lifecycle.create(user=user, **DRAFT)
     one_step(backtest)
-    spent = usage.spent_today(user.pk).unattended_tokens
+    spent = usage.spent_today(user).unattended_tokens
     lease = leases.claim(work.queue, holder="test")
     lifecycle.cancel(backtest=backtest)
     jobs.perform(lease)
     acts.work(backtest)
     assert (backtest.status, backtest.done, len(model.requests)) == ("cancelled", 0, 1)
-    assert usage.spent_today(user.pk).unattended_tokens > spent
+    assert usage.spent_today(user).unattended_tokens > spent
 
 
 def test_an_event_pruned_meanwhile_is_left_out(user, history):

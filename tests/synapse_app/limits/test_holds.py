@@ -44,7 +44,9 @@ def test_the_budget_is_checked_before_every_model_call_and_told_once(over_budget
 
 
 def test_a_new_day_resumes_what_the_budget_held(over_budget):
-    assert over_budget[1].run.due_at == over_budget[2].due_at == budget.tomorrow()
+    assert (
+        over_budget[1].run.due_at == over_budget[2].due_at == budget.tomorrow(over_budget[2].user)
+    )
     DailyUsage.objects.update(day=timezone.localdate() - timedelta(days=1))
     acts.skip_waits()
     assert outcomes(over_budget) == [("finished", "")] * 3

@@ -117,13 +117,14 @@ def test_a_live_search_reads_the_latest_events_and_offers_the_rest(client, targe
     old = stored(target, understood="needle", event_id="evt-17")
     stored(target, 2)
     new = stored(target, understood="needle")
-    response = client.get(ACTIVITY, {"q": "needle"})
+    response = client.get(ACTIVITY, {"q": "needl"})
     assert response.context["page"].deliveries == new
     assert "Search the older ones" in response.text
-    rest = {"q": "needle", "before": response.context["page"].older}
+    rest = {"q": "needl", "before": response.context["page"].older}
     assert listed(client, **rest) == old
     assert client.get(ACTIVITY, rest, headers=HTMX).status_code == 204
     assert listed(client, q="evt-17") == old
+    assert listed(client, q="needle") == new + old
 
 
 def test_the_list_makes_the_same_queries_however_long_and_loads_no_payload(client, user, target):

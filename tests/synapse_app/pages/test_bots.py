@@ -18,7 +18,10 @@ def signed_in(client, user):
 def test_the_owner_connects_a_bot_writes_to_it_and_allows_that_chat(client, user, telegram):
     typed = {"token": telegram.token, "profiles": ["assistant"], "queue": "on"}
     page_url = client.post(URL, typed).url
-    assert user_settings.of(user).when_busy == "queue"
+    assert (user.targets.get().when_busy, user_settings.of(user).when_busy) == (
+        "queue",
+        "new_session",
+    )
     assertNotContains(client.get(page_url), telegram.token)
     acts.post(Target.objects.get(), update(-42))
     acts.work()
@@ -35,5 +38,12 @@ def test_telegrams_refusal_is_shown_without_the_token(client, telegram):
     assertNotContains(answer, "revoked-token", status_code=400)
 
 
-def test_a_missing_public_address_is_named_before_anything_is_typed(client):
-    assertContains(client.get(URL), "NAVI_PUBLIC_URL")
+def test_with_no_public_address_the_bot_is_polled_and_paired_by_a_link(
+    client, user, telegram, settings
+):
+    settings.NAVI_PUBLIC_URL = ""
+    client.post(URL, {"token": telegram.token})
+    target = user.targets.get()
+    assert target.poller.due_at
+    answer = client.post(f"/app/settings/connections/{target.connection_id}/pair")
+    assertContains(answer, "https://t.me/")

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.scripted import Answer, call
+from agents.scripted import Answer
 from synapse_app.models import Doc
 from synapse_app.preferences import user_settings
 from synapse_app.preferences.starters import STARTERS
@@ -61,11 +61,11 @@ def test_with_no_model_an_admin_gets_the_lines_and_a_user_is_sent_to_the_admin(
 
 
 def test_the_model_test_is_polled_until_a_worker_has_made_it(client, newcomer, model):
-    model.queue(call("ping"))
+    model.script = acts.pass_the_model_test
     assert "Asking the model" in client.post("/app/start/model", follow=True).text
     assert client.get("/app/start/model").status_code == 204
     acts.work()
-    assert "It called the test tool." in client.get("/app/start/model", follow=True).text
+    assert "passed its result to another." in client.get("/app/start/model", follow=True).text
     assert done(client) == {"model"}
 
 

@@ -70,7 +70,7 @@ def test_a_value_past_a_limit_saves_nothing_and_loses_nothing(client, user, wron
 def test_todays_spend_is_shown_against_what_the_ceiling_allows(client, user):
     acts.configure(user, token_ceiling=9000)
     spent = Usage(model="m", prompt_tokens=1000, completion_tokens=200, cost=0.25, seconds=1)
-    usage.record(user_id=user.pk, usage=spent, unattended=True)
+    usage.record(user=user, usage=spent, unattended=True)
     page = client.get(PAGE).text
     assert "1.2k of 9k" in page
     assert "$0.25" in page

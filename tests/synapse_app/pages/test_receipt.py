@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 
 from agents.scripted import Answer, call, route, skip
 from sessions_app.conversations import chat
-from sessions_app.models import PushMessage, PushSubscription
+from sessions_app.models import OutboxMessage, PushSubscription
 from synapse_app import replay
 from synapse_app.models import Delivery, OutboxEvent, Reason, Status
 from synapse_app.targets import targets
@@ -84,8 +84,8 @@ def test_each_device_and_the_hub_show_how_their_copy_fared(read, model, hub, tar
     delivery = acts.react(target)
     phone = PushSubscription.objects.create(user=user, label="Phone", endpoint="secret-endpoint")
     sent = {"user": user, "notification": delivery.notification}
-    PushMessage.objects.create(**sent, subscription=phone, status="delivered")
-    PushMessage.objects.create(**sent, status="failed", detail="Gone.")
+    OutboxMessage.objects.create(**sent, subscription=phone, status="delivered")
+    OutboxMessage.objects.create(**sent, status="failed", detail="Gone.")
     OutboxEvent.objects.update(status="queued", detail="503.", retries=1, due_at=delivery.ended_at)
     text = read(delivery)
     assert "Delivered Phone" in text

@@ -51,10 +51,11 @@ def test_the_url_uses_the_public_address_if_there_is_one(client, target, setting
     assert f"https://navi.example.org{target.path}" in client.get(PAGE).text
 
 
-@pytest.mark.parametrize(("scheme", "when_busy"), [("slack", "queue"), ("github", "new_session")])
+@pytest.mark.parametrize(("scheme", "when_busy"), [("slack", "queue"), ("github", "")])
 def test_queueing_is_offered_for_chat_senders_only(client, user, scheme, when_busy):
     add(client, scheme=scheme, queue="on")
-    assert user_settings.of(user).when_busy == when_busy
+    assert user.targets.get().when_busy == when_busy
+    assert user_settings.of(user).when_busy == "new_session"
 
 
 def test_hmac_options_are_set_and_edited_as_a_form(client, user):

@@ -2,6 +2,7 @@ import re
 from html import unescape
 
 import pytest
+from django.utils import timezone
 
 from agents.scripted import Answer, route, skip
 from synapse_app.backtests import pins, report
@@ -20,9 +21,10 @@ def decided(target, count, *, event_type="ping", key="", **receipt):
         delivery = acts.send(target, {"from": 1, "chat": number % 3 + 1}, event_type=event_type)
         Delivery.objects.filter(pk=delivery.pk).update(
             due_at=None,
+            ended_at=timezone.now(),
             dispatcher_usage=usage,
             session_key=key.format(chat=number % 3 + 1, number=number),
-            **receipt or SKIPPED,
+            **receipt if "status" in receipt else SKIPPED | receipt,
         )
     return delivery
 

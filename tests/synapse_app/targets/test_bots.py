@@ -64,7 +64,7 @@ def test_a_failure_to_store_takes_the_webhook_back(user, telegram, monkeypatch):
 def test_without_a_public_address_it_says_which_variable_to_set(user, telegram, settings):
     settings.NAVI_PUBLIC_URL = ""
     with pytest.raises(Conflict, match="NAVI_PUBLIC_URL"):
-        bots.connect(user=user, token=telegram.token)
+        bots.connect(user=user, token=telegram.token, mode="webhook")
     assert telegram.calls == []
 
 

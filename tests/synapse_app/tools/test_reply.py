@@ -4,6 +4,7 @@ from agents.scripted import call, route
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
 from synapse_app.models import Delivery
+from synapse_app.routing import rulebook
 from synapse_app.targets import bots
 from tests import acts
 from tests.servers.bot_api import HANG_UP, update
@@ -16,8 +17,11 @@ def bot(user, telegram):
 
 @pytest.fixture
 def hear(bot, model):
+    rulebook.create(user=bot.user, action="route", event_type="message", session_key="all")
+
     def hear(body, *answers):
-        model.queue(route(session_key="all"), *answers, "Done.")
+        model.queue(*answers, "Done.")
+        model.script = lambda prompt: "I have nothing to say."
         acts.post(bot, body)
         acts.work(delivery := Delivery.objects.latest("id"))
         return delivery

@@ -1,0 +1,46 @@
+from agents.scripted import Answer, route
+from sessions_app.providers import outages
+from tests import acts
+
+DOWN = Answer("Overloaded.", status=503)
+
+
+def working(prompt):
+    return route() if prompt.is_dispatch else "Done."
+
+
+def test_an_outage_costs_a_few_calls_is_told_once_and_ends_for_all(target, model, clock, client):
+    model.script = lambda prompt: DOWN
+    events = [acts.send(target) for _ in range(30)]
+    acts.work()
+    assert len(model.requests) <= 5
+    for _ in range(12):
+        clock.advance(seconds=10)
+        outages.watch()
+        acts.work()
+    assert len(model.requests) <= 20
+    assert len(acts.told(target.user)) == 1
+    client.force_login(target.user)
+    assert "Try now" in client.get("/app/activity").text
+
+    model.script = working
+    client.post("/app/activity/outage/try")
+    acts.work(*events)
+    assert {event.status for event in events} == {"finished"}
+    assert "Try now" not in client.get("/app/activity").text
+
+
+def test_retry_after_holds_for_every_row(target, model):
+    model.script = lambda prompt: Answer(status=429, headers={"Retry-After": "90"})
+    for _ in range(5):
+        acts.react(target)
+    assert len(model.requests) == 1
+
+
+def test_a_fallback_takes_over_and_the_receipt_names_it(target, model, settings, client):
+    settings.NAVI_FALLBACK_MODELS = ["openai/spare"]
+    model.script = lambda prompt: working(prompt) if prompt.body["model"] == "spare" else DOWN
+    event = acts.react(target)
+    assert (event.status, event.dispatcher_usage["model"]) == ("finished", "openai/spare")
+    client.force_login(target.user)
+    assert client.get(event.get_absolute_url()).text.count("openai/spare") == 2

@@ -1,0 +1,96 @@
+import pytest
+
+from sessions_app.queue import uptime
+from synapse_app.clock import expectations
+from synapse_app.models import Delivery, Expectation
+from tests import acts
+from tests.factories import RuleFactory
+from tests.rest import client_of
+
+
+@pytest.fixture
+def expect(user, clock):
+    clock.set("2027-01-04T00:00Z")
+
+    def expect(**fields):
+        answer = client_of(user).post(
+            "/synapse-expectations", {"name": "Backup", "event_type": "backup.*"} | fields
+        )
+        assert answer.status_code == 201, answer.data
+        return Expectation.objects.get()
+
+    RuleFactory(user=user, action="ignore")
+    return expect
+
+
+def own_events():
+    return [d.event_type for d in Delivery.objects.filter(target__scheme="clock").order_by("id")]
+
+
+def arrive(target, **fields):
+    acts.react(target, **{"event_type": "backup.done"} | fields)
+    expectations.ArrivalWatch()()
+    acts.work()
+
+
+def test_silence_is_told_once_and_so_is_the_recovery(expect, target, clock):
+    expectation = expect(cron="0 6 * * *", grace_seconds=1800)
+    clock.set("2027-01-04T06:29Z")
+    acts.work()
+    assert own_events() == []
+    for _ in range(2):
+        clock.advance(days=1)
+        acts.work()
+    arrive(target, event_type="other")
+    assert own_events() == ["expectation.missed"]
+    arrive(target)
+    arrive(target)
+    assert own_events() == ["expectation.missed", "expectation.recovered"]
+    assert acts.told(expectation.user) == [
+        "“Backup” did not come by Monday 2027-01-04 06:30 (UTC). None has come yet.",
+        "“Backup” has come again.",
+    ]
+
+
+def test_an_event_counts_from_its_arrival_however_late_a_worker_comes(expect, target, clock):
+    expectation = expect(cron="0 6 * * *", condition="payload.ok")
+    clock.advance(hours=3)
+    acts.send(target, {"ok": True}, event_type="backup.done")
+    clock.advance(hours=10)
+    acts.work(expectation)
+    assert (own_events(), expectation.state) == ([], "ok")
+    assert expectation.deadline.isoformat() == "2027-01-05T06:00:00+00:00"
+
+
+def test_an_event_from_before_it_was_made_counts_for_the_next_cron_time(expect, target, clock):
+    arrive(target)
+    clock.advance(hours=2)
+    expect(cron="0 6 * * *")
+    clock.advance(hours=5)
+    acts.work()
+    assert own_events() == []
+
+
+def test_the_receipt_says_that_navi_was_down(expect, clock):
+    expect(every_seconds=3600)
+    uptime.beat()
+    clock.advance(hours=2, seconds=5)
+    uptime.beat()
+    acts.work()
+    assert "navi itself was down for 2 hours" in Delivery.objects.get().understood
+
+
+def test_a_receipt_offers_the_usual_interval(client, target, clock):
+    for _ in range(3):
+        clock.advance(hours=6)
+        event = acts.send(target, event_type="backup.done")
+    client.force_login(target.user)
+    form = client.get("/app/upcoming/expectations/new", {"delivery": event.pk}).context["form"]
+    assert (form["every_seconds"].value(), form["target_id"].value()) == ("360", target.pk)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"every_seconds": 59}, {}, {"every_seconds": 60, "condition": "a =="}]
+)
+def test_bad_input_is_refused(user, fields):
+    assert client_of(user).post("/synapse-expectations", {"name": "x"} | fields).status_code == 400

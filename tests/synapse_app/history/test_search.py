@@ -1,0 +1,77 @@
+from urllib.parse import urlencode
+
+import pytest
+
+from agents.scripted import call, skip
+from synapse_app.history import search
+from synapse_app.models import DeliveryWords
+from tests import acts
+from tests.factories import RuleFactory, TargetFactory
+from tests.rest import client_of, listed
+
+
+def found(user, words, **more):
+    return listed(client_of(user), f"/synapse-deliveries?{urlencode({'q': words} | more)}")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Order from Müller GmbH", "MULLER gmbh"),
+        ("Заказ от Иванова", "иванова"),
+        ("東京都の山田さん", "山田"),
+        ("first line\nsecond", "second"),
+        ("mail bob@example.com", "bob@example.com"),
+        ("ग्राहक शर्मा", "शर्मा"),
+        ('it is "AND" or NEAR(x)', '"and" NEAR( * \' :'),
+    ],
+)
+def test_payload_text_is_found_in_any_script_by_its_owner_alone(target, client, text, words):
+    event = acts.send(target, {"deep": [{"text": text}]})
+    acts.send(target, {"text": "other"})
+    acts.send(TargetFactory(), {"text": text})
+    assert found(target.user, words) == [event.pk]
+    client.force_login(target.user)
+    assert client.get("/app/activity", {"q": words}).context["page"].deliveries == [event]
+
+
+def test_a_receipt_is_found_once_it_has_ended_and_forgotten_with_its_event(target, model):
+    event = acts.send(target)
+    assert found(target.user, "gannet") == []
+    model.queue(skip("A gannet."))
+    acts.work()
+    assert found(target.user, "gannet", status="skipped") == [event.pk]
+    event.delete()
+    assert list(search._ids(DeliveryWords, target.user, "gannet")) == []
+
+
+def test_results_come_in_pages(target, monkeypatch):
+    monkeypatch.setattr(search, "CHUNK", 2)
+    events = [acts.send(target, {"text": "same"}).pk for _ in range(5)]
+    api, url, seen = client_of(target.user), "/synapse-deliveries?q=same&limit=2", []
+    while url:
+        page = api.get(url).json()
+        url, seen = page["next"], seen + [row["id"] for row in page["results"]]
+    assert seen == events[::-1]
+
+
+def test_the_agent_counts_narrows_and_opens(target, model):
+    user = target.user
+    RuleFactory(user=user, action="ignore")
+    events = [
+        acts.react(target, {"host": host}, event_type="alert.firing")
+        for host in ("web", "web", "db")
+    ]
+    acts.results_of(model, user)
+    today, web, none, opened, said = acts.results_of(
+        model,
+        user,
+        call("search_history", query="", since=str(user.today), event_type="ALERT.*"),
+        call("search_history", query="web", target=target.token_ref, status="skipped"),
+        call("search_history", query="web", until="2020-01-01"),
+        call("search_history", open=f"event:{events[2].pk}"),
+        call("search_history", query="go ahead"),
+    )
+    assert ('"events": 3' in today, '"events": 2' in web, '"events": 0' in none) == (True,) * 3
+    assert '"host": "db"' in opened
+    assert said.count('"user": "Go ahead."') == 1
