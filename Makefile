@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 
-.PHONY: demo run test lint faults chaos rehearse bench
+.PHONY: demo run test lint faults chaos rehearse real bench
 
 demo: $(RUNTIME)
 	$(BIN)/python manage.py demo $(ARGS)
@@ -29,6 +29,9 @@ chaos: $(DEV)
 
 rehearse: $(DEV)
 	$(BIN)/pytest tests/deploy $(ARGS)
+
+real: $(DEV)
+	tests/real/with-ollama granite $(BIN)/pytest tests/real $(ARGS)
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,19 +1,22 @@
 """Each benchmark yields figures: navi's value, a floor or baseline, and the target."""
 
+import json
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
+
+from websockets.sync.client import connect
 
 from benchmarks import load
 from benchmarks.rig import Rig, running
 from tests.servers.postgres import Postgres
-from tests.stack import ROOT, eventually, free_port, is_listening, redis_server
+from tests.stack import ROOT, Stack, eventually, free_port, is_listening, redis_server
 
 ROUNDS = 5
 
@@ -79,9 +82,7 @@ def acks() -> Iterator[Figure]:
 def reactions() -> Iterator[Figure]:
     with running() as rig:
         first_call = 1000 * rig.median_to_agent()
-        yield Figure(
-            "Idle event to the agent's call, p50 (ms)", first_call, 120, "limit", at_most=1
-        )
+        yield Figure("Idle event to the agent's call, p50 (ms)", first_call, 35, "limit", at_most=1)
 
         command = [sys.executable, "-m", "benchmarks.floor_calls", rig.model.url]
         dispatched, floor = in_turns(
@@ -141,6 +142,8 @@ def history() -> Iterator[Figure]:
             pair = in_turns(lambda: 1000 * seconds(large), lambda: 1000 * seconds(small), rounds)
             return Figure(f"10× history: {name} (ms)", *pair, "a tenth of it", at_most=1.3)
 
+        for rig in (small, large):
+            rig.wait_for_the_index()
         chats = {id(small): iter(range(999, 0, -1)), id(large): iter(range(9999, 0, -1))}
         yield compare("continue a session", lambda r: r.seconds_to_agent(next(chats[id(r)])), 25)
         for path in (
@@ -152,6 +155,10 @@ def history() -> Iterator[Figure]:
             "/sessions",
         ):
             yield compare(path, lambda rig, path=path: rig.seconds_to_get(path), 31)
+        for words in ("friday", "customer4242", "friday customer4242"):
+            path = f"/synapse-deliveries?q={words}"
+            figure = compare(f"search “{words}”", lambda r, path=path: r.seconds_to_get(path), 31)
+            yield replace(figure, at_most=2)
         small.occupy_the_worker()
         large.occupy_the_worker()
         yield compare("ack", lambda rig: 1 / rig.post(1000).rate, ROUNDS)
@@ -162,8 +169,87 @@ def memory() -> Iterator[Figure]:
         rig.reactions_per_second(1000)
         warm = rig.megabytes()
         rig.reactions_per_second(5000)
-        yield Figure("Memory, embedded (MB)", rig.megabytes(), 450, "limit", at_most=1)
+        yield Figure("Memory, embedded (MB)", rig.megabytes(), 400, "limit", at_most=1)
         yield Figure("Memory 5,000 events later (MB)", rig.megabytes(), warm, "before", at_most=1.1)
 
 
-BENCHMARKS = {f.__name__: f for f in (acks, reactions, slow_model, cluster, history, memory)}
+def line() -> Iterator[Figure]:
+    """What a run's end costs while others wait for the same conversation."""
+    with Stack() as stack:
+        stack.manage("add_user", "bench")
+        code = "from benchmarks.line import measure; measure()"
+        short, long = json.loads(stack.manage("shell", "--no-imports", "-c", code).stdout)
+        yield Figure(
+            "A run's end, 2,000 waiting (statements)", long, short, "200 waiting", at_most=1.1
+        )
+
+
+def timers() -> Iterator[Figure]:
+    with running() as bare, running({"timers": 10_000}) as loaded:
+
+        def compare(name: str, rate: Callable[[Rig], float]) -> Figure:
+            pair = in_turns(lambda: 1000 / rate(loaded), lambda: 1000 / rate(bare), rounds=7)
+            return Figure(f"10,000 idle timers: {name} (ms)", *pair, "none", at_most=1.05)
+
+        yield compare("a reaction", lambda rig: rig.reactions_per_second(100))
+        worst = 1000 * max(loaded.seconds_late() for _ in range(10))
+        yield Figure("A timer's lateness, worst of 10 (ms)", worst, 1000, "limit", at_most=1)
+        bare.occupy_the_worker()
+        loaded.occupy_the_worker()
+        yield compare("an ack", lambda rig: rig.post(500).rate)
+
+
+def load_limits() -> Iterator[Figure]:
+    with running({"target_count": 200}) as rig:
+        before = rig.megabytes_on_disk()
+        load.post(rig.stack.port, rig.events(200, size=25_000), connections=4)
+        rig.settle()
+        rig.wait_for_the_index()
+        kilobytes = (rig.megabytes_on_disk() - before) * 1024 / 200
+        yield Figure("Disk for a 25 KB event (KB)", kilobytes, 45, "limit", at_most=1)
+
+        load.post(rig.stack.port, rig.events(32, size=5_000_000), connections=32)
+        rig.settle()
+        yield Figure(
+            "32 events of 5 MB: peak memory (MB)", rig.megabytes("VmHWM"), 700, "limit", at_most=1
+        )
+        yield Figure("32 events of 5 MB: afterwards (MB)", rig.megabytes(), 400, "limit", at_most=1)
+
+        with load.refused_senders(rig.stack.url, count=8, size=5_000_000):
+            worst = 1000 * max(rig.post(40, connections=1, pause=0.1).latencies)
+        yield Figure("Worst ack beside 8 wrong 5 MB senders (ms)", worst, 1000, "limit", at_most=1)
+
+
+def sockets() -> Iterator[Figure]:
+    with running() as rig, ExitStack() as cleanup:
+        url = f"ws://127.0.0.1:{rig.stack.port}/ws/user"
+        for _ in range(200):
+            cleanup.enter_context(
+                connect(
+                    url,
+                    additional_headers={"Authorization": rig.client.headers["Authorization"]},
+                    proxy=None,
+                )
+            )
+        rig.wait_for_the_index()
+        before = rig.cpu_seconds()
+        time.sleep(20)
+        percent = 100 * (rig.cpu_seconds() - before) / 20
+        yield Figure("200 idle sockets (% of a core)", percent, 5, "limit", at_most=1)
+
+
+BENCHMARKS = {
+    f.__name__: f
+    for f in (
+        acks,
+        reactions,
+        slow_model,
+        cluster,
+        history,
+        memory,
+        line,
+        timers,
+        load_limits,
+        sockets,
+    )
+}

@@ -3,10 +3,17 @@
 import asyncio
 import json
 import re
+import secrets
+import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
+
+import httpx
 
 from synapse_app import wire
 
@@ -21,9 +28,14 @@ class Timing:
         return len(self.latencies) / self.seconds
 
 
-def event(path: str, secret: str, *, chat: int | None = None) -> bytes:
+def event(path: str, secret: str, *, chat: int | None = None, size: int = 0) -> bytes:
     """A whole HTTP request, signed ahead of the measurement."""
-    payload = {"chat": chat, "title": "Renew the certificate", "notes": "Due on Friday. " * 20}
+    payload: dict[str, Any] = {
+        "chat": chat,
+        "title": "Renew the certificate",
+        "notes": "Due on Friday. " * 20,
+    }
+    payload["items"] = [_item() for _ in range(size // len(json.dumps(_item())) * 49 // 50)]
     envelope = {"event_id": str(uuid.uuid4()), "event_type": "todo.created", "payload": payload}
     body = json.dumps(envelope).encode()
     headers = wire.SCHEMES["synapse"].sign(body, secret, {})
@@ -39,6 +51,42 @@ def post(port: int, requests: Sequence[bytes], *, connections: int, pause: float
         return Timing(time.perf_counter() - started, [x for latencies in each for x in latencies])
 
     return asyncio.run(run())
+
+
+@contextmanager
+def refused_senders(url: str, *, count: int, size: int) -> Iterator[None]:
+    """Meanwhile these keep posting large, wrongly signed events to the hub's URL."""
+    body, stop = json.dumps({"event_id": 1, "payload": "x" * size}).encode(), threading.Event()
+
+    def keep_posting() -> None:
+        headers = wire.SCHEMES["synapse"].sign(body, "wrong", {})
+        while not stop.is_set():
+            httpx.post(
+                f"{url}/webhooks/synapse",
+                content=body,
+                headers=headers,
+                timeout=60,
+                trust_env=False,
+            )
+
+    with ThreadPoolExecutor(count) as threads:
+        senders = [threads.submit(keep_posting) for _ in range(count)]
+        time.sleep(2)
+        yield
+        stop.set()
+    for sender in senders:
+        sender.result()
+
+
+def _item() -> dict[str, Any]:
+    """In the manner of a forge's commit: an id that is its own, and words that others share."""
+    commit = secrets.token_hex(20)
+    return {
+        "id": commit,
+        "message": "Handle an empty list of recipients in the weekly report",
+        "url": f"https://forge.example/shop/commit/{commit}",
+        "author": {"name": "ci", "verified": True},
+    }
 
 
 async def _sender(port: int, requests: Iterator[bytes], pause: float) -> list[float]:

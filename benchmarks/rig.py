@@ -1,11 +1,14 @@
 """A running navi with a scripted model, and the ways to measure it from outside."""
 
 import json
+import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
 from queue import SimpleQueue
@@ -44,8 +47,8 @@ class Rig:
         self.client.cookies["sessionid"] = self.account["cookie"]
         self._targets = cycle(self.account["targets"])
 
-    def events(self, count: int) -> list[bytes]:
-        return [load.event(*next(self._targets)) for _ in range(count)]
+    def events(self, count: int, *, size: int = 0) -> list[bytes]:
+        return [load.event(*next(self._targets), size=size) for _ in range(count)]
 
     def post(self, count: int, *, connections: int = 16, pause: float = 0) -> load.Timing:
         return load.post(self.stack.port, self.events(count), connections=connections, pause=pause)
@@ -93,9 +96,37 @@ class Rig:
         eventually(lambda: not (has("accepted") or has("running")), timeout=300)
         assert not any(map(has, ("waiting", "held", "failed", "skipped", "discarded")))
 
-    def megabytes(self) -> float:
+    def seconds_late(self) -> float:
+        """From a schedule's time to its delivery."""
+        at = datetime.now(UTC) + timedelta(seconds=1.3)
+        self.client.post(
+            "/synapse-schedules", json={"at": at.isoformat(), "task": "Go.", "action": "notify"}
+        ).raise_for_status()
+        time.sleep(3)
+        [fired] = self.client.get("/synapse-deliveries", params={"limit": 1}).json()["results"]
+        assert fired["event_type"] == "schedule.due"
+        return (datetime.fromisoformat(fired["created_at"]) - at).total_seconds()
+
+    def wait_for_the_index(self) -> None:
+        code = "from synapse_app.history import index\nwhile not index.catch_up(): pass"
+        self.stack.manage("shell", "--no-imports", "-c", code)
+
+    def megabytes(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.stack.server.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+    def megabytes_on_disk(self) -> float:
+        with closing(
+            sqlite3.connect(f"{self.stack.env['NAVI_DATA_DIR']}/navi.sqlite3")
+        ) as database:
+            [(size,)] = database.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            )
+        return size / 1024**2
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.stack.server.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from sessions_app.accounts import accounts
 from sessions_app.models import Conversation, Message, Run, Session, User
-from synapse_app.models import DedupeKey, Delivery, Target
+from synapse_app.models import DedupeKey, Delivery, Expectation, Schedule, Target
 from synapse_app.preferences import user_settings
 from synapse_app.targets import targets
 
@@ -19,7 +19,7 @@ HISTORY = timedelta(days=30)
 
 
 @transaction.atomic
-def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0) -> None:
+def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0, timers: int = 0) -> None:
     user = accounts.create_user(username="bench", role="user", password=None)
     user_settings.update(
         user=user,
@@ -32,6 +32,7 @@ def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0) -> No
     made = [targets.create(user=user, token_ref=f"Target {n}") for n in range(target_count)]
     if sessions:
         _add_history(user, made, sessions, deliveries)
+    _add_timers(user, timers)
     browser = Client()
     browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
     account = {
@@ -40,6 +41,27 @@ def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0) -> No
         "targets": [(target.path, target.secret) for target in made],
     }
     print(json.dumps(account))
+
+
+def _add_timers(user: User, count: int) -> None:
+    """Half schedules and half expectations, of 50 accounts, none of them due for a day."""
+    owners = [
+        user,
+        *(
+            accounts.create_user(username=f"u{n}", role="user", password=None)
+            for n in range(49 if count else 0)
+        ),
+    ]
+    now, later = timezone.now(), timezone.now() + timedelta(days=1)
+    rows = [
+        {"user": owners[n % len(owners)], "name": str(n), "due_at": later}
+        for n in range(count // 2)
+    ]
+    Schedule.objects.bulk_create(Schedule(at=later, next_at=later, **row) for row in rows)
+    times = {"deadline": later, "counts_from": now, "read_until": now, "every_seconds": 86_400}
+    Expectation.objects.bulk_create(
+        Expectation(event_type=f"backup.{row['name']}", **times, **row) for row in rows
+    )
 
 
 def _add_history(user: User, made: list[Target], session_count: int, delivery_count: int) -> None:
@@ -81,7 +103,7 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
         for session in sessions
         for role in ("system", "user", "assistant")
     )
-    envelope = json.dumps({"payload": {"notes": "Due on Friday. " * 20}})
+    envelope = json.dumps({"payload": {"notes": "Due on Friday. " * 20, "for": "CUSTOMER"}})
     numbers = iter(range(delivery_count))
     while batch := list(islice(numbers, 5000)):
         DedupeKey.objects.bulk_create(DedupeKey(digest=uuid.uuid4().hex * 2) for _ in batch)
@@ -97,7 +119,7 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
                 run=(run := runs[n * session_count // delivery_count]),
                 session_id=run.session_id,
                 **dict.fromkeys(("created_at", "routed_at", "ended_at"), moment(n, delivery_count)),
-                envelope_json=envelope,
+                envelope_json=envelope.replace("CUSTOMER", f"customer{n}"),
                 body=envelope.encode(),
             )
             for n in batch

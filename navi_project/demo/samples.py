@@ -9,6 +9,7 @@ INSTRUCTIONS = """\
 - Alerts: notify me when one fires, with the likely cause. When it resolves, only note it.
 - Pull requests: summarise them, and point out anything risky.
 - Team chat: note decisions and deadlines. Do not notify me for these.
+- Certificates being renewed: set a follow-up to look again in an hour.
 - Support mail: draft a short reply."""
 
 DISPATCHER_INSTRUCTIONS = """\
@@ -18,6 +19,13 @@ DISPATCHER_INSTRUCTIONS = """\
 
 RULES: list[dict[str, Any]] = [
     {"name": "Heartbeats", "event_type": "heartbeat", "action": "ignore"},
+    {
+        "name": "Stars",
+        "event_type": "star.*",
+        "action": "notify",
+        "task": "A star for {payload.repository}",
+        "collect_cron": "0 8 * * *",
+    },
     {
         "name": "Pull requests",
         "event_type": "pull_request.*",
@@ -188,4 +196,29 @@ RULE_CHANGE = Sample(
     answer="You approved it, so the instructions now leave disk alerts out.",
 )
 
-ALL = [BACKUP, FIRING, RESOLVED, HEARTBEAT, PULL_REQUEST, *CHAT_BURST, *AUTO_REPLIES, RULE_CHANGE]
+CERTIFICATE = Sample(
+    "monitoring",
+    "cert-7",
+    "certificate.renewing",
+    {"host": "shop.example.com", "expires_in_days": 6},
+    routing=route(task="Check in an hour that the renewal went through."),
+    tool=("follow_up", {"task": "See whether the certificate was renewed.", "in_seconds": 3600}),
+    answer="The renewal has begun. I will look again in an hour.",
+)
+STARS = [
+    Sample("monitoring", f"star-{n}", "star.created", {"repository": name})
+    for n, name in enumerate(("shop", "shop", "docs"))
+]
+
+ALL = [
+    BACKUP,
+    CERTIFICATE,
+    *STARS,
+    FIRING,
+    RESOLVED,
+    HEARTBEAT,
+    PULL_REQUEST,
+    *CHAT_BURST,
+    *AUTO_REPLIES,
+    RULE_CHANGE,
+]

@@ -63,11 +63,22 @@ class Stage:
             self.post(sample)
         sent = Delivery.objects.filter(event_id__in=[sample.event_id for sample in burst])
         busy = sent.filter(status__in=Delivery.UNFINISHED)
-        busy = busy.exclude(status=Status.HELD).exclude(reason=Reason.APPROVAL)
+        busy = busy.exclude(status=Status.HELD).exclude(
+            reason__in=(Reason.APPROVAL, Reason.COLLECTING)
+        )
         if not self.server.wait_until(lambda: not busy.exists(), seconds=WAIT_SECONDS):
             stuck = [f"{event} is {event.status}. {event.detail}".strip() for event in busy]
             raise CommandError("\n".join([f"Not settled after {WAIT_SECONDS} s:", *stuck]))
         return list(sent.order_by("id"))
+
+    def ended(self, **filters: Any) -> list[Delivery]:
+        """Wait until there are such deliveries, and all of them have ended."""
+        chosen = Delivery.objects.filter(**filters).order_by("id")
+        self.wait(
+            lambda: chosen.exists() and not chosen.filter(ended_at=None).exists(),
+            "An event did not end.",
+        )
+        return list(chosen)
 
     def wait(self, condition: Callable[[], object], otherwise: str) -> None:
         if not self.server.wait_until(condition, seconds=WAIT_SECONDS):

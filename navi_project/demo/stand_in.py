@@ -21,6 +21,8 @@ def answer(prompt: Prompt) -> Answer:
     known = _samples_in_turn(prompt)
     if prompt.is_dispatch:
         return next((sample.routing for sample in known if sample.routing), UNKNOWN_EVENT)
+    if not known and "follow_up.due" in prompt.last:
+        return Answer("I have no way to reach that host, so please check it yourself.")
     if not known:
         return Answer(APOLOGY, chunk_delay=0.02)
     latest = known[-1]

@@ -1,13 +1,17 @@
 """The demo's scenes. Each line that one yields is read back from the database, not assumed."""
 
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import NamedTuple
+
+from django.utils import timezone
 
 from agents.text import clip
 from navi_project.demo import samples
 from navi_project.demo.stage import Stage
 from synapse_app.backtests import lifecycle, pins, report
-from synapse_app.models import Backtest, Delivery, Pin, Reason
+from synapse_app.clock import batches, expectations, schedules, timers
+from synapse_app.models import Backtest, Batch, Delivery, Pin, Reason, Schedule
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 
@@ -57,6 +61,39 @@ def loop(stage: Stage) -> Iterator[Line]:
     stage.configure(loop_limit_runs=usual)
 
 
+def follow_up(stage: Stage) -> Iterator[Line]:
+    [event] = stage.send(samples.CERTIFICATE)
+    yield _told(event)
+    # A real model may have set none.
+    for schedule in Schedule.objects.filter(session__isnull=False, session=event.session_id):
+        yield from map(_told, stage.ended(pk=schedules.run_now(schedule=schedule).pk))
+
+
+def missed_backup(stage: Stage) -> Iterator[Line]:
+    day = timedelta(days=1)
+    expected = expectations.create(
+        user=stage.user,
+        name="Offsite backup",
+        event_type="offsite.*",
+        every_seconds=int(day.total_seconds()),
+    )
+    with timers.editing(expected):
+        expected.deadline = expected.due_at = timezone.now()
+    for event in stage.ended(event_type="expectation.missed"):
+        yield Line(event.event_type, event.status, event.task)
+
+
+def digest(stage: Stage) -> Iterator[Line]:
+    events = stage.send(*samples.STARS)
+    batches.release(batch=Batch.objects.get(is_open=True))
+    first, *_ = stage.ended(pk__in=[event.pk for event in events])
+    sent = "; ".join(" ".join(each.message.split()) for each in first.sent_notifications)
+    yield Line(f"{first.event_type} ×{len(events)}", first.status, f"One notification: “{sent}”")
+    schedules.create(
+        user=stage.user, name="Weekly summary", cron="0 9 * * 1", task="Sum up last week's events."
+    )
+
+
 def approval(stage: Stage) -> Iterator[Line]:
     yield from map(_told, stage.send(samples.RULE_CHANGE))
 
@@ -86,6 +123,9 @@ SCENES: dict[str, Callable[[Stage], Iterator[Line]]] = {
     "Rules decide without the dispatcher": rules,
     "A burst of chat messages queues up in its conversation": burst,
     f"An auto-responder meets the loop breaker, set to {len(samples.AUTO_REPLIES) - 1} runs": loop,
+    "The agent sets a follow-up, and the demo brings it forward": follow_up,
+    "An expected backup stays away, its deadline brought forward too": missed_backup,
+    "A digest is collected for the morning, and released early": digest,
     "A stranger's mail asks for a change to the instructions": approval,
     "A draft is tried before it is saved": backtest,
 }
@@ -93,11 +133,15 @@ SCENES: dict[str, Callable[[Stage], Iterator[Line]]] = {
 
 def _told(event: Delivery) -> Line:
     parts = []
-    if event.rule:
+    if event.rule and not event.is_own:
         parts.append(f"By the rule “{event.rule}”, at no dispatcher cost.")
     if event.run:
         verb = "Continued" if event.continued else "Began"
-        parts.append(f"{verb} {event.session_key or 'a session'} as {event.profile_id}.")
+        parts.append(
+            f"{verb} "
+            f"{event.session_key or ('its session' if event.continued else 'a session')} as "
+            f"{event.profile_id}."
+        )
         parts += [
             f"Called {call.name}: “{call.result.content}”."
             for call in event.run.tool_calls.all()

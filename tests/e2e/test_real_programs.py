@@ -1,23 +1,15 @@
 """Real senders in and real tools out, set up through the API of live processes."""
 
-import json
-import shutil
-import subprocess
-from contextlib import contextmanager
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import httpx
 import pytest
 
 from agents.scripted import call, route
-from sessions_app.accounts import accounts
+from tests.e2e.api import finished, listed, post
+from tests.servers import programs
 from tests.servers.bot_api import bot_api, update
 from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config
 from tests.servers.sshd import sshd
-from tests.stack import eventually, free_port, is_listening
-
-TIMEOUT = 120
 
 
 @pytest.fixture(scope="module")
@@ -29,36 +21,6 @@ def bot_server():
 @pytest.fixture(scope="module")
 def live_variables(bot_server):
     return {"NAVI_TELEGRAM_API_BASE": bot_server.url, "NAVI_PUBLIC_URL": "https://navi.example"}
-
-
-@pytest.fixture
-def as_admin(live, admin):
-    with live.client(accounts.create_token(user=admin)) as client:
-        yield client
-
-
-@pytest.fixture
-def as_user(live, user):
-    with live.client(accounts.create_token(user=user)) as client:
-        yield client
-
-
-def post(api, path, **body):
-    return api.post(path, json=body, timeout=TIMEOUT).raise_for_status().json()
-
-
-def listed(api, path, count, **filters):
-    """The rows, oldest first, once there are that many."""
-
-    def rows():
-        found = api.get(path, params=filters).json()["results"]
-        return len(found) >= count and found[::-1]
-
-    return eventually(rows, timeout=TIMEOUT, interval=0.2)
-
-
-def finished(api, count):
-    return listed(api, "/synapse-deliveries", count, status="finished")
 
 
 def send_event(api):
@@ -78,44 +40,14 @@ def route_by(api, key):
     post(api, "/synapse-rules", event_type="*", session_key=key, **rule)
 
 
-@contextmanager
-def alertmanager(folder, url, secret):
-    program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
-    if not program:
-        pytest.skip("Alertmanager is not installed")
-    hook = {"url": url, "http_config": {"authorization": {"credentials": secret}}}
-    routing = {"group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"}
-    config = {
-        "route": routing | {"receiver": "navi"},
-        "receivers": [{"name": "navi", "webhook_configs": [hook]}],
-    }
-    (folder / "config.yml").write_text(json.dumps(config))
-    port = free_port()
-    options = [
-        f"--config.file={folder}/config.yml",
-        f"--storage.path={folder}",
-        f"--web.listen-address=127.0.0.1:{port}",
-        "--cluster.listen-address=",
-    ]
-    with subprocess.Popen([program, *options]) as process:
-        try:
-            eventually(lambda: is_listening(port))
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
-                yield client
-        finally:
-            process.kill()
-
-
-def test_an_alert_and_its_resolution_land_in_one_conversation(live, as_user, model, tmp_path):
+def test_an_alert_and_its_resolution_land_in_one_conversation(live, as_user, model):
     model.script = lambda prompt: "Noted."
     route_by(as_user, "{payload.groupKey}")
     target = post(as_user, "/synapse-targets", token_ref="alerts", scheme="alertmanager")
-    alert = {"labels": {"alertname": "DiskFull"}, "startsAt": datetime.now(UTC).isoformat()}
-    with alertmanager(tmp_path, f"{live.url}/webhooks/{target['id']}", target["secret"]) as alerts:
-        alerts.post("/api/v2/alerts", json=[alert]).raise_for_status()
+    with programs.alertmanager(f"{live.url}/webhooks/{target['id']}", target["secret"]) as manager:
+        programs.alert(manager, "DiskFull")
         finished(as_user, 1)
-        ended = alert | {"endsAt": datetime.now(UTC).isoformat()}
-        alerts.post("/api/v2/alerts", json=[ended]).raise_for_status()
+        programs.alert(manager, "DiskFull", resolved=True)
         firing, resolved = finished(as_user, 2)
     assert (firing["event_type"], resolved["event_type"]) == ("firing", "resolved")
     assert firing["session_id"] == resolved["session_id"]

@@ -43,10 +43,6 @@ def test_ten_events_end_in_ten_notifications(user, target, settings, variant):
     acts.configure(user, instructions="Call notify once for each event, and say what happened.")
     rulebook.create(user=user, action="route", task="Use the notify tool to say: {payload.text}")
     events = [acts.react(target, {"text": text}, event_type="news") for text in NEWS]
-    print(
-        [[n.message for n in e.sent_notifications] for e in events],
-        [e.run.had_errors for e in events],
-    )
     assert [event.status for event in events] == ["finished"] * 10
     assert [len(event.sent_notifications) for event in events] == [1] * 10
     assert not any(event.run.had_errors for event in events)

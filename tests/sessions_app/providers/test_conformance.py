@@ -1,0 +1,45 @@
+import pkgutil
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from agents.llm import library
+from sessions_app.models import User
+from synapse_app.routing import rulebook
+from tests import acts
+from tests.servers import providers
+
+pytestmark = pytest.mark.once
+
+
+@pytest.mark.parametrize("watched", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("kind", providers.PROVIDERS)
+def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings):
+    provider, user = kind(), target.user
+    rulebook.create(user=user, action="route", session_key="one")
+    if watched:
+        User.objects.update(watching_until=timezone.now() + timedelta(hours=1))
+    with providers.serving(provider) as url:
+        settings.NAVI_MODEL, settings.NAVI_MODEL_API_BASE, settings.NAVI_MODEL_API_KEY = (
+            provider.model,
+            url,
+            "key",
+        )
+        first = acts.react(target)
+        acts.configure(user, instructions="The prompt has changed.")
+        second = acts.react(target)
+    assert provider.refusals == []
+    assert [(event.status, event.detail) for event in (first, second)] == [("finished", "")] * 2
+    assert (first.run.calls_made, first.run.tokens, first.run.had_errors) == (2, 330, False)
+    assert second.session_id == first.session_id
+    assert second.session.messages.last().content == "Done."
+
+
+def test_every_name_that_navi_patches_is_still_in_litellm():
+    litellm = library.load()
+    owners = {pkgutil.resolve_name(owner): names for owner, names in library.STUBBED.items()}
+    owners[litellm] = library.SWITCHES
+    assert [
+        name for owner, names in owners.items() for name in names if not hasattr(owner, name)
+    ] == []
