@@ -14,6 +14,7 @@ from celery.worker.control import control_command
 from django.conf import settings
 from django.core.management import CommandError
 
+from navi_project import process
 from navi_project.celery import app
 from navi_project.startup import prepare_database
 from sessions_app.queue import wakeups
@@ -40,7 +41,7 @@ class EmbeddedWorker(WorkController):
     ) -> None:
         reactions = int(concurrency) if str(concurrency).isdecimal() else 0
         reactions = reactions or settings.NAVI_CONCURRENCY
-        ours = {"pool_cls": "threads", "without_gossip": True, "without_mingle": True}
+        ours = {"pool": "threads", "without_gossip": True, "without_mingle": True}
         super().__init__(
             # Celery's default name is the same for all of a host's workers.
             hostname=hostname if hostname and not hostname.startswith("celery@") else _node_name(),
@@ -83,6 +84,7 @@ class SeparateWorker(EmbeddedWorker):
                 "A separate worker needs DATABASE_URL and REDIS_URL. Without them, "
                 "`serve` runs the worker itself."
             )
+        process.tune()
         try:
             prepare_database()
         except CommandError as error:

@@ -6,11 +6,12 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from navi_project import __version__
+from navi_project import __version__, process
 from navi_project.demo import sandbox
 
 
 def main() -> None:
+    process.collect_rarely()
     # Django would answer these with its own version.
     if sys.argv[1:] == ["version"] or "--version" in sys.argv[1:3]:
         print(__version__)

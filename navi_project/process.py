@@ -1,6 +1,7 @@
-"""What a process that runs for long asks of the operating system."""
+"""How a process uses memory and open files."""
 
 import ctypes
+import gc
 import platform
 import resource
 
@@ -8,7 +9,13 @@ MOST_OPEN_FILES = 65_536
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
+def collect_rarely() -> None:
+    """Python's default spends a third of the time of imports and migrations on looking for cycles."""
+    gc.set_threshold(20_000, 10, 10)
+
+
 def tune() -> None:
+    """For a process that runs for long."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

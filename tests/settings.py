@@ -5,10 +5,13 @@ import os
 import shutil
 import tempfile
 
+from navi_project import process
+
 for name in [*os.environ]:
     if name.startswith(("NAVI_", "SYNAPSE_")) and not name.startswith("NAVI_TEST_"):
         del os.environ[name]
 
+process.collect_rarely()
 data_dir = tempfile.mkdtemp(prefix="navi-tests-")
 atexit.register(shutil.rmtree, data_dir, ignore_errors=True)
 os.environ.update(

@@ -2,7 +2,6 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from navi_project import process
 from navi_project.celery_worker import SeparateWorker
 
 
@@ -10,5 +9,4 @@ class Command(BaseCommand):
     help = "Run a Celery worker, as `celery -A navi_project worker` does. Any number may run."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        process.tune()
         SeparateWorker().start()
