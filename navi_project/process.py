@@ -10,7 +10,7 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def collect_rarely() -> None:
-    """Python's default spends a third of the time of imports and migrations on looking for cycles."""
+    """By default, looking for cycles takes a third of the time of imports and migrations."""
     gc.set_threshold(20_000, 10, 10)
 
 
