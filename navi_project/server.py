@@ -34,8 +34,8 @@ log = structlog.get_logger()
 class Deadline:
     """Drops a connection whose request does not arrive in time, so that none can hoard sockets."""
 
-    def __init__(self, protocol: Any) -> None:
-        self._protocol = protocol
+    def __init__(self, channel: Any) -> None:
+        self._channel = channel
         self._call: Any = None
 
     def set(self, seconds: float | None) -> None:
@@ -44,9 +44,9 @@ class Deadline:
         self._call = seconds and reactor.callLater(seconds, self._drop)
 
     def _drop(self) -> None:
-        if self._protocol.transport.connected:
+        if self._channel.transport.connected:
             log.info("server.request_timed_out")
-            self._protocol.transport.abortConnection()
+            self._channel.transport.abortConnection()
 
 
 class CappedRequest(WebRequest):
@@ -104,7 +104,7 @@ class CappedRequest(WebRequest):
 class CappedFactory(HTTPFactory):
     def buildProtocol(self, addr: Any) -> Any:
         protocol = super().buildProtocol(addr)
-        deadline = Deadline(protocol)
+        deadline = Deadline(protocol._channel)
         deadline.set(HEAD_SECONDS)
         protocol.requestFactory = partial(CappedRequest, deadline)
         return protocol

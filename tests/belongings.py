@@ -74,7 +74,9 @@ def furnished(model, settings):
             "grant": approvals.grant(user=user, tool="ssh_exec", scope=MARK, summary=MARK),
             "rule": RuleFactory(user=user, name=MARK, event_type=f"{MARK}.never", position=0),
             **_history(model, user),
-            "note": notes.add(user=user, text=MARK, origin="outside"),
+            "note": notes.update(
+                note=notes.add(user=user, text=f"{MARK}?", origin="outside"), text=MARK
+            ),
             "schedule": schedules.create(user=user, name=MARK, cron="0 8 29 2 *", action="notify"),
             "expectation": expectations.create(user=user, name=MARK, every_seconds=86_400),
             "channel": channels.create(

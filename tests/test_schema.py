@@ -36,6 +36,8 @@ CHECKS = [
 ]
 # These need a state or a server that the rest would not work with. Their own tests have it.
 NEVER_SUCCEED = {
+    "POST /channels",
+    "POST /channels/{id}/confirm",
     "POST /ssh-host-keys",
     "POST /synapse-backtests/{id}/cancel",
     "POST /synapse-backtests/{id}/start",

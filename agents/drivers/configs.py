@@ -196,7 +196,7 @@ class TelegramBot(Config):
         AfterValidator(lambda chats: [*dict.fromkeys(chats)]),
     ] = Field([], description="The ids of the only chats that the bot hears and writes to.")
     owner_id: int | None = Field(
-        None, gt=0, description="Your own Telegram account. Its messages count as your words."
+        None, ge=1, description="Your own Telegram account. Its messages count as your words."
     )
 
     @property

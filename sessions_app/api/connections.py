@@ -21,6 +21,9 @@ from sessions_app.models import Connection
 def _config_schema(*, credentials: bool, whole: bool = False) -> dict[str, Any]:
     def shape(config: type[Config]) -> dict[str, Any]:
         schema = config.model_json_schema()
+        for field in schema["properties"].values():
+            if choices := field.pop("anyOf", None):  # OpenAPI 3.0 has no type for null
+                field |= choices[0] | {"nullable": True}
         if not credentials:
             for name in config.CREDENTIALS:
                 del schema["properties"][name]

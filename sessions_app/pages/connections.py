@@ -130,7 +130,7 @@ def choose_offered_tools(request: UserRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def try_patterns(request: UserRequest, pk: int) -> HttpResponse:
-    connection = get_object_or_404(request.user.connections, pk=pk, kind=Connection.Kind.SSH)
+    connection = owned(request, pk)
     try:
         patterns = [*map(ssh_patterns.clean_pattern, SshForm.patterns_in(request.POST))]
         context: dict[str, Any] = {

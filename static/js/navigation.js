@@ -1,4 +1,4 @@
-// What menus, dialogs and tabs do not do by themselves.
+// What menus and dialogs do not do by themselves.
 import { pauseButtons } from "./taps.js";
 
 const openMenus = () => document.querySelectorAll(".menu[open]");
@@ -32,9 +32,3 @@ document.addEventListener("keydown", ({ key }) => {
     menu.querySelector("summary").focus();
   }
 });
-
-// On a phone the tabs are one row that scrolls.
-for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
-  const row = tab.parentElement;
-  row.scrollLeft = tab.offsetLeft - (row.clientWidth - tab.clientWidth) / 2;
-}

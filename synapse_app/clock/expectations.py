@@ -56,10 +56,13 @@ def update(*, expectation: Expectation, **fields: Any) -> None:
 
 def in_words(expectation: Expectation) -> str:
     if expectation.every_seconds:
-        when = f"Every {times.span_in_words(timedelta(seconds=expectation.every_seconds))}"
+        when = (
+            f"At least once in {times.span_in_words(timedelta(seconds=expectation.every_seconds))}"
+        )
     else:
         when = f"{times.cron_in_words(expectation.cron)} ({expectation.user.zone}) at the latest"
-    return f"{when}, with {times.span_in_words(_grace(expectation))} of grace"
+    grace = f", with {times.span_in_words(_grace(expectation))} of grace"
+    return when + grace if expectation.grace_seconds else when
 
 
 def suggested_by(delivery: Delivery) -> dict[str, Any]:
