@@ -56,7 +56,7 @@ def test_a_filter_and_a_question_survive_the_events_that_arrive(page, sign_in, l
     page.get_by_role("searchbox").fill("DISK")
     expect(rows).to_have_count(1)
     expect(page).to_have_url(re.compile("q=DISK"))
-    page.get_by_role("button", name="Discard").click()
+    page.locator("#discard-budget").click()
     send(live, target, "3", "disk.slow")
     expect(rows.filter(has_text="Held")).to_have_count(2)
     expect(rows).to_have_count(2)

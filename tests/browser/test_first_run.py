@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from agents.scripted import Answer, call, route
+from tests import acts
 from tests.factories import PASSWORD
 from tests.stack import Stack, eventually, model_variables
 
@@ -46,9 +47,9 @@ def create_the_admin(page, live):
 
 def work_through_the_checklist(page, model):
     done = page.locator(".checklist > .is-done")
-    model.queue(call("ping"))
+    model.script = acts.pass_the_model_test
     press(page, "Test the model")
-    expect(page.get_by_text("It called the test tool.")).to_be_visible(timeout=180_000)
+    expect(page.get_by_text("passed its result to another.")).to_be_visible(timeout=90_000)
 
     follow(page, "Add a target")
     page.get_by_label("Name", exact=True).fill("My hub")

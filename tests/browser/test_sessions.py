@@ -67,7 +67,8 @@ def test_stop_ends_the_run_and_a_refused_message_is_not_lost(page, model, sessio
     expect(page.get_by_text("The run was stopped.")).to_be_visible()
     assert Run.objects.get().status == "stopped"
     page.get_by_role("button", name="Send").click()
-    expect(page.locator(".message-assistant")).to_have_text(["Here again."])
+    expect(page.locator(".message-assistant")).to_contain_text(["word0", "Here again."])
+    expect(page.get_by_text("Stopped here.")).to_be_visible()
     expect(page.locator(".message-user").last).to_have_text("Are you there?")
 
 
@@ -170,7 +171,7 @@ def test_this_device_is_enabled_and_gets_a_test_push(page, live):
     devtools.send("ServiceWorker.enable")
     eventually(lambda: page.title() and workers)
     arrival = {"origin": live.url, "registrationId": workers[0]["registrationId"]}
-    devtools.send("ServiceWorker.deliverOutboxMessage", arrival | {"data": json.dumps(push)})
+    devtools.send("ServiceWorker.deliverPushMessage", arrival | {"data": json.dumps(push)})
     shown = """async () =>
         (await (await navigator.serviceWorker.ready).getNotifications()).map(({body}) => body)"""
     assert eventually(lambda: page.evaluate(shown), interval=1) == ["This is a test notification."]

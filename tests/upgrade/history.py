@@ -21,7 +21,7 @@ Probe.objects.create(user=User.objects.first(), results=[])
 
 
 class Agent:
-    """The model's script. An event is named <<conversation.label>>, and notifies with its name."""
+    """The model's script. An event is named «conversation.label», and notifies with its name."""
 
     def __init__(self):
         self.hanging = set()
@@ -35,9 +35,9 @@ class Agent:
 
     def __call__(self, prompt):
         turns = [m for m in prompt.messages if m["role"] != "system"]
-        latest = max(i for i, m in enumerate(turns) if m["role"] == "user" and "<<" in m["content"])
-        conversation, label = re.findall(r"<<(\w+)\.(\w+)>>", turns[latest]["content"])[-1]
-        name = f"<<{conversation}.{label}>>"
+        latest = max(i for i, m in enumerate(turns) if m["role"] == "user" and "«" in m["content"])
+        conversation, label = re.findall(r"«(\w+)\.(\w+)»", turns[latest]["content"])[-1]
+        name = f"«{conversation}.{label}»"
         if prompt.is_dispatch:
             if label == "routing":
                 self.hang(name)
@@ -78,7 +78,7 @@ class Owner:
 
     def send(self, name, secret=None):
         # Spelled oddly, to show that the bytes are kept.
-        text = json.dumps(f"<<{name}>> é🙂 " + "long " * 300, ensure_ascii=False)
+        text = json.dumps(f"«{name}» é🙂 " + "long " * 300, ensure_ascii=False)
         return self.client.post(
             f"/webhooks/{self.target['id']}",
             content=f'{{ "text": {text},\r\n"event_id": "{name}", "amount": 1.50 }}',
@@ -127,7 +127,7 @@ def _ended_work(ann, bot, push):
     ann.post("/synapse-backtests", rules=[{"action": "ignore"}], limit=2)
     eventually(lambda: ann.rows("/synapse-backtests", status="finished"))
     chat = f"/sessions/{ann.post('/sessions', name='A chat')['id']}"
-    ann.post(f"{chat}/messages", content="<<chat.hello>>")
+    ann.post(f"{chat}/messages", content="«chat.hello»")
     eventually(lambda: ann.client.get(chat).json()["run"]["status"] == "finished")
 
 
@@ -146,7 +146,7 @@ def _work_under_way(ann, agent, hub, bot, push):
     hub.status = push.status = 503
     ann.react("consent.asking", "waiting", reason="approval")
     ann.send("busy.thinking")
-    eventually(lambda: "<<busy.thinking>>" in agent.hanging)
+    eventually(lambda: "«busy.thinking»" in agent.hanging)
     ann.react("busy.second", "waiting", reason="busy")
     ann.react("busy.third", "waiting", reason="busy")
 
@@ -161,9 +161,9 @@ def _work_under_way(ann, agent, hub, bot, push):
     bot.act = take_it_and_hang
     ann.client.post(
         bot.webhook["url"],
-        json=update(CHAT, "<<telegram.sending>>"),
+        json=update(CHAT, "«telegram.sending»"),
         headers={"X-Telegram-Bot-Api-Secret-Token": bot.webhook["secret_token"]},
     ).raise_for_status()
-    eventually(lambda: "<<telegram.sending>>" in agent.hanging)
+    eventually(lambda: "«telegram.sending»" in agent.hanging)
     ann.send("new.routing")
-    eventually(lambda: "<<new.routing>>" in agent.hanging)
+    eventually(lambda: "«new.routing»" in agent.hanging)

@@ -42,5 +42,5 @@ def push(released):
 TABLES = {"sessions_app.PushMessage": push}
 """For "app.Model": a function from a released row, as a dict, to today's row."""
 
-DROPPED = {"sessions_app.PushMessage.id": "Nothing cites or shows it."}
+DROPPED = {"sessions_app.PushMessage.pk": "Nothing cites or shows it."}
 """For "app.Model.column": why nothing needs its value."""

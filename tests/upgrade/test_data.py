@@ -113,16 +113,16 @@ def test_the_unfinished_work_is_finished_once(upgrade):
         {"finished": 1},
     ]
     assert ann.client.get("/synapse-settings").json()["instructions"] == history.NEW_INSTRUCTIONS
-    assert [message["text"] for message in upgrade.bot.messages] == ["<<telegram.sending>>"]
+    assert [message["text"] for message in upgrade.bot.messages] == ["«telegram.sending»"]
 
     # The two that waited joined their conversation in order, and shared one run.
     session = ann.wait_for("busy.thinking", "finished")["session_id"]
     messages = ann.client.get(f"/sessions/{session}").json()["messages"]
     records = [message["content"] for message in messages if message["role"] == "system"]
-    assert records == ["<<busy.thinking>>", "<<busy.second>>", "<<busy.third>>"]
+    assert records == ["«busy.thinking»", "«busy.second»", "«busy.third»"]
 
     def named(texts):
-        return sorted(text.strip("<>") for text in texts if text.startswith("<<"))
+        return sorted(text.strip("<>") for text in texts if text.startswith("«"))
 
     def notified(owner):
         return named(row["message"] for row in owner.rows("/notifications"))
