@@ -26,4 +26,5 @@ def test_a_plain_reaction_takes_at_most_22_statements(target, model):
     )
     delivery.refresh_from_db()
     assert delivery.status == "finished"
-    assert len(statements) <= 22
+    # PostgreSQL needs one to lock the session, where SQLite's transaction is the lock.
+    assert len(statements) <= 22 + (connection.vendor == "postgresql")
