@@ -94,12 +94,21 @@ async def _sender(port: int, requests: Iterator[bytes], pause: float) -> list[fl
     latencies = []
     for request in requests:
         sent = time.perf_counter()
-        writer.write(request)
-        head = await reader.readuntil(b"\r\n\r\n")
-        length = re.search(rb"(?i)content-length: (\d+)", head)
-        assert length and head.startswith(b"HTTP/1.1 200"), head
-        await reader.readexactly(int(length[1]))
+        while (status := await _exchange(reader, writer, request)) == 503:
+            await asyncio.sleep(5)  # as its Retry-After asks
+        assert status == 200, status
         latencies.append(time.perf_counter() - sent)
         await asyncio.sleep(pause)
     writer.close()
     return latencies
+
+
+async def _exchange(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, request: bytes
+) -> int:
+    writer.write(request)
+    head = await reader.readuntil(b"\r\n\r\n")
+    length = re.search(rb"(?i)content-length: (\d+)", head)
+    assert length, head
+    await reader.readexactly(int(length[1]))
+    return int(head.split()[1])

@@ -134,7 +134,11 @@ def _give_up(lease: Lease[Any], reason: str, detail: str) -> None:
 
 
 def _target_of(user: User) -> Target:
-    defaults = {"token_ref": wire.Clock.label, "secret_digest": f"clock of {user.pk}"}
+    defaults = {
+        "token_ref": wire.Clock.label,
+        "secret_digest": f"clock of {user.pk}",
+        "is_polled": True,
+    }
     return Target.objects.get_or_create(user=user, scheme=wire.Clock.name, defaults=defaults)[0]
 
 

@@ -36,6 +36,10 @@ UNAUTHORISED = error(401, "The request could not be authenticated.")
 UNAVAILABLE = error(503, "The event could not be stored. Send it again.", {"Retry-After": "5"})
 
 
+_RECEIVING = Target.objects.filter(is_active=True, is_polled=False)
+_RECEIVING_HUB = Target.objects.filter(is_active=True, scheme=HUB_SCHEME)
+
+
 def too_large() -> Response:
     return error(413, f"The body is over the limit of {settings.NAVI_MAX_BODY_BYTES:,} bytes.")
 
@@ -83,9 +87,8 @@ def answer(posts: Sequence[Post]) -> None:
 
 
 def _answer(posts: Sequence[Post]) -> None:
-    active = Target.objects.filter(is_active=True, is_polled=False).exclude(scheme=wire.Clock.name)
-    hub_targets = active.filter(scheme=HUB_SCHEME)
-    named = active.in_bulk({post.target_id for post in posts if post.target_id})
+    hub_targets = _RECEIVING_HUB.all()
+    named = _RECEIVING.in_bulk({post.target_id for post in posts if post.target_id})
     for post in posts:
         if post.name == HUB_SCHEME:
             target = _signer(post.request, hub_targets)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from django.db.models import prefetch_related_objects
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from sessions_app.queue.lanes import Lane
@@ -12,15 +13,36 @@ from synapse_app.models import Delivery
 from synapse_app.reactions import gate, phone, steps
 from synapse_app.routing import rules
 
+SCREENED_ALONG = 200
+
 
 def screen(lease: Lease[Delivery]) -> None:
     delivery = lease.job
+    # Read once, so that `react` sees the same rules.
+    prefetch_related_objects([delivery.user], "rules")
     if _needs_model(delivery):
+        _mark_others(delivery)
         # It keeps its place in the line, and its count of crashes.
         place = min(delivery.started_at, timezone.now())
         lease.release(needs_model=True, due_at=place, crashes=delivery.crashes)
     else:
         steps.react(lease)
+
+
+def _mark_others(first: Delivery) -> None:
+    """A task for each event of a burst would take as much CPU as their acks."""
+    unscreened = Delivery.objects.filter(
+        user=first.user, due_at__lte=timezone.now(), needs_model=False
+    )
+    following = unscreened.order_by("due_at", "id").values("pk")[:SCREENED_ALONG]
+    alike = Delivery.objects.filter(pk__in=following, target=first.target, holder="", crashes=0)
+    small = alike.alias(size=Length("envelope_json")).filter(size__lt=steps.HEAVY_CHARACTERS // 10)
+    marked = []
+    for delivery in small.defer("body"):
+        delivery.user, delivery.target = first.user, first.target
+        if _needs_model(delivery):
+            marked.append(delivery.pk)
+    Delivery.objects.filter(pk__in=marked, holder="").update(needs_model=True)
 
 
 def _needs_model(delivery: Delivery) -> bool:
@@ -30,8 +52,6 @@ def _needs_model(delivery: Delivery) -> bool:
         return not (delivery.batch and delivery.batch.level)
     if batches.album_of(delivery):
         return False
-    # Read once, so that `react` sees the same rules.
-    prefetch_related_objects([delivery.user], "rules")
     decision = rules.decide(delivery.user.rules.all(), delivery)
     if decision is None:
         return True
