@@ -213,6 +213,7 @@ def load_limits() -> Iterator[Figure]:
         yield Figure(
             "32 events of 5 MB: peak memory (MB)", rig.megabytes("VmHWM"), 700, "limit", at_most=1
         )
+        time.sleep(25)
         yield Figure("32 events of 5 MB: afterwards (MB)", rig.megabytes(), 400, "limit", at_most=1)
 
         with load.refused_senders(rig.stack.url, count=8, size=5_000_000):

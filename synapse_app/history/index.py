@@ -5,7 +5,7 @@ import time
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Left
 from django.utils import timezone
 
@@ -30,7 +30,9 @@ def catch_up(user: User | None = None) -> bool:
     deliveries = Delivery.objects.filter(to_index=True)
     messages = Message.objects.filter(to_index=True)
     if user:
-        deliveries, messages = deliveries.filter(user=user), messages.filter(session__user=user)
+        # With + 0 the database reads the few waiting rows, and not all of the user's.
+        deliveries = deliveries.alias(owner=F("user") + 0).filter(owner=user.pk)
+        messages = messages.alias(owner=F("session__user") + 0).filter(owner=user.pk)
     else:
         settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
         deliveries = deliveries.filter(settled)
