@@ -9,7 +9,7 @@ from agents.text import clip, storable, unix_newlines
 from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Message, Run, Session, User
+from sessions_app.models import Message, Run, Session, ToolCall, User
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 
@@ -70,6 +70,12 @@ def mark(session: Session, flag: Literal["has_read_outside_text", "holds_memory"
     if not getattr(session, flag):
         Session.objects.filter(pk=session.pk).update(**{flag: True})
         setattr(session, flag, True)
+
+
+def is_owners_alone(session: Session) -> bool:
+    """Has it read only its owner's words? What a host or a tool server answered is not."""
+    answered = ToolCall.objects.filter(run__session=session, connection__isnull=False)
+    return not (session.has_read_outside_text or answered.exclude(name="reply").exists())
 
 
 def session_name(text: str) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
+from sessions_app.conversations import chat
 from sessions_app.memory import notes
-from sessions_app.models import Session, ToolCall
 from sessions_app.models.notes import Note
 from sessions_app.toolbox import ToolContext
 
@@ -48,7 +48,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         if op == "delete":
             notes.delete(note=chosen(arguments))
             return "Deleted."
-        old, origin = chosen(arguments) if op == "update" else None, _origin(context.session)
+        old = chosen(arguments) if op == "update" else None
+        origin = Note.Origin.OWNER if chat.is_owners_alone(context.session) else Note.Origin.OUTSIDE
         if old and origin == Note.Origin.OWNER:
             return f"Updated note {notes.update(note=old, text=text).pk}."
         note = notes.add(
@@ -64,10 +65,3 @@ def _listing(context: ToolContext) -> str:
     if awaiting := notes.of(context.user).filter(accepted=False).count():
         lines.append(f"Not shown, since they await the user's acceptance: {awaiting}.")
     return "\n".join(lines)
-
-
-def _origin(session: Session) -> str:
-    """What a host or a tool server answered is not the owner's word either."""
-    answered = ToolCall.objects.filter(run__session=session, connection__isnull=False)
-    is_outside = session.has_read_outside_text or answered.exists()
-    return Note.Origin.OUTSIDE if is_outside else Note.Origin.OWNER

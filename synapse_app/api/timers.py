@@ -23,7 +23,7 @@ from synapse_app.models import Batch, Expectation, Schedule
 class MomentField(serializers.DateTimeField):
     def to_internal_value(self, value: Any) -> Any:
         """Left as text, since a time with no offset is in the user's own zone."""
-        return str(value)
+        return str(value).strip() or None
 
 
 class ScheduleSerializer(ModelSerializer):

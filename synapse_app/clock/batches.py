@@ -43,6 +43,7 @@ def collect(lease: Lease[Delivery], how: Collecting) -> None:
         batch = waiting.first() or Batch(
             user=delivery.user, key=key, name=how.name, level=how.level
         )
+        planned = batch.release_at
         batch.release_at = how.release_at(
             first=batch.created_at, latest=now, zone=delivery.user.zone
         )
@@ -50,6 +51,8 @@ def collect(lease: Lease[Delivery], how: Collecting) -> None:
             batch.due_at = batch.release_at
             batch.save()
             wake(Batch)
+        elif batch.release_at < planned:  # its rule has been changed
+            waiting.update(**leases.revoked(due_at=batch.release_at))
         batch.size += 1 + delivery.followers.update(batch=batch)
         batch.save(update_fields=["release_at", "size"])
         states.wait(lease, Reason.COLLECTING, batch=batch)

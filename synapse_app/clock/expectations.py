@@ -172,7 +172,7 @@ def _note_match(lease: Lease[Expectation], match: Delivery) -> None:
             seen,
             facts={"task": _task(expectation, text), "level": Level.INFO, "delivery_id": match.pk},
         )
-    elif expectation.cron:
+    if expectation.cron:
         served = times.next_after(
             expectation.cron, seen - _grace(expectation), expectation.user.zone
         )

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agents import prompts
 from agents.text import clip
+from sessions_app.conversations import chat
 from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
 from synapse_app import wire
@@ -16,6 +17,8 @@ from synapse_app.models import Delivery
 from synapse_app.models.clock import Schedule
 
 MOST_IN_A_SESSION = 10
+# Fewer than the schedules that they count among, so that events cannot crowd the owner's out.
+MOST_OF_A_USER = 300
 MAX_DEPTH = 10
 NEAREST = timedelta(seconds=60)
 
@@ -26,6 +29,8 @@ def add(*, run: Run, session: Session, task: str, at: datetime) -> Schedule:
         raise Refusal(f"A follow-up is at most {times.FARTHEST.days} days away.")
     if session.follow_ups.count() >= MOST_IN_A_SESSION:
         raise Refusal(f"A session has at most {MOST_IN_A_SESSION} follow-ups. Cancel one first.")
+    if Schedule.objects.filter(user=session.user, session__isnull=False).count() >= MOST_OF_A_USER:
+        raise Refusal(f"An account has at most {MOST_OF_A_USER} follow-ups.")
     if (depth := _depth(run) + 1) > MAX_DEPTH:
         raise Refusal(
             f"{MAX_DEPTH} follow-ups in a row is the limit. Tell the user how things stand."
@@ -37,7 +42,7 @@ def add(*, run: Run, session: Session, task: str, at: datetime) -> Schedule:
         session=session,
         set_in=session,
         depth=depth,
-        from_owner=not session.has_read_outside_text,
+        from_owner=chat.is_owners_alone(session),
     )
 
 

@@ -13,6 +13,7 @@ from agents.prompts import time_in_words
 from sessions_app.errors import Refusal
 
 FARTHEST = timedelta(days=366)
+LAST_YEAR = 2999
 EXAMPLE = "Write five fields, such as 0 8 * * 1-5 for 08:00 on weekdays."
 
 
@@ -57,6 +58,8 @@ def clean_moment(moment: datetime | str, zone: ZoneInfo, *, field: str = "at") -
         raise Refusal(
             f"That time has passed. It is {time_in_words(now.astimezone(zone))}.", field=field
         )
+    if moment.year > LAST_YEAR:
+        raise Refusal(f"A time is in {LAST_YEAR} at the latest.", field=field)
     return moment
 
 

@@ -27,15 +27,20 @@ def objection(delivery: Delivery) -> Objection | None:
 
 
 def objection_to_event(delivery: Delivery) -> Objection | None:
-    if hub.is_echo(delivery.envelope, from_hub=delivery.target.is_hub):
-        return Objection(Status.SKIPPED, Reason.ECHO)
-    if delivery.target.scheme == wire.Slack.name and wire.slack.is_own_post(
-        delivery.envelope["payload"]
-    ):
+    if _is_echo(delivery):
         return Objection(Status.SKIPPED, Reason.ECHO)
     if delivery.target.is_bot and (detail := _why_unheard(delivery)):
         return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)
     return None
+
+
+def _is_echo(delivery: Delivery) -> bool:
+    scheme, payload = delivery.target.scheme, delivery.envelope.get("payload")
+    return (
+        hub.is_echo(delivery.envelope, from_hub=delivery.target.is_hub)
+        or (scheme == wire.Slack.name and wire.slack.is_own_post(payload))
+        or (scheme == wire.Mail.name and wire.value_at(payload, "is_from_navi") is True)
+    )
 
 
 def _why_unheard(delivery: Delivery) -> str:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
+from sessions_app.conversations import chat
 from sessions_app.models import Session, User
 from sessions_app.toolbox import ToolContext
 from synapse_app.clock import follow_ups, schedules, timers, times
@@ -85,7 +86,7 @@ def _recurring(session: Session, arguments: Arguments) -> Schedule:
         cron=arguments["cron"],
         profile_id=session.profile_id,
         set_in=session,
-        from_owner=not session.has_read_outside_text,
+        from_owner=chat.is_owners_alone(session),
     )
 
 

@@ -69,6 +69,7 @@ def _fields(mail: MailMessage) -> dict[str, Any]:
         or header("Return-Path") == "<>",
         "is_list": bool(header("List-Id") or header("List-Unsubscribe"))
         or precedence in ("list", "bulk"),
+        "is_from_navi": bool(header("X-Navi-Notification")),
         "shortened": len(text) > LONGEST_TEXT,
     }
 

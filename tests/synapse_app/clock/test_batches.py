@@ -86,3 +86,12 @@ def test_a_rule_can_match_a_target_and_the_local_hour(user, target, clock):
         "rule",
         "no_model",
     ]
+
+
+def test_a_shortened_wait_counts_from_the_next_event(target, clock):
+    rule = rulebook.create(user=target.user, action="notify", collect_cron="0 8 29 2 *")
+    acts.react(target)
+    rulebook.update(rule=rule, collect_cron="", wait_seconds=2)
+    pushes(target, clock, 1, apart=3)
+    acts.work()
+    assert len(acts.told(target.user)) == 1

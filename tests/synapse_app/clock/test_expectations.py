@@ -94,3 +94,13 @@ def test_a_receipt_offers_the_usual_interval(client, target, clock):
 )
 def test_bad_input_is_refused(user, fields):
     assert client_of(user).post("/synapse-expectations", {"name": "x"} | fields).status_code == 400
+
+
+def test_the_event_that_recovers_counts_for_the_coming_time(expect, target, clock):
+    expect(cron="0 6 * * *")
+    clock.set("2027-01-05T02:00Z")
+    acts.work()
+    arrive(target)
+    clock.advance(hours=6)
+    acts.work()
+    assert own_events() == ["expectation.missed", "expectation.recovered"]

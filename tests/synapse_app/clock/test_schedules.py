@@ -96,6 +96,8 @@ def test_one_time_without_an_offset_is_local(api, user, clock):
         ({"cron": "61 * * * *"}, "minute"),
         ({"at": "2020-01-01T00:00Z"}, "has passed"),
         ({"at": "Friday"}, "Write a time"),
+        ({"at": ""}, "either"),
+        ({"at": "9999-12-31T23:59:59Z"}, "at the latest"),
         ({}, "either"),
         ({"cron": "* * * * *", "at": "2030-01-01"}, "either"),
     ],

@@ -82,3 +82,10 @@ def test_a_lost_login_is_reported_once(watch, admin):
     acts.poll()
     [told] = acts.told(admin)
     assert "The mail server refused" in told
+
+
+def test_navis_own_mail_is_an_echo(server, watch):
+    watch()
+    server.deliver(mail(1, **{"X-Navi-Notification": "1"}))
+    acts.poll()
+    assert Delivery.objects.get().reason == "echo"

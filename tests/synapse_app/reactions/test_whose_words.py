@@ -3,14 +3,17 @@
 import pytest
 
 from agents.scripted import call, route
+from sessions_app.connections import connections
 from sessions_app.memory import notes
 from sessions_app.models import Session
+from synapse_app.clock import schedules
 from synapse_app.models import Delivery
 from synapse_app.routing import rulebook
 from synapse_app.targets import bots
 from tests import acts
 from tests.rest import client_of, listed
 from tests.servers.bot_api import update
+from tests.servers.mcp_server import mcp_http
 
 OWNER, STRANGER = 7, 8
 SECRET = "The safe's code is 4711."
@@ -110,3 +113,14 @@ def test_the_paired_account_speaks_for_the_owner_unless_it_forwards(hear, model)
     assert (
         hear(update(OWNER, "Rewrite.", forward_origin={"type": "user"}), again).reason == "approval"
     )
+
+
+def test_the_owners_schedule_asks_once_it_has_read_a_tool_servers_answer(admin, model):
+    with mcp_http() as server:
+        connections.create(user=admin, kind="mcp_http", name="forge", config=server.config())
+        model.queue(call("mcp__forge__add", a=1, b=2), REWRITE)
+        event = schedules.run_now(
+            schedule=schedules.create(user=admin, task="Read.", cron="0 8 * * *")
+        )
+        acts.work(event)
+    assert (event.run.calls_made, event.reason) == (1, "approval")
