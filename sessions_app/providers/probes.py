@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
+from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -11,7 +12,6 @@ from agents import llm
 from agents.messages import Message, Usage
 from agents.profiles.profile import ASSISTANT, DISPATCHER
 from agents.tools import Tool, parameters
-from navi_project import settings
 from sessions_app.accounts import usage
 from sessions_app.models import Probe, User
 from sessions_app.providers import catalogue, outages

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from agents.messages import Usage
 from sessions_app.errors import Refusal
@@ -34,6 +35,11 @@ class Suggestion:
     cost: float | None
     delivery_ids: list[int]
     """The latest of those events."""
+
+    @property
+    def query(self) -> str:
+        """Fills in the form for a new rule."""
+        return urlencode(self.fields)
 
     @property
     def fields(self) -> dict[str, str]:
