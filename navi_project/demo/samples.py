@@ -54,7 +54,7 @@ class Sample:
     payload: dict[str, Any]
     routing: Answer | None = None
     """None where a rule decides."""
-    tool: tuple[str, dict[str, str]] | None = None
+    tool: tuple[str, dict[str, Any]] | None = None
     answer: str = "Noted."
     seconds: float = 0.3
 
