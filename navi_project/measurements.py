@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from sessions_app.models import Approval, DailyUsage, User
 from sessions_app.queue import jobs, worker
 from synapse_app.models import Delivery, OutboxEvent, Status
+from synapse_app.models.outbox import HUB
 
 WINDOW = timedelta(minutes=5)
 QUANTILES = (0.5, 0.9, 0.99)
@@ -100,9 +101,14 @@ def _outbox() -> Iterator[Metric]:
 def _queues() -> Iterator[Metric]:
     due, lag, claimed = {}, {}, {}
     is_due = Q(due_at__lte=timezone.now())
-    for queue in jobs.queues().values():
-        name = queue.model._meta.model_name
-        figures = queue.model._default_manager.filter(due_at__isnull=False).aggregate(
+    queues: dict[Any, Any] = {
+        model._meta.model_name: model._default_manager for model in jobs.queues()
+    }
+    # Dashboards know the outbox under two names: the hub's events, and all else.
+    queues["pushmessage"] = queues.pop("outboxmessage").exclude(transport=HUB)
+    queues["outboxevent"] = OutboxEvent.objects
+    for name, rows in queues.items():
+        figures = rows.filter(due_at__isnull=False).aggregate(
             due=Count("id", filter=is_due),
             since=Min("due_at", filter=is_due),
             claimed=Count("id", filter=~is_due & ~Q(holder="")),

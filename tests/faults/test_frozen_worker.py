@@ -15,7 +15,7 @@ TABLES = [
     "sessions_app_session",
     "sessions_app_toolcall",
     "synapse_app_delivery",
-    "synapse_app_outboxevent",
+    "sessions_app_outboxmessage",
 ]
 
 
@@ -42,7 +42,7 @@ def test_a_worker_that_thaws_past_its_lease_writes_and_sends_nothing(cluster, mo
         with event_at(navi, moment) as worker:
             frost.enter_context(frozen(worker.pid))
         audit(navi)
-        undelivered = "SELECT id FROM synapse_app_outboxevent WHERE due_at IS NOT NULL"
+        undelivered = "SELECT id FROM sessions_app_outboxmessage WHERE due_at IS NOT NULL"
         eventually(lambda: not navi.postgres.query(undelivered))
         before, dropped = contents(navi), jobs_dropped(navi)
 

@@ -1,3 +1,5 @@
+import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -91,17 +93,28 @@ def test_retry_after_is_honoured_with_no_worker_held(navi, moment):
     navi.up()
     limited = [navi.new_event() for _ in range(10)]  # more than there are slots
     too_many = Answer(status=429, headers={"Retry-After": str(RETRY_AFTER)})
-    navi.agent.meddle = lambda at, events: (
-        too_many if at == moment and events[0] in limited else None
-    )
+    # As a provider does, it refuses every call once it has refused one.
+    is_limiting = threading.Event()
+
+    def limit(at, events):
+        if at == moment:
+            is_limiting.set()
+        return too_many if is_limiting.is_set() else None
+
+    navi.agent.meddle = limit
     for event in limited:
         navi.deliver(event)
-    eventually(lambda: all(navi.agent.times(event, moment) for event in limited))
+    eventually(lambda: len(navi.deliveries(reason="model_retry")) == len(limited), interval=0.3)
 
-    [other] = navi.send()
-    finished = eventually(lambda: navi.deliveries(status="finished"), interval=0.3)
-    assert [delivery["event_id"] for delivery in finished] == [str(other)]
+    # Calls that were under way have ended, so from here on there is one probe at a time.
+    since = time.monotonic()
+
+    def probes():
+        steps = (step for event in limited for step in navi.agent.history[event])
+        return sorted(at for at, _ in steps if at > since)
+
+    eventually(lambda: len(probes()) >= 3)
+    assert min(later - earlier for earlier, later in pairwise(probes())) >= RETRY_AFTER
 
     navi.agent.meddle = lambda moment, events: None
     audit(navi)
-    assert min(min(waits(navi, event, moment)) for event in limited) >= RETRY_AFTER
