@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import structlog
-from django.db.models import F
+from django.db.models import F, Q
 
 from agents import llm, prompts, summaries, tool_budget
 from agents.messages import FailedCall, Message, Reply, Usage
@@ -47,7 +47,7 @@ class ModelCaller:
         return calls.ask(model, lambda chosen: self._complete(chosen, messages, tools, deadline))
 
     def record_unused(self, call: FailedCall) -> None:
-        """Not fenced: the tokens are spent even if the run has been stopped meanwhile."""
+        """The tokens are spent even if the run has been stopped meanwhile."""
         run = self.lease.job
         run.failed_calls, run.last_error = run.failed_calls + 1, call.error
         self._charge(call.usage, failed_calls=F("failed_calls") + 1, last_error=call.error)
@@ -103,12 +103,15 @@ class ModelCaller:
         run.cost = run.cost if spent.cost is None else (run.cost or 0) + spent.cost
         run.tokens_estimated |= spent.estimated
         with locks.writing():
-            Run.objects.filter(pk=run.pk).update(
+            # A run that has passed to another worker is left alone.
+            ours = Run.objects.filter(Q(epoch=run.epoch) | Q(status=Run.Status.STOPPED), pk=run.pk)
+            is_charged = ours.update(
                 tokens=F("tokens") + spent.tokens,
                 cost=run.cost,
                 tokens_estimated=run.tokens_estimated,
                 seconds_worked=self.seconds_worked(),
                 **fields,
             )
-            usage.record(user=self.context.user, usage=spent, unattended=run.unattended)
-            stream.changed(run.user_id, "deliveries")
+            if is_charged:
+                usage.record(user=self.context.user, usage=spent, unattended=run.unattended)
+                stream.changed(run.user_id, "deliveries")

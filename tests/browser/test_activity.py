@@ -4,8 +4,10 @@ import re
 from playwright.sync_api import expect
 
 from agents.scripted import call, route, skip
+from synapse_app.models import Delivery
 from tests import acts
 from tests.factories import TargetFactory
+from tests.stack import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 
@@ -56,10 +58,13 @@ def test_a_filter_and_a_question_survive_the_events_that_arrive(page, sign_in, l
     page.get_by_role("searchbox").fill("DISK")
     expect(rows).to_have_count(1)
     expect(page).to_have_url(re.compile("q=DISK"))
-    page.locator("#discard-budget").click()
     send(live, target, "3", "disk.slow")
     expect(rows.filter(has_text="Held")).to_have_count(2)
     expect(rows).to_have_count(2)
 
+    page.locator("#discard-budget").click()
+    send(live, target, "4", "disk.hot")
+    eventually(lambda: Delivery.objects.filter(status="held").count() == 4)
+
     page.get_by_role("dialog").get_by_role("button", name="Discard").click()
-    expect(page.get_by_text("Discarded 3 events.")).to_be_visible()
+    expect(page.get_by_text("Discarded 4 events.")).to_be_visible()

@@ -44,6 +44,11 @@ def test_a_worker_that_thaws_past_its_lease_writes_and_sends_nothing(cluster, mo
         audit(navi)
         undelivered = "SELECT id FROM sessions_app_outboxmessage WHERE due_at IS NOT NULL"
         eventually(lambda: not navi.postgres.query(undelivered))
+        unindexed = (
+            "SELECT id FROM synapse_app_delivery WHERE to_index UNION SELECT id FROM "
+            "sessions_app_message WHERE to_index"
+        )
+        eventually(lambda: not navi.postgres.query(unindexed))
         before, dropped = contents(navi), jobs_dropped(navi)
 
     eventually(lambda: jobs_dropped(navi) > dropped)

@@ -122,7 +122,7 @@ def test_the_unfinished_work_is_finished_once(upgrade):
     assert records == ["«busy.thinking»", "«busy.second»", "«busy.third»"]
 
     def named(texts):
-        return sorted(text.strip("<>") for text in texts if text.startswith("«"))
+        return sorted(text.strip("«»") for text in texts if text.startswith("«"))
 
     def notified(owner):
         return named(row["message"] for row in owner.rows("/notifications"))
