@@ -42,5 +42,7 @@ def push(released):
 TABLES = {"sessions_app.PushMessage": push}
 """For "app.Model": a function from a released row, as a dict, to today's row."""
 
-DROPPED = {"sessions_app.PushMessage.pk": "Nothing cites or shows it."}
+DROPPED = {
+    f"sessions_app.PushMessage.{name}": "Nothing cites or shows it." for name in ("id", "pk")
+}
 """For "app.Model.column": why nothing needs its value."""
