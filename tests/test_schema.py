@@ -34,13 +34,16 @@ CHECKS = [
     content_type_conformance,
     response_schema_conformance,
 ]
-# These need a state or a server that the rest would not work with. Their own tests have it.
+# These need a state, a server or a cron line that the rest would not work with. Their own tests
+# have it.
 NEVER_SUCCEED = {
     "POST /channels",
     "POST /channels/{id}/confirm",
     "POST /ssh-host-keys",
     "POST /synapse-backtests/{id}/cancel",
     "POST /synapse-backtests/{id}/start",
+    "POST /synapse-expectations",
+    "POST /synapse-schedules",
     "POST /telegram-bots",
 }
 

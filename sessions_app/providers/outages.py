@@ -27,11 +27,16 @@ FAILURES_IN_A_ROW = 3
 LONGEST_PAUSE = 20
 LONGEST_RETRY_AFTER = 60 * 60
 # After this long, a probe that hangs or whose worker died no longer keeps the next one back.
+TIME_TO_PARK = timedelta(seconds=3)
 PROBE_LEASE = timedelta(seconds=25)
 TELL_AFTER = timedelta(seconds=60)
 
 # The models that may have a row. Calls to any other cost no query.
 _suspected: set[str] = set()
+
+
+_turned_away: dict[str, datetime] = {}
+"""By model: when this process last refused a call."""
 
 
 class ModelDown(ModelError):
@@ -51,6 +56,7 @@ def admit(model: Model) -> None:
     if outage is None:
         _suspected.discard(model.name)
     elif outage.retry_at and not row.filter(retry_at__lte=now).update(retry_at=now + PROBE_LEASE):
+        _turned_away[model.name] = now
         raise ModelDown(f"The model {model.name} is down. {outage.cause}")
 
 
@@ -88,6 +94,11 @@ def watch() -> None:
     """A chore: it sends a probe when one is due, and tells the users."""
     outages, now = list(ModelOutage.objects.all()), timezone.now()
     _suspected.update(outage.model for outage in outages)
+    # A row that was turned away just before the end was not waiting yet when all were woken.
+    for name in _turned_away.keys() - {outage.model for outage in outages}:
+        if now - _turned_away[name] > TIME_TO_PARK:
+            del _turned_away[name]
+            _wake(most=None)
     for outage in outages:
         if outage.retry_at and outage.retry_at <= now:
             _wake(most=1)

@@ -1,4 +1,5 @@
 from agents.scripted import Answer, route
+from sessions_app.models import ModelOutage
 from sessions_app.providers import outages
 from tests import acts
 
@@ -28,6 +29,18 @@ def test_an_outage_costs_a_few_calls_is_told_once_and_ends_for_all(target, model
     acts.work(*events)
     assert {event.status for event in events} == {"finished"}
     assert "Try now" not in client.get("/app/activity").text
+
+
+def test_a_row_that_parks_just_after_the_end_is_woken_too(target, model, clock):
+    model.queue(Answer(status=429, headers={"Retry-After": "90"}))
+    acts.react(target)
+    late = acts.react(target)
+    ModelOutage.objects.all().delete()
+    model.script = working
+    clock.advance(seconds=5)
+    outages.watch()
+    acts.work(late)
+    assert late.status == "finished"
 
 
 def test_retry_after_holds_for_every_row(target, model):
