@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
+import redis
 from asgiref.sync import async_to_sync, sync_to_async
 from channels.layers import get_channel_layer
 from channels.testing import WebsocketCommunicator
@@ -74,13 +75,23 @@ def test_only_the_socket_whose_session_changed_unannounced_is_synced(user):
     scenario()
 
 
-def test_sockets_are_synced_once_the_layer_has_lost_its_groups(user):
+async def lose_the_groups(settings):
+    layer = get_channel_layer()
+    if not settings.REDIS_URL:
+        await layer.flush()
+        return
+    # The layer's own flush also closes connections that belong to other event loops.
+    with redis.Redis.from_url(settings.REDIS_URL) as client:
+        client.delete(*client.keys(f"{layer.prefix}:group:*"))
+
+
+def test_sockets_are_synced_once_the_layer_has_lost_its_groups(user, settings):
     where = address(user)
 
     @async_to_sync
     async def scenario():
         async with opened(where) as (socket,):
-            await get_channel_layer().flush()
+            await lose_the_groups(settings)
             await check()
             await check()
             assert (await socket.receive_json_from(timeout=30))["type"] == "session_sync"
