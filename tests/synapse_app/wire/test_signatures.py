@@ -104,7 +104,9 @@ def test_a_time_is_read_in_its_usual_units(spell):
 
 
 @pytest.mark.parametrize(
-    "header", [by_stripe(SECRET), "sha256=" + hex_mac(BODY.encode()), "a" * 40]
+    "header",
+    [by_stripe(SECRET), "sha256=" + hex_mac(BODY.encode()), "a" * 40],
+    ids=["Stripe's list", "a prefix", "SHA-1"],
 )
 def test_options_that_do_not_fit_are_not_blamed_on_the_secret(header):
     assert cause_of("hmac", Request({"x-signature": header}, BODY.encode())) == "wrong_format"
