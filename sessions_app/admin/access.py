@@ -66,9 +66,11 @@ class OwnedAdmin(GuardedAdmin):
 
     show_full_result_count = False
     list_per_page = 50
+    list_select_related: tuple[str, ...] = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows = super().get_queryset(request).select_related(self.owner)
+        # Django ignores list_select_related once a queryset names any relation.
+        rows = super().get_queryset(request).select_related(self.owner, *self.list_select_related)
         if operator(request).is_superuser:
             return rows
         return rows.filter(**{f"{self.owner}__in": accounts_open_to(request)})

@@ -99,6 +99,7 @@ def nginx(folder, *, port, upstream_port):
     site = (ROOT / "deploy/nginx.conf").read_text()
     for old, new in {
         "/etc/letsencrypt/live/navi.example.com": folder,
+        "/var/log/nginx": folder,
         "127.0.0.1:8000": f"127.0.0.1:{upstream_port}",
         "listen 80": f"listen 127.0.0.1:{free_port()}",
         "listen 443": f"listen 127.0.0.1:{port}",
@@ -142,6 +143,9 @@ def test_login_websocket_and_webhook_work_through_nginx(variables, tmp_path):
             eventually(lambda: json.loads(socket.recv(30)).get("message") == "Seen")
         owner.post(browser, "second")
         assert browser.get("/synapse-deliveries?limit=1").json()["next"].startswith(url)
+    logged = (tmp_path / "access.log").read_text()
+    assert '"GET /synapse-deliveries" 200' in logged
+    assert "limit=1" not in logged
 
 
 @needs_postgres

@@ -1,6 +1,9 @@
 import re
+import subprocess
 
 import pytest
+from django.core.cache import cache
+from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
@@ -52,6 +55,37 @@ def test_a_model_that_fails_or_calls_no_tool_fails(model, answer, subject):
 def test_a_worker_without_a_recent_heartbeat_is_dead():
     WorkerProcess.objects.update(seen_at="2020-01-01T00:00Z")
     assert "Start `" in doctor()["Worker"]
+
+
+def test_a_full_disk_is_named_here_and_by_healthz(client, settings, tmp_path):
+    if settings.DATABASE_URL:
+        pytest.skip("The disk is PostgreSQL's")
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "small", tmp_path]).returncode:
+        pytest.skip("Only root can mount a small disk")
+    try:
+        settings.NAVI_DATA_DIR = tmp_path
+        assert client.get("/healthz").status_code == 200
+        with pytest.raises(OSError, match="No space left"):
+            (tmp_path / "ballast").write_bytes(bytes(5_000_000))
+        WorkerProcess.objects.update(seen_at="2020-01-01T00:00Z")
+        assert list(doctor()) == ["Storage"]
+        answer = client.get("/healthz")
+        assert (answer.status_code, answer.json()["detail"]) == (503, "The disk is full.")
+    finally:
+        subprocess.run(["umount", tmp_path], check=True)
+
+
+def test_a_database_that_takes_no_writes_is_named_too(client):
+    cache.clear()
+    refuse = {"sqlite": "PRAGMA query_only = {}", "postgresql": "SET transaction_read_only = {}"}
+    with connection.cursor() as cursor:
+        cursor.execute(refuse[connection.vendor].format("on"))
+        try:
+            assert list(doctor()) == ["Storage"]
+            assert "takes no writes" in client.get("/healthz").json()["detail"]
+        finally:
+            if connection.vendor == "sqlite":  # PostgreSQL's ends with the transaction.
+                cursor.execute(refuse["sqlite"].format("off"))
 
 
 def test_another_secret_key_is_named(settings):

@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session as Login
 from django.utils import timezone
 
 from agents.scripted import Answer, call, route, skip
-from navi_project import retention
+from navi_project import retention, tasks
 from sessions_app.conversations import chat
 from sessions_app.models import Message, Notification, OutboxMessage, Run, Session, WorkerProcess
 from sessions_app.notifications import inbox
@@ -52,6 +52,15 @@ def test_old_history_goes_just_as_the_dry_run_said(reaction, pass_days):
     assert manage("prune", "--days", 30).out == forecast.replace("Would delete", "Deleted")
     assert not any(counts())
     assert " 1 deliveries\n" in forecast
+
+
+def test_workers_prune_only_if_asked_to(reaction, pass_days, settings):
+    pass_days(1000)
+    tasks.prune()
+    assert all(counts())
+    settings.NAVI_KEEP_DAYS = 30
+    tasks.prune()
+    assert not any(counts())
 
 
 def test_a_pruned_event_is_still_a_duplicate(reaction, target, pass_days):

@@ -3,7 +3,8 @@
 import json
 import os
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import http_ece
@@ -20,6 +21,7 @@ class PushService(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 201
         self.headers = {}
+        self.trickles = False
         self.pushes = []
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._auth = os.urandom(16)
@@ -40,10 +42,20 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.pushes.append((self.headers, body))
+        if self.server.trickles:
+            return self._trickle()
         self.send_response(self.server.status)
         for name, value in {"Content-Length": "0", **self.server.headers}.items():
             self.send_header(name, value)
-        self.end_headers()
+        return self.end_headers()
+
+    def _trickle(self):
+        """A head that never ends, in bytes that come sooner than any read would time out."""
+        with suppress(ConnectionError):
+            self.wfile.write(b"HTTP/1.1 201 Created\r\nSlow: ")
+            while self.server.trickles:
+                self.wfile.write(b".")
+                time.sleep(0.05)
 
     def log_message(self, *args):
         pass

@@ -4,6 +4,7 @@ from agents.scripted import Answer, call, route, skip
 from sessions_app.conversations import chat
 from sessions_app.errors import Conflict
 from sessions_app.models import User
+from sessions_app.runs.repeats import ALREADY_MADE
 from synapse_app.replay import replay
 from tests import acts
 
@@ -41,6 +42,14 @@ def test_a_failed_run_goes_on_from_its_transcript(failed, model):
     acts.work(failed)
     assert (failed.status, failed.session, told(failed)) == ("finished", session, 1)
     assert model.requests[-1].last.startswith("Delivered: app")
+
+
+def test_going_on_answers_a_completed_call_with_its_earlier_result(failed, model):
+    model.queue(call("notify", message="Once"), call("notify", message="More"), "Done.")
+    replay(delivery=failed)
+    acts.work(failed)
+    assert acts.told(failed.user).count("Once") == acts.told(failed.user).count("More") == 1
+    assert model.requests[-2].last.startswith(f"{ALREADY_MADE} Its result was:\nDelivered: app")
 
 
 def test_a_run_that_goes_on_after_later_turns_is_reminded_of_its_task(failed, model):

@@ -10,7 +10,9 @@ from py_vapid import Vapid
 from agents.scripted import call, route
 from sessions_app.accounts import accounts
 from sessions_app.models import OutboxMessage
-from sessions_app.notifications import devices, inbox
+from sessions_app.notifications import devices, inbox, outbox
+from sessions_app.notifications.transports import web
+from sessions_app.queue import jobs, leases
 from tests import acts
 from tests.factories import UserFactory
 from tests.servers.push_service import push_service
@@ -96,6 +98,25 @@ def test_a_busy_service_is_tried_again_when_it_says_and_with_the_same_tag(
     assert (queued.status, first) == ("delivered", second)
     push(user)
     assert service.decrypted()[-1]["tag"] != first["tag"]
+
+
+def test_services_that_trickle_are_cut_off_and_their_user_takes_turns(
+    user, service, device, monkeypatch
+):
+    monkeypatch.setitem(web.request.__kwdefaults__, "deadline", 0.3)
+    with push_service() as slow:
+        slow.trickles, other = True, UserFactory()
+        for name in "abcd":
+            subscribe(other, slow.subscription(name))
+        stuck = inbox.create(user_id=other.pk, message="First.").pushes
+        inbox.create(user_id=user.pk, message="Second.")
+        turn = user.pk
+        for _ in range(2):
+            lease = leases.claim(outbox.queue, holder="test", after_user=turn)
+            jobs.perform(lease)
+            turn = lease.job.user_id
+    assert [shown["body"] for shown in service.decrypted()] == ["Second."]
+    assert stuck.get(retries=1).detail == "The push service did not answer in time."
 
 
 def test_a_refusal_is_final_and_keeps_the_device(user, service, device):

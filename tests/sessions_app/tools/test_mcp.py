@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from django.db import connection as database
@@ -32,9 +33,9 @@ def calendar(admin, server):
 
 @pytest.fixture
 def order(model, admin_target):
-    def order():
+    def order(a=1, b=2):
         model.reset()
-        model.queue(route(), call("mcp__cal__add", a=1, b=2), "Done.")
+        model.queue(route(), call("mcp__cal__add", a=a, b=b), "Done.")
         return acts.react(admin_target)
 
     return order
@@ -67,6 +68,38 @@ def test_a_tool_asks_unless_its_owner_marked_it_safe(calendar, order):
     assert answer(delivery, "allow") == "3"
     connections.update(connection=calendar, config={"safe_tools": ["add"]})
     assert order().status == "finished"
+
+
+def test_always_allow_can_fix_some_arguments(admin, client, calendar, order):
+    answer(order(a=1, b=5), "allow")
+    answer(order(a=9, b=5), "deny")
+    delivery = order(a=1, b=2)
+    url = f"/app/approvals/{delivery.session.approvals.get().pk}/narrow"
+    client.force_login(admin, backend="django.contrib.auth.backends.ModelBackend")
+
+    def verdicts(**query):
+        return re.findall("Would (run|ask)", client.get(url, query).text)
+
+    assert verdicts() == ["ask", "ask"]
+    assert verdicts(fixed="a") == ["ask", "run"]
+    client.post(url, {"fixed": "a"})
+    acts.work(delivery)
+    assert [delivery.status, order(a=1, b=7).status, order(a=2, b=2).status] == [
+        "finished",
+        "finished",
+        "waiting",
+    ]
+
+
+def test_the_owner_chooses_the_tools_that_are_offered(admin, client, calendar, model):
+    url = f"/app/settings/connections/{calendar.pk}"
+    client.force_login(admin, backend="django.contrib.auth.backends.ModelBackend")
+    page = client.post(f"{url}/test").text
+    listed = re.findall('name="listed" value="(.+?)"', page)
+    assert len(re.findall(r"About \d+ tokens a call", page)) == len(listed) > 2
+    client.post(f"{url}/offered-tools", {"listed": listed, "offered_tools": ["add"]})
+    acts.results_of(model, admin)
+    assert [name for name in model.requests[-1].tool_names if "mcp" in name] == ["mcp__cal__add"]
 
 
 def test_no_answer_passes_to_the_next_server_of_that_name(admin, server, calendar, order):

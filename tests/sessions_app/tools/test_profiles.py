@@ -29,3 +29,10 @@ def test_an_event_needs_approval_to_reach_an_admin_only_profile(admin_target, mo
     model.queue(route("assistant"), call("switch_profile", profile_id="sysadmin"))
     delivery = acts.react(admin_target)
     assert (delivery.reason, delivery.session.profile_id) == ("approval", "assistant")
+
+
+def test_so_does_a_switch_between_two_of_them_that_gains_a_tool(admin_target, model):
+    model.queue(route("secretary"), call("switch_profile", profile_id="sysadmin"))
+    delivery = acts.react(admin_target)
+    assert (delivery.reason, delivery.session.profile_id) == ("approval", "secretary")
+    assert "the tool ssh_exec" in delivery.detail

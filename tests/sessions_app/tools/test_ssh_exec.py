@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from agents.scripted import call, route
@@ -73,6 +75,18 @@ def test_only_the_exact_safe_command_asks_nothing(host, order):
     assert order("echo hi").status == "finished"
     for command in ("echo hi; true", "echo hi\ntrue", "ECHO hi"):
         assert order(command).reason == "approval"
+
+
+def test_a_pattern_is_tried_on_past_commands_and_then_lets_its_own_run(admin, client, host, order):
+    for command in ("df -h /", "df -h / > /tmp/full"):
+        assert order(command).reason == "approval"
+    client.force_login(admin, backend="django.contrib.auth.backends.ModelBackend")
+    url = f"/app/settings/connections/{host.pk}/patterns"
+    page = client.post(url, {"safe_patterns": "df -h *\r\n"}).text
+    assert re.findall("Would (run|ask)", page) == ["ask", "run"]
+    assert "Would" not in client.post(url, {"safe_patterns": "sh *"}).text
+    connections.update(connection=host, config={"safe_patterns": ["df -h *"]})
+    assert order("df -h /").status == "finished"
 
 
 def test_always_covers_this_command_on_this_host(admin, host, server, order):

@@ -33,6 +33,16 @@ def test_completion_is_announced_as_the_user_chose(target, model, settings, choi
     assert told == [f"Synapse: {name}" for name in told_of]
 
 
+def test_the_end_is_logged_only_once_it_has_been_committed(
+    target, model, logs, django_capture_on_commit_callbacks
+):
+    model.queue(route(), "Done.")
+    with django_capture_on_commit_callbacks(execute=True):
+        assert acts.react(target).status == "finished"
+        assert "synapse.reaction_finished" not in [entry["event"] for entry in logs]
+    assert [entry["event"] for entry in logs].count("synapse.reaction_finished") == 1
+
+
 @pytest.mark.parametrize(
     ("answer", "action"), [("Done.", "finished"), (Answer(status=401), "failed")]
 )

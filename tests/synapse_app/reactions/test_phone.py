@@ -1,9 +1,11 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from agents.scripted import call, route
 from sessions_app.connections import connections
+from sessions_app.queue import wakeups
 from synapse_app.models import Delivery
 from synapse_app.reactions import phone
 from tests import acts
@@ -129,3 +131,14 @@ def test_slack_is_answered_in_the_thread_and_navis_own_post_starts_nothing(user,
         >= {"thread_ts": "1.0", "text": "&lt;!channel&gt; hi"}.items()
     )
     assert [d.reason for d in Delivery.objects.order_by("id")] == ["", "echo"]
+
+
+def test_a_private_chat_sees_typing_while_its_run_is_worked_on(bot, telegram, model, monkeypatch):
+    connections.update(connection=bot.connection, config={"allowed_chats": [OWNER, -8]})
+    model.script = lambda prompt: route() if prompt.is_dispatch else "Done."
+    runs = [hear(telegram, update(chat)).run_id for chat in (OWNER, -8)]
+    monkeypatch.setattr(wakeups, "local_worker", SimpleNamespace(at_work_on=lambda model: runs))
+    phone.show_typing()
+    phone.show_typing()
+    shown = [request for method, request in telegram.calls if method == "sendChatAction"]
+    assert shown == [{"chat_id": OWNER, "action": "typing"}]

@@ -1,9 +1,10 @@
 import pytest
 
+from agents import llm
 from agents.scripted import call, route
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
-from synapse_app.models import Delivery
+from synapse_app.models import Delivery, UserSettings
 from synapse_app.routing import rulebook
 from synapse_app.targets import bots
 from tests import acts
@@ -118,3 +119,32 @@ def test_a_reply_whose_fate_is_unknown_is_not_repeated_unasked(hear, telegram):
     telegram.script.append(HANG_UP)
     delivery = hear(update(7), call("reply", text="Hi"), call("reply", text="Hi again"))
     assert (delivery.reason, chats(telegram)) == ("approval", [7])
+
+
+def test_nor_is_it_sent_unasked_by_another_tool_of_that_bot(bot, hear, telegram):
+    bot.connection.user.role = "admin"
+    bot.connection.user.save()
+    bot.user.rules.update(profile_id="secretary")
+    connections.update(connection=bot.connection, profiles=["secretary"])
+    telegram.script.append(HANG_UP)
+    delivery = hear(update(7), call("reply", text="Hi"), call("tgclient", chat_id=7, text="Hi"))
+    assert (delivery.reason, chats(telegram)) == ("approval", [7])
+    assert delivery.session.approvals.get().is_repeat
+
+
+def test_switching_reactions_off_during_the_model_call_stops_it(bot, model, telegram, monkeypatch):
+    complete = llm.complete
+
+    def switch_off_meanwhile(*args, **options):
+        reply = complete(*args, **options)
+        UserSettings.objects.update(reactions_enabled=False)
+        return reply
+
+    monkeypatch.setattr(llm, "complete", switch_off_meanwhile)
+    rulebook.create(user=bot.user, action="route")
+    model.queue(call("reply", text="Hi"))
+    acts.post(bot, update(7))
+    acts.work(delivery := Delivery.objects.get())
+    assert len(model.requests) == 1
+    assert (delivery.status, delivery.reason) == ("discarded", "reactions_disabled")
+    assert telegram.messages == []
