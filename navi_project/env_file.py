@@ -29,7 +29,12 @@ def load(default: Path) -> None:
     except UnicodeError:
         raise ImproperlyConfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     for name, value in _variables(content, path).items():
-        os.environ.setdefault(name, value)
+        try:
+            os.environ.setdefault(name, value)
+        except UnicodeError:
+            raise ImproperlyConfigured(
+                f"{name} in {path} has a letter that this locale lacks. Set LANG=C.UTF-8."
+            ) from None
 
 
 def _variables(content: str, path: Path) -> dict[str, str]:

@@ -55,6 +55,14 @@ def test_an_env_file_is_read_as_windows_saves_it_and_the_defaults_are_safe(stack
     assert done.stdout == "a/b $key False\n"
 
 
+def test_a_letter_that_the_locale_lacks_is_named(stack, tmp_path):
+    (tmp_path / "env").write_text("NAVI_EMAIL_FROM=Zoë <navi@example.com>")
+    ascii_only = {"LC_ALL": "POSIX", "PYTHONUTF8": "0"}
+    done = stack.manage("doctor", check=False, NAVI_ENV_FILE=str(tmp_path / "env"), **ascii_only)
+    (line,) = done.stderr.splitlines()
+    assert "NAVI_EMAIL_FROM" in line
+
+
 def test_serve_names_a_bad_profile_file_and_a_taken_port(stack):
     (stack.folder / "data/profiles").mkdir(parents=True)
     (stack.folder / "data/profiles/broken.toml").write_text("name = ")
