@@ -29,9 +29,9 @@ def healthz(request: HttpRequest) -> JsonResponse:
     except DATABASE_DOWN:
         return _unwell("The database is down.")
     try:
-        if not cache.get("recently written"):
+        if not cache.get("recently-written"):
             storage.try_writing()
-            cache.set("recently written", True, TRIAL_WRITE_SECONDS)
+            cache.set("recently-written", True, TRIAL_WRITE_SECONDS)
     except DATABASE_DOWN:
         return _unwell("The database takes no writes. Its disk may be full.")
     if wakeups.local_worker and not wakeups.local_worker.ready.is_set():

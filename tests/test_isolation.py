@@ -6,6 +6,7 @@ Django admin is left to its own tests, since staff are meant to see more there.
 import re
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from urllib.parse import urlencode
 
 import pytest
@@ -28,6 +29,7 @@ from synapse_app.targets import targets
 from tests.belongings import MARK, furnished, kind_at, undone
 from tests.factories import SessionFactory, UserFactory
 
+APPS = ["sessions_app", "synapse_app"]
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 STRANGERS = ["another user", "an admin", "anonymous"]
 PUBLIC = {
@@ -105,12 +107,15 @@ def pointing_at(things):
 
 
 def rows():
-    models = [m for m in apps.get_models() if m._meta.app_label in ("sessions_app", "synapse_app")]
-    return {
-        (model.__name__, row[model._meta.pk.attname]): row
-        for model in models
-        for row in model.objects.values()
-    }
+    """All that is stored. This runs thousands of times, which the ORM would make slow."""
+    found = {}
+    with connection.cursor() as cursor:
+        for model in chain(*(apps.get_app_config(name).get_models() for name in APPS)):
+            cursor.execute(f"SELECT * FROM {model._meta.db_table}")
+            names = [column[0] for column in cursor.description]
+            for row in (dict(zip(names, values, strict=True)) for values in cursor.fetchall()):
+                found[model.__name__, model._meta.pk.to_python(row[model._meta.pk.column])] = row
+    return found
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from sessions_app.models.accounts import User
 from sessions_app.models.conversations import Conversation
+from sessions_app.models.fields import PackedTextField
 
 
 class Session(models.Model):
@@ -64,7 +65,7 @@ class Message(models.Model):
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
     role = models.CharField(max_length=10, choices=Role)
     kind = models.CharField(max_length=20, choices=Kind, blank=True)
-    content = models.TextField(blank=True)
+    content = PackedTextField(blank=True)
     is_display = models.BooleanField(default=True)
     metadata = models.JSONField(default=dict, blank=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from sessions_app import locks
 from sessions_app.models import Message, User
+from sessions_app.models.fields import PackedTextField
 from synapse_app.history import words
 from synapse_app.models import Delivery
 from synapse_app.models.history import DeliveryWords, MessageWords
@@ -36,7 +37,7 @@ def catch_up(user: User | None = None) -> bool:
     else:
         settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
         deliveries = deliveries.filter(settled)
-    start = Left("envelope_json", words.MOST_CHARACTERS)
+    start = Left("envelope_json", words.MOST_CHARACTERS, output_field=PackedTextField())
     while _add(deliveries, DeliveryWords, "ended_at", "user", *RECEIPT_TEXTS, start) + _add(
         messages, MessageWords, "created_at", "session__user", "content"
     ):

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agents.text import clip
 from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session
+from sessions_app.models.fields import PackedTextField
 from synapse_app.models.fields import CompressedField
 from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
@@ -147,7 +148,7 @@ class Delivery(Job, Receipt):
         default=False, editable=False, help_text="No rule ends it, so it waits for a model slot."
     )
     # Text, because jsonb would reorder the keys and respell the numbers.
-    envelope_json = models.TextField()
+    envelope_json = PackedTextField()
     body = CompressedField()
 
     class Meta(Job.Meta):
