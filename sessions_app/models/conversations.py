@@ -16,6 +16,7 @@ class Conversation(models.Model):
     key = models.TextField()
     # A key can be too long for an index.
     key_digest = models.CharField(max_length=64, editable=False)
+    chat = models.TextField(blank=True, help_text="The one chat that the dispatcher may put here.")
     current_session = models.ForeignKey("Session", models.SET_NULL, null=True, related_name="+")
     breaker_tripped_at = models.DateTimeField(
         null=True, help_text="Set while the loop breaker holds its events."

@@ -55,7 +55,9 @@ def decide(chosen: llm.Model, delivery: Delivery) -> Decision:
     pins = examples.teaching_pins(user)
     decision = ask(chosen, question(chosen, delivery, user.synapse, recent_keys(user), pins))
     own = next((pin for pin in pins if pin.delivery_id == delivery.pk), None)
-    return _corrected(decision, own, delivery) if own else decision
+    if own:
+        return _corrected(decision, own, delivery)
+    return replace(decision, session_key=keys.reserved(decision.session_key, delivery))
 
 
 def question(

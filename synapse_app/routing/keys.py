@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from sessions_app.conversations import conversations
+from sessions_app.models import Conversation
 from synapse_app import wire
 from synapse_app.models import Delivery, Pin
 from synapse_app.routing import content, examples
@@ -12,6 +13,7 @@ MOST_OFFERED = 20
 LONGEST_OFFERED = 200
 
 _READ_OF_A_VALUE = 1000
+_CHAT_PREFIXES = ("tg:", "slack:")
 # Such as "...", "n/a", "session_key", "tg:chat_id", "ticket:<id>" and "mail:".
 _PLACEHOLDER = re.compile(
     r"[\W_]*|n/a|string|unknown|undefined|default|new|skip|true"
@@ -36,24 +38,41 @@ def accepted(
         return ""
     if key in profile_ids or _PLACEHOLDER.fullmatch(key[:LONGEST_OFFERED]):
         return senders
-    if senders and _is_chat(event):
-        return key if _names_only(key, senders) else senders
+    if key != senders and _is_chat(event) and _is_another_chats(key, event):
+        return senders
     return senders if any(_is_copied(key, pin, event) for pin in shown) else key
+
+
+def reserved(key: str, event: Delivery) -> str:
+    """Make an accepted key that of the event's chat. Of two chats that race for it, one wins."""
+    chat = conversations.fold(event.natural_key)
+    if key in ("", chat) or not _is_chat(event):
+        return key
+    with conversations.enter(user_id=event.user_id, key=key) as conversation:
+        assert conversation
+        if not conversation.chat:
+            conversation.chat = chat
+            conversation.save(update_fields=["chat"])
+    return key if conversation.chat == chat else chat
 
 
 def _is_chat(event: Delivery) -> bool:
     # Only a direct sender's event has a natural key, and navi itself sets the source of those.
-    scheme = wire.SCHEMES.get(event.envelope.get("source", ""))
+    scheme = wire.SCHEMES.get(event.envelope.get("source", "")) if event.natural_key else None
     return bool(scheme and scheme.is_chat)
 
 
-def _names_only(key: str, chat: str) -> bool:
-    """Does the key hold this chat's id and no other number, as "support:42" does for "tg:42"?
-
-    No other chat can be given such a key, so two stay apart even if they are routed at once.
-    """
-    chat_id = re.escape(chat.partition(":")[2])
-    return bool(re.fullmatch(rf"([^\d:]*:)*{chat_id}(\W\D*)?", key))
+def _is_another_chats(key: str, event: Delivery) -> bool:
+    """Could a sender give this key to another chat, or has the dispatcher done so?"""
+    chat = conversations.fold(event.natural_key)
+    if key.startswith(_CHAT_PREFIXES) and not re.fullmatch(rf"{re.escape(chat)}[^\w:]\D*", key):
+        return True
+    # `evaluate` has an account that is not saved.
+    return bool(event.user_id) and (
+        Conversation.objects.filter(user=event.user_id, key_digest=Conversation.digest_of(key))
+        .exclude(chat__in=["", chat])
+        .exists()
+    )
 
 
 def _is_copied(key: str, pin: Pin, event: Delivery) -> bool:

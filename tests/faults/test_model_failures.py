@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from agents.scripted import Answer
+from sessions_app.providers.outages import LONGEST_PAUSE
 from tests.faults.agent import Moment
 from tests.faults.audit import audit
 from tests.faults.installation import TIMEOUT
@@ -43,6 +44,7 @@ def test_each_passing_failure_is_retried_at_each_step(navi):
     navi.agent.meddle = fail_at_first
     for event in failure_of:
         navi.deliver(event)
+        navi.settle()  # Together they would be an outage, which has a pace of its own.
     audit(navi)
 
     for event in failure_of:
@@ -71,18 +73,26 @@ def test_a_cut_stream_leaves_only_the_whole_answer(navi):
     ids=["wrong key for the dispatcher", "wrong key in a run", "retries exhausted"],
 )
 def test_a_lasting_failure_is_told_once_and_replayed_together(navi, failure, moment, ending):
-    up(navi).agent.meddle = lambda reached, events: failure if reached == moment else None
-    events = navi.send(6)
+    together = threading.Barrier(4)  # or the first failures would stop the others a step earlier
+
+    def fail(reached, events):
+        if reached == moment and len(navi.agent.times(events[0], moment)) == 1:
+            together.wait(TIMEOUT)
+        return failure if reached == moment else None
+
+    up(navi).agent.meddle = fail
+    events = [navi.new_event() for _ in range(together.parties)]
+    navi.post_at_once(events)
     assert {(d["status"], d["reason"]) for d in navi.settle()} == {ending}
     assert len(warnings(navi)) == len(navi.notifications()) == 1
-    for event in events:
-        backoff = waits(navi, event, moment)
-        assert bool(backoff) == (failure.status == 500)
-        assert all(wait >= 2**number for number, wait in enumerate(backoff))
+    # The events share one probe, whose pause doubles.
+    retries = sum(len(waits(navi, event, moment)) for event in events)
+    assert retries in ((1, 2, 3) if failure.status == 500 else (0,))
 
     navi.agent.meddle = lambda moment, events: None
+    time.sleep(LONGEST_PAUSE if retries else 0)  # until the next probe is due
     tally = navi.owner.post("/synapse-deliveries/replay", json={"model_failures": True}).json()
-    assert tally == {"replayed": 6, "refused": []}
+    assert tally == {"replayed": 4, "refused": []}
     audit(navi)
 
 

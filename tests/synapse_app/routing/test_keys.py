@@ -3,6 +3,7 @@ import pytest
 from agents.scripted import route, skip
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery
+from synapse_app.routing import keys
 from tests import acts
 from tests.factories import TargetFactory
 
@@ -78,10 +79,25 @@ def test_the_dispatcher_never_merges_two_chats(bot, model, key):
     assert said_in(bot, 43).session == events[2].session
 
 
-@pytest.mark.parametrize("key", ["support:42", "tg:42/invoices"])
+@pytest.mark.parametrize("key", ["support", "order:7", "support:42", "tg:42/invoices"])
 def test_a_chat_can_have_a_key_of_the_users_spelling(bot, model, key):
     answers(model, key)
     assert said_in(bot, 42).session_key == key
+
+
+def test_a_chat_can_be_split_and_can_join_a_conversation_that_is_no_chat(bot, target, model):
+    answers(model, "ticket:7")
+    ticket, about_it = acts.react(target), said_in(bot, 42)
+    answers(model, "ticket:8")
+    assert ticket.session == about_it.session != said_in(bot, 42).session
+
+
+def test_of_two_chats_that_are_given_one_key_at_once_the_first_keeps_it(bot):
+    for chat in (42, 43):
+        acts.post(bot, {"update_id": chat, "message": {"chat": {"id": chat}}})
+    events = Delivery.objects.order_by("id")
+    given = [keys.accepted("support", event, profile_ids=[], shown=[]) for event in events]
+    assert [*map(keys.reserved, given, events)] == ["support", "tg:43"]
 
 
 def test_a_rule_may_merge_two_chats(bot, model):
