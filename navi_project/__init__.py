@@ -1,3 +1,3 @@
 """Wiring: settings, URLs and the processes."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

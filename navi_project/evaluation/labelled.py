@@ -10,8 +10,8 @@ from sessions_app.conversations import conversations
 from sessions_app.models import User
 from synapse_app.models import Delivery, Pin, UserSettings
 from synapse_app.routing import examples
+from synapse_app.routing.decision import SKIP
 
-SKIP = "skip"
 SHIPPED = sorted((Path(__file__).parent / "users").glob("*.json"))
 
 
@@ -48,6 +48,7 @@ class LabelledEvent(BaseModel):
             profile_id="" if skips else self.right,
             session_key=conversations.fold(self.conversation),
             stands_alone=not (skips or self.conversation),
+            event_type=self.event_type,
             natural_key=self.sender_key,
             gist=examples.gist_of(self.delivery(user, "pinned")),
         )

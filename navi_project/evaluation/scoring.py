@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 
 from agents import llm
-from navi_project.evaluation.labelled import SKIP, LabelledEvent, LabelledUser
+from navi_project.evaluation.labelled import LabelledEvent, LabelledUser
 from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.routing import dispatcher
+from synapse_app.routing.decision import SKIP
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class Lease(Generic[J]):
         """The worker is stopping, and hands the row back itself."""
         self.acting = False
         """A side effect is under way, so a stopping worker waits for it."""
+        self.pause_after = 0.0
+        """The seconds for which the worker then leaves its queue alone."""
         self._staged: dict[str, Any] = {}
         self._row = type(job)._base_manager.filter(pk=job.pk, epoch=job.epoch, holder=job.holder)
 
@@ -139,7 +141,7 @@ class Queue(Generic[J]):
 
     def load(self, pk: int) -> QuerySet[J]:
         rows = self.model._default_manager.select_related(*self.related).defer(*self.deferred)
-        return rows.filter(pk=pk)
+        return rows.filter(pk=pk).order_by()
 
 
 def lease_end() -> datetime:
@@ -178,7 +180,7 @@ def claim_row(queue: Queue[J], pk: int, *, holder: str, busy: bool = False) -> L
             # The holder's heartbeat is late, and the work is going on.
             queue.model._default_manager.filter(pk=pk, holder=holder).update(due_at=lease_end())
         return None
-    job = queue.load(pk).first()
+    job = next(iter(queue.load(pk)), None)  # first() would sort, which is slow to compile
     return Lease(job) if job and job.epoch == epoch else None
 
 

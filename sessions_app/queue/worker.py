@@ -73,6 +73,7 @@ class Worker:
         self._maybe_due = dict.fromkeys(self._tasks)
         """The queues that are worth a look, in the order of their turns."""
         self._last_user = dict.fromkeys(self._tasks, 0)
+        self._paused_until = dict.fromkeys(self._tasks, 0.0)
         self._offered: dict[Queue[Any], int] = {}
         """For each queue, the row for which a task was started that has not begun yet."""
         self._claiming: set[type[Job]] = set()
@@ -145,6 +146,7 @@ class Worker:
         return (
             self._free[queue.lane] > 0
             and not (queue.while_full and self._free[queue.while_full])
+            and self._paused_until[queue] <= time.monotonic()
             and queue.model not in self._claiming
             and not (self._stopping.is_set() or self._suspects)
             and not any(lease.alone for lease in self._working)
@@ -158,6 +160,8 @@ class Worker:
                 self._free[queue.lane] -= 1
                 self._offered[queue] = pk
                 self._claiming.add(queue.model)
+                if queue.while_full:
+                    self._paused_until[queue] = math.inf  # one at a time
 
     def _start_chores(self) -> None:
         for chore, due in self._chores_due.items():
@@ -180,6 +184,7 @@ class Worker:
                 self.nudge(queue.model)
                 return "Woke the worker."
             del self._offered[queue]
+        lease = None
         try:
             if lease := self._claim(queue, pk):
                 return ", then ".join(self._perform(lease, queue))
@@ -187,6 +192,7 @@ class Worker:
         finally:
             with self._state:
                 self._free[queue.lane] += 1
+                self._paused_until[queue] = time.monotonic() + (lease.pause_after if lease else 0)
             self._nudged.set()
 
     def chore_ended(self, chore: Task) -> None:

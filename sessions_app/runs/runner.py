@@ -113,7 +113,8 @@ class Runner:
     def _context(self) -> ToolContext:
         if self.lease.should_yield:
             raise Yield
-        session = Session.objects.select_related("user").filter(pk=self.session.pk).first()
+        row = Session.objects.select_related("user").filter(pk=self.session.pk).order_by()
+        session = next(iter(row), None)
         if session is None or not session.user.is_active:
             raise lifecycle.AbortRun(
                 Run.Reason.ACCOUNT_INACTIVE, "The account has been deactivated."

@@ -66,6 +66,8 @@ def show_typing() -> None:
     for run_id in _shown_at.keys() - runs:
         del _shown_at[run_id]
     due = [pk for pk in runs if now - _shown_at.get(pk, -math.inf) > TYPING_SECONDS]
+    if not due:
+        return
     _shown_at.update(dict.fromkeys(due, now))
     events = Delivery.objects.filter(run__in=due, target__is_bot=True).select_related(
         "target__connection"

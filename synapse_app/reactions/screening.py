@@ -14,6 +14,7 @@ from synapse_app.reactions import gate, phone, steps
 from synapse_app.routing import rules
 
 SCREENED_ALONG = 200
+PAUSE_SECONDS = 0.4
 
 
 def screen(lease: Lease[Delivery]) -> None:
@@ -21,7 +22,9 @@ def screen(lease: Lease[Delivery]) -> None:
     # Read once, so that `react` sees the same rules.
     prefetch_related_objects([delivery.user], "rules")
     if _needs_model(delivery):
-        _mark_others(delivery)
+        if _mark_others(delivery):
+            # A burst is read in a few large steps, which leaves the CPU to its acks.
+            lease.pause_after = PAUSE_SECONDS
         # It keeps its place in the line, and its count of crashes.
         place = min(delivery.started_at, timezone.now())
         lease.release(needs_model=True, due_at=place, crashes=delivery.crashes)
@@ -29,13 +32,13 @@ def screen(lease: Lease[Delivery]) -> None:
         steps.react(lease)
 
 
-def _mark_others(first: Delivery) -> None:
-    """A task for each event of a burst would take as much CPU as their acks."""
-    unscreened = Delivery.objects.filter(
-        user=first.user, due_at__lte=timezone.now(), needs_model=False
+def _mark_others(first: Delivery) -> bool:
+    """Mark the small events of the same target that need a model too. True if none is left."""
+    unscreened = Delivery.objects.filter(due_at__lte=timezone.now(), needs_model=False)
+    following = unscreened.filter(user=first.user).order_by("due_at", "id")
+    alike = Delivery.objects.filter(
+        pk__in=following.values("pk")[:SCREENED_ALONG], target=first.target, holder="", crashes=0
     )
-    following = unscreened.order_by("due_at", "id").values("pk")[:SCREENED_ALONG]
-    alike = Delivery.objects.filter(pk__in=following, target=first.target, holder="", crashes=0)
     small = alike.alias(size=Length("envelope_json")).filter(size__lt=steps.HEAVY_CHARACTERS // 10)
     marked = []
     for delivery in small.defer("body"):
@@ -43,6 +46,7 @@ def _mark_others(first: Delivery) -> None:
         if _needs_model(delivery):
             marked.append(delivery.pk)
     Delivery.objects.filter(pk__in=marked, holder="").update(needs_model=True)
+    return not unscreened.exists()
 
 
 def _needs_model(delivery: Delivery) -> bool:

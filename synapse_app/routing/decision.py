@@ -8,6 +8,8 @@ from sessions_app.models import Level
 from synapse_app.clock import times
 
 MAX_TASK_LENGTH = 10_000
+SKIP = "skip"
+"""What the dispatcher gives in place of a profile's id."""
 
 
 @dataclass(frozen=True)

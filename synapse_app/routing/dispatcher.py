@@ -17,7 +17,7 @@ from sessions_app.queue.leases import free_connection
 from synapse_app.models import Delivery, Pin, Reason, UserSettings
 from synapse_app.routing import arrival, examples, keys, rules
 from synapse_app.routing.content import content_excerpt
-from synapse_app.routing.decision import MAX_TASK_LENGTH, Decision
+from synapse_app.routing.decision import MAX_TASK_LENGTH, SKIP, Decision
 
 EXCERPT_LENGTH = 8000
 RECENT_SESSIONS = 200
@@ -80,14 +80,17 @@ def question(
     }
     varying = {
         "Arrival": f"{arrival.in_words(event)} It is for {event.user.username or 'the user'}.",
-        "Event": prompts.framed_event(content_excerpt(event.envelope, EXCERPT_LENGTH)),
         "Sender's conversation key": _quoted(clip(event.natural_key, keys.LONGEST_OFFERED)),
         "Recent conversation keys": _quoted(keys.offered(event, recent)),
+        # Last, since a small model follows what it has just read.
+        "Event": prompts.framed_event(content_excerpt(event.envelope, EXCERPT_LENGTH)),
+        "Closest example": examples.hint(event, shown[0]) if shown else "",
     }
     opening = catalogue.profiles()[DISPATCHER].prompt.strip()
     messages = [
         Message("system", f"{opening}\n\n{_join(stable)}"),
-        *(turn for pin in shown for turn in examples.turns(pin)),
+        # In their own order, so that a provider can cache them from one event to the next.
+        *(turn for pin in usable if any(pin is x for x in shown) for turn in examples.turns(pin)),
         Message("user", _join(varying)),
     ]
     return Question(event, messages, profile_ids, shown)
@@ -125,11 +128,11 @@ def trial(chosen: llm.Model) -> tuple[bool, Usage | None]:
 def answer_schema(profile_ids: Sequence[str]) -> dict[str, Any]:
     """One flat object with every field required, which is all that OpenAI will enforce.
 
-    The lengths stop a small model that would otherwise repeat itself until the timeout.
+    A skip is one choice among the profiles: asked yes or no, a small model always says the same.
+    The lengths stop one that would otherwise repeat itself until the timeout.
     """
     properties = {
-        "skip": {"type": "boolean"},
-        "profile_id": {"type": "string", "enum": list(profile_ids)},
+        "profile_id": {"type": "string", "enum": [*profile_ids, SKIP]},
         "session_key": {"anyOf": [{"type": "string", "maxLength": 200}, {"type": "null"}]},
         "understood": {"type": "string", "maxLength": 300},
         "task": {"type": "string", "maxLength": 600},
@@ -145,7 +148,9 @@ def answer_schema(profile_ids: Sequence[str]) -> dict[str, Any]:
 def parse(text: str, *, default_task: str = "") -> Decision:
     answer = _find_answer(text) or {}
     understood = clip(_text(answer.get("understood")), 2000)
-    if _text(answer.get("skip")).lower() == "true":
+    profile_id = clip(_text(answer.get("profile_id")).lower(), 100)
+    # An operator's own prompt may ask for a field "skip".
+    if _text(answer.get("skip", profile_id == SKIP)).lower() == "true":
         return Decision("skip", Reason.DISPATCHER_SKIP, understood=understood)
     task = answer.get("task") or (default_task if answer else "")
     if not isinstance(task, str) or not task.strip():
@@ -156,7 +161,7 @@ def parse(text: str, *, default_task: str = "") -> Decision:
         "react",
         understood=understood,
         task=clip(task.strip(), MAX_TASK_LENGTH),
-        profile_id=clip(_text(answer.get("profile_id")).lower(), 100),
+        profile_id=profile_id,
         # Quoted by mistake, these would gather unrelated events in one conversation.
         session_key="" if key in ("null", "none", "false") else key,
     )
@@ -190,7 +195,7 @@ def _find_answer(text: str) -> dict[str, Any] | None:
             found = storable_json(decoder.raw_decode(text, brace.start())[0])
         except (ValueError, RecursionError):
             continue
-        if "task" in found or "skip" in found:
+        if found.keys() & {"profile_id", "task", "skip"}:
             return dict(found)
     return None
 

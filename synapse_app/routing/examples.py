@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate, takewhile
 from typing import Any
 
 from agents import prompts
@@ -12,6 +13,7 @@ from agents.window import estimate_prompt
 from sessions_app.models import User
 from synapse_app.models import Delivery, Pin
 from synapse_app.routing import content
+from synapse_app.routing.decision import SKIP
 
 TOKEN_BUDGET = 2400
 SHARE_OF_WINDOW = 0.3
@@ -33,28 +35,27 @@ def gist_of(event: Delivery) -> str:
 
 
 def choose(event: Delivery, pins: Sequence[Pin], *, window: int) -> list[Pin]:
-    """The most similar pins that fit, in the order in which they are shown.
-
-    They keep their own order, so that a provider can cache them from one event to the next.
-    The closest comes once more at the end, since a small model follows what it read last.
-    """
+    """The pins that fit, the most similar first."""
     ranked = _by_similarity(event, pins)
-    if not ranked:
-        return []
-    tokens = min(TOKEN_BUDGET, window * SHARE_OF_WINDOW) - estimate_prompt(turns(ranked[0]))
-    fitting: list[int] = []
-    for pin in ranked:
-        tokens -= estimate_prompt(turns(pin))
-        if tokens < 0:
-            break
-        fitting.append(id(pin))
-    chosen = [pin for pin in pins if id(pin) in fitting]
-    return chosen if not chosen or chosen[-1] is ranked[0] else [*chosen, ranked[0]]
+    tokens = accumulate(estimate_prompt(turns(pin)) for pin in ranked)
+    budget = min(TOKEN_BUDGET, window * SHARE_OF_WINDOW)
+    return ranked[: sum(1 for _ in takewhile(lambda total: total <= budget, tokens))]
+
+
+def hint(event: Delivery, closest: Pin) -> str:
+    """A small model does not find the closest example by itself. One of another type misleads."""
+    choice = _answer(closest).get("profile_id")
+    if not choice or closest.event_type != event.event_type:
+        return ""
+    return f'The user routed the most similar event as "{choice}".'
 
 
 def turns(pin: Pin) -> list[Message]:
     shown = prompts.event_frame(_dump(content.gist(json.loads(pin.gist), SHOWN_LENGTH)))
-    return [Message("user", shown), Message("assistant", _dump(_answer(pin)))]
+    return [
+        Message("user", shown),
+        Message("assistant", json.dumps(_answer(pin), ensure_ascii=False)),
+    ]
 
 
 def key_of(pin: Pin) -> str:
@@ -63,11 +64,9 @@ def key_of(pin: Pin) -> str:
 
 def _answer(pin: Pin) -> dict[str, Any]:
     if pin.action == Pin.Action.SKIP:
-        return {"skip": True}
-    answer: dict[str, Any] = {"skip": False}
-    if pin.profile_id:
-        answer["profile_id"] = pin.profile_id
-    return answer | {"session_key": key_of(pin) or None}
+        return {"profile_id": SKIP, "session_key": None}
+    profile = {"profile_id": pin.profile_id} if pin.profile_id else {}
+    return profile | {"session_key": key_of(pin) or None}
 
 
 def _by_similarity(event: Delivery, pins: Sequence[Pin]) -> list[Pin]:

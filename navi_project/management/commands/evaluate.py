@@ -12,6 +12,7 @@ from navi_project.evaluation.scoring import Routed, Score
 from navi_project.terminal import inert
 from sessions_app.providers import catalogue
 from synapse_app.routing import dispatcher
+from synapse_app.routing.decision import SKIP
 
 PASSES = {"without": [False], "with": [True], "both": [False, True]}
 
@@ -90,7 +91,7 @@ def _read(path: Path) -> LabelledUser:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the file"
         raise CommandError(f"{path}, {place}: {first['msg']}.") from error
-    allowed = [labelled.SKIP, *(profile.id for profile in catalogue.reachable(user.account))]
+    allowed = [SKIP, *(profile.id for profile in catalogue.reachable(user.account))]
     if unknown := sorted({event.right for event in user.events} - {*allowed}):
         raise CommandError(f"{path}: “{unknown[0]}” is not one of {', '.join(allowed)}.")
     if not user.scored:

@@ -70,6 +70,21 @@ def test_a_wake_up_reaches_a_worker_that_is_not_sweeping(bench, user, start, mon
     assert wait_for_results(bench, second) == ["done"]
 
 
+def test_a_row_can_ask_for_a_pause_before_the_next(bench, user, start):
+    began = []
+
+    def handle(lease):
+        began.append(time.monotonic())
+        lease.pause_after = 0.3
+        lease.release(results="done")
+
+    bench.handle = handle
+    rows = [bench.add(user), bench.add(user)]
+    start(concurrency=1)
+    wait_for_results(bench, *rows)
+    assert began[1] - began[0] >= 0.3
+
+
 def test_a_row_is_found_without_a_wake_up(bench, user, start):
     start().ready.wait()
     assert wait_for_results(bench, bench.add(user)) == ["done"]

@@ -25,7 +25,7 @@ def test_its_answer_is_constrained_to_the_profiles_that_the_account_may_use(targ
     acts.react(target)
     constraint = model.requests[0].body["response_format"]["json_schema"]
     assert constraint["strict"]
-    assert constraint["schema"]["properties"]["profile_id"]["enum"] == ["assistant"]
+    assert constraint["schema"]["properties"]["profile_id"]["enum"] == ["assistant", "skip"]
 
 
 def test_it_sees_both_documents_and_the_envelope(target, model):
@@ -122,11 +122,12 @@ def test_any_answer_is_either_a_skip_or_has_a_task(text):
     ("answer", "reason", "explanation"),
     [
         (skip("Only a ping."), "dispatcher_skip", "Only a ping."),
+        ('{"profile_id": " Skip", "understood": "Noise."}', "dispatcher_skip", "Noise."),
         ("I am a teapot", "dispatcher_unparseable", "I am a teapot"),
         ("{" * 5000, "dispatcher_unparseable", "{{{"),
         (Answer("bad key", status=401), "dispatcher_failed", "bad key"),
     ],
-    ids=["skip", "prose", "braces", "failure"],
+    ids=["skip", "skip as the profile", "prose", "braces", "failure"],
 )
 def test_each_kind_of_skip_is_recorded_and_logged(
     target, model, logs, answer, reason, explanation, django_capture_on_commit_callbacks

@@ -38,19 +38,25 @@ def test_only_its_owners_teaching_pins_reach_the_dispatcher(target, admin_target
     pinned(admin_target, model, {"title": "THEIRS"})
     event, answer = shown_for(target, model, {"title": "Other"})
     assert "TAUGHT" in event
-    assert json.loads(answer) == {"skip": False, "profile_id": "assistant", "session_key": None}
+    assert json.loads(answer) == {"profile_id": "assistant", "session_key": None}
 
 
-def test_the_most_similar_pins_fill_the_budget_and_the_closest_comes_last(target, model):
+def test_the_most_similar_pins_fill_the_budget_and_the_closest_is_named(target, model):
     pinned(target, model, {"alert": "DiskFull", "env": "staging"}, event_type="alert")
     pinned(target, model, {"alert": "DiskFull", "env": "prod"}, event_type="alert", action="react")
     for number in range(30):
         pinned(target, model, {f"text{n}": f"mail {number} " * 50 for n in range(9)})
     shown = shown_for(target, model, {"alert": "NodeDown", "env": "staging"}, event_type="alert")
-    assert "staging" in shown[-2]
-    assert any("prod" in text for text in shown)
+    assert ("staging" in shown[0], "prod" in shown[2]) == (True, True)
+    assert model.requests[-1].last.endswith('the most similar event as "skip".')
     assert 4 < len(shown) < 60
     assert sum(map(estimate_tokens, shown)) <= examples.TOKEN_BUDGET
+
+
+def test_no_example_is_named_for_an_event_of_another_type(target, model):
+    pinned(target, model, {"host": "nas"}, event_type="backup.started")
+    assert shown_for(target, model, {"host": "nas"}, event_type="backup.failed")
+    assert model.requests[-1].last.endswith("</event>")
 
 
 def test_an_example_cannot_close_its_frame(target, model):
@@ -66,7 +72,7 @@ def test_a_pin_for_a_profile_that_the_account_lost_is_not_shown(admin_target, mo
 
 def test_an_answer_that_imitates_an_example_gets_a_plain_task(target, model):
     pinned(target, model, {}, action="react", profile_id="assistant")
-    model.queue('{"skip":false,"profile_id":"assistant","session_key":null}', "Done.")
+    model.queue('{"profile_id": "assistant", "session_key": null}', "Done.")
     delivery = acts.react(target)
     assert (delivery.status, delivery.task) == ("finished", "Handle this todo.created event.")
 
