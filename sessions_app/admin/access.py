@@ -63,14 +63,15 @@ class OwnedAdmin(GuardedAdmin):
     owner = "user"
     links_by: tuple[str, ...] = ()
     """Foreign keys by which another page may link to a part of the list."""
+    joins: tuple[str, ...] = ()
+    """Relations that the list shows, besides the owner."""
 
     show_full_result_count = False
     list_per_page = 50
-    list_select_related: tuple[str, ...] = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         # Django ignores list_select_related once a queryset names any relation.
-        rows = super().get_queryset(request).select_related(self.owner, *self.list_select_related)
+        rows = super().get_queryset(request).select_related(self.owner, *self.joins)
         if operator(request).is_superuser:
             return rows
         return rows.filter(**{f"{self.owner}__in": accounts_open_to(request)})

@@ -35,7 +35,7 @@ class BatchAdmin(OwnedAdmin):
 @admin.register(Poller)
 class PollerAdmin(OwnedAdmin):
     list_display = fields = ("source", "account", "worked_at", "problem")
-    list_select_related = ("target", "channel")
+    joins = ("target", "channel")
 
     def source(self, poller: Poller) -> str:
         return str(poller)
