@@ -15,6 +15,7 @@ from synapse_app import wire
 from synapse_app.inbound import gateway
 from synapse_app.models import Delivery, Poller
 from synapse_app.preferences import user_settings
+from tests.stack import eventually
 
 LATER = Answer("tool_use_failed", status=400, headers={"Retry-After": "600"})
 """A model's answer that makes this one event wait, while the model works for all others."""
@@ -54,6 +55,12 @@ def react(target, payload=None, **envelope):
     delivery = send(target, payload, **envelope)
     work(delivery)
     return delivery
+
+
+def handled(target, payload=None, **envelope):
+    """Send an event, and wait until a live worker has dealt with it."""
+    rows = Delivery.objects.filter(pk=send(target, payload, **envelope).pk)
+    return eventually(rows.exclude(ended_at=None).first, timeout=90)
 
 
 def skip_waits():

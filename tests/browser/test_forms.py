@@ -26,7 +26,7 @@ def button(page, name):
 def tap_twice(page, control, *, apart=350):
     """On the same spot of the screen, whatever is there by then."""
     control.click(trial=True)
-    box = control.bounding_box()
+    box = eventually(control.bounding_box)
     spot = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     page.mouse.click(*spot)
     page.wait_for_timeout(apart)
@@ -245,6 +245,8 @@ def sign_in_again(page, user):
 
 
 def test_an_ended_sign_in_loses_no_draft_and_leads_back(page, sign_in, sign_in_again, user, target):
+    # A real socket could notice the end first, and leave the page before the button is pressed.
+    page.route_web_socket("**/ws/user*", lambda socket: None)
     sign_in(user)
     page.goto("/app/settings/instructions")
     page.locator("[name=instructions]").fill("An hour's work")
@@ -263,7 +265,6 @@ def test_an_ended_sign_in_loses_no_draft_and_leads_back(page, sign_in, sign_in_a
     sign_in_again()
     expect(page.get_by_role("heading", name=str(target))).to_be_visible()
     assert "never in a draft" not in page.evaluate("JSON.stringify(sessionStorage)")
-    excuse(page, "WebSocket")
 
 
 def test_a_half_typed_message_outlasts_rename_but_not_signing_out(page, sign_in, user):

@@ -5,20 +5,13 @@ from synapse_app.models import Backtest
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
-from tests.stack import eventually
 from tests.synapse_app.backtests.scenes import effects, obedient
-
-
-def handled(target, payload=None, **envelope):
-    delivery = acts.send(target, payload, **envelope)
-    eventually(lambda: delivery.refresh_from_db() or delivery.has_ended)
-    return delivery
 
 
 def test_a_draft_that_breaks_a_pin_is_shown_before_it_is_saved(page, sign_in, model, user, target):
     model.script = obedient
-    deploy = handled(target, event_type="deploy.failed")
-    handled(target, event_type="todo.created")
+    deploy = acts.handled(target, event_type="deploy.failed")
+    acts.handled(target, event_type="todo.created")
     sign_in(user)
     page.goto(deploy.get_absolute_url())
     page.get_by_role("link", name="Pin the right routing").click()
@@ -48,7 +41,9 @@ def test_a_draft_that_breaks_a_pin_is_shown_before_it_is_saved(page, sign_in, mo
 
 def test_a_rule_is_made_from_an_event_with_a_live_preview(page, sign_in, model, user, target):
     model.script = obedient
-    first, _ = (handled(target, {"chat": chat}, event_type="chat.message") for chat in ("a1", "b2"))
+    first, _ = (
+        acts.handled(target, {"chat": chat}, event_type="chat.message") for chat in ("a1", "b2")
+    )
     rulebook.create(user=user, name="Older", event_type="ping", action="ignore")
     sign_in(user)
     page.goto(first.get_absolute_url())
@@ -63,12 +58,14 @@ def test_a_rule_is_made_from_an_event_with_a_live_preview(page, sign_in, model, 
     page.get_by_role("button", name="Save rule").click()
     page.get_by_role("button", name="Move up: route chat.message").click()
     expect(page.locator("#rules > li").first).to_contain_text("route chat.message")
-    assert handled(target, {"chat": "a1"}, event_type="chat.message").rule == "route chat.message"
+    assert (
+        acts.handled(target, {"chat": "a1"}, event_type="chat.message").rule == "route chat.message"
+    )
 
 
 def test_the_command_leaves_the_work_to_a_running_server(live, model, user, target):
     model.script = obedient
-    pins.pin(delivery=handled(target), action="skip")
+    pins.pin(delivery=acts.handled(target), action="skip")
     # The model's name tells which process made the call.
     done = live.manage("backtest", user.username, check=False, NAVI_MODEL="openai/unused")
     assert (done.returncode, Backtest.objects.get().status) == (1, "finished")

@@ -20,22 +20,17 @@ def signed_in(sign_in, user):
     sign_in(user)
 
 
-def handled(target, **envelope):
-    """An event that the live worker has dealt with."""
-    rows = Delivery.objects.filter(pk=acts.send(target, **envelope).pk)
-    return eventually(rows.exclude(status__in=["accepted", "waiting", "running"]).first, timeout=90)
-
-
 def test_a_notification_opens_at_its_cause_or_else_its_receipt(page, model, target):
     report = "The disk is full.\n" + "One more line of the report.\n" * 200
     model.queue(route(), call("notify", message=report), "Done.")
-    event = handled(target)
+    event = acts.handled(target)
     Message.objects.bulk_create(
         Message(session=event.session, role="user", content=f"[{number}]") for number in range(80)
     )
     page.set_viewport_size(PHONE)
     page.goto("/app/notifications")
-    assert page.locator(".inbox").bounding_box()["height"] < PHONE["height"] / 3
+    # A live refresh may replace the list while it is measured, and then it has no box.
+    assert eventually(page.locator(".inbox").bounding_box)["height"] < PHONE["height"] / 3
     page.get_by_text("Show all of it").click()
     expect(page.locator(".inbox details p")).to_be_visible()
 
@@ -52,7 +47,7 @@ def test_a_notification_opens_at_its_cause_or_else_its_receipt(page, model, targ
 
 def test_a_filtered_list_keeps_its_filter_and_its_selection(page, model, target):
     model.script = lambda prompt: Answer("Wrong key.", status=401)
-    events = [handled(target, event_type=name) for name in ("disk.a", "disk.b", "mail")]
+    events = [acts.handled(target, event_type=name) for name in ("disk.a", "disk.b", "mail")]
     page.goto("/app/activity")
     page.locator("#dismiss-failures").click()
     page.get_by_role("searchbox").fill("disk")
@@ -66,7 +61,7 @@ def test_a_filtered_list_keeps_its_filter_and_its_selection(page, model, target)
 
     page.get_by_label("Select all").check()
     with page.expect_response(re.compile(r"/app/activity\?")):
-        events.append(handled(target, event_type="disk.late"))
+        events.append(acts.handled(target, event_type="disk.late"))
     expect(page.get_by_text("2 selected")).to_be_visible()
     expect(page.locator("#resume-selected")).to_be_disabled()
     page.locator("#replay-selected").click()
@@ -79,7 +74,7 @@ def test_a_filtered_list_keeps_its_filter_and_its_selection(page, model, target)
 def test_held_events_name_their_conversation_and_are_picked_by_keyboard(page, model, target, user):
     acts.configure(user, loop_limit_runs=1)
     model.script = lambda prompt: route(session_key="order:17") if prompt.is_dispatch else "Done."
-    _, first, second = (handled(target) for _ in range(3))
+    _, first, second = (acts.handled(target) for _ in range(3))
     page.goto("/app/activity?status=held")
     rows = page.locator("#deliveries tbody tr")
     expect(rows).to_contain_text(["order:17", "order:17"])

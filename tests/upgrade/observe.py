@@ -1,10 +1,13 @@
 """Reads a database through the ORM and through REST. It runs in a `shell` of either version."""
 
 import json
+from datetime import datetime
+from unittest import mock
 
 from django.apps import apps
 from django.core.management import call_command
 from django.test import Client
+from django.utils import timezone
 
 APPS = ("sessions_app", "synapse_app")
 # These describe the program, and not what it has stored.
@@ -20,7 +23,10 @@ def before(tokens, path):
         ]
         for model in models
     }
-    _save(path, tables=tables, answers={token: dict(_crawl(token)) for token in tokens})
+    now = timezone.now()
+    with _at(now):
+        answers = {token: dict(_crawl(token)) for token in tokens}
+    _save(path, tables=tables, answers=answers, now=now)
 
 
 def after(path_before, path):
@@ -30,11 +36,17 @@ def after(path_before, path):
         label: [_row_today(label, row) for row in rows]
         for label, rows in released["tables"].items()
     }
-    answers = {
-        token: {url: _get(token, url) for url in urls}
-        for token, urls in released["answers"].items()
-    }
+    with _at(datetime.fromisoformat(released["now"])):
+        answers = {
+            token: {url: _get(token, url) for url in urls}
+            for token, urls in released["answers"].items()
+        }
     _save(path, tables=tables, answers=answers)
+
+
+def _at(moment):
+    """Both versions answer at one moment, because "spent today" changes at midnight."""
+    return mock.patch.object(timezone, "now", lambda: moment)
 
 
 def _row_today(label, released):

@@ -24,4 +24,8 @@ def obedient(prompt):
 def effects():
     kinds = (Session, Message, Run, ToolCall, Approval, Notification, OutboxEvent)
     rows = (InstructionVersion, Rule, Delivery)
-    return [list(kind.objects.order_by("pk").values()) for kind in (*kinds, *rows)]
+    # A live worker indexes for search at a time of its own choosing.
+    return [
+        [row | {"to_index": None} for row in kind.objects.order_by("pk").values()]
+        for kind in (*kinds, *rows)
+    ]
