@@ -58,9 +58,9 @@ def react(target, payload=None, **envelope):
 
 
 def handled(target, payload=None, **envelope):
-    """Send an event, and wait until a live worker has dealt with it."""
+    """Send an event, and wait until a live worker has ended or held it."""
     rows = Delivery.objects.filter(pk=send(target, payload, **envelope).pk)
-    return eventually(rows.exclude(ended_at=None).first, timeout=90)
+    return eventually(rows.exclude(status__in=["accepted", "waiting", "running"]).first, timeout=90)
 
 
 def skip_waits():
