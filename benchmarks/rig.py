@@ -93,7 +93,7 @@ class Rig:
             query = {"status": status, "limit": 1}
             return bool(self.client.get("/synapse-deliveries", params=query).json()["results"])
 
-        eventually(lambda: not (has("accepted") or has("running")), timeout=300)
+        eventually(lambda: not (has("accepted") or has("running")), timeout=300, interval=0.05)
         assert not any(map(has, ("waiting", "held", "failed", "skipped", "discarded")))
 
     def seconds_late(self) -> float:

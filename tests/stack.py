@@ -26,12 +26,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(check, timeout=60, interval=0.05):
-    """Wait for `check` to return something true, and return that."""
-    deadline = time.monotonic() + timeout
+def eventually(check, timeout=60, interval=None):
+    """Wait for `check` to return something true, and return that.
+
+    With no `interval`, it asks less and less often, to leave the CPU to what it waits for.
+    """
+    began = time.monotonic()
     while not (outcome := check()):
-        assert time.monotonic() < deadline, f"still not so after {timeout} s"
-        time.sleep(interval)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"still not so after {timeout} s"
+        time.sleep(interval or min(0.05 + waited / 10, 0.4))
     return outcome
 
 
@@ -200,6 +204,7 @@ class Stack:
         if process is not self.server:
             return any(f":{process.pid}:" in e["worker"] for e in self.logged("worker.ready"))
         try:
-            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+            url = f"{self.url}/healthz"
+            return is_listening(self.port) and httpx.get(url, trust_env=False).is_success
         except httpx.TransportError:
             return False

@@ -138,7 +138,7 @@ def _code(channel: Channel) -> str:
 
 def _send_code(channel: Channel) -> None:
     """Limited, or an account could have navi flood a stranger's mailbox."""
-    counter = f"mail codes of {channel.user_id}"
+    counter = f"mail-codes:{channel.user_id}"
     cache.add(counter, 0, 60 * 60)
     if cache.incr(counter) > CODES_AN_HOUR:
         raise Conflict(f"navi sends at most {CODES_AN_HOUR} codes an hour.", code="limit")

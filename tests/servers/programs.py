@@ -49,7 +49,7 @@ def serving(command, port, **options):
             ) as client:
                 yield client
         finally:
-            process.terminate()
+            process.kill()  # Flower sometimes outlives a SIGTERM.
 
 
 @contextmanager
