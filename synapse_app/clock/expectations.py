@@ -5,13 +5,15 @@ deliveries, and nothing is added to an ack or a reaction.
 """
 
 import glob
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -233,16 +235,23 @@ class ArrivalWatch:
         self._seen = newest
 
     def _wake_for(self, arrived: QuerySet[Delivery]) -> None:
+        types: defaultdict[tuple[int, UUID | None], set[str]] = defaultdict(set)
+        for user_id, target_id, event_type in arrived.values_list("user", "target", "event_type"):
+            # An expectation with no target listens to all of its user's.
+            types[user_id, None].add(event_type)
+            types[user_id, target_id].add(event_type)
         now = timezone.now()
         idle = Expectation.objects.filter(due_at__gt=now, holder="")
-        for user_id, target_id, event_type in arrived.values_list(
-            "user", "target", "event_type"
-        ).distinct():
-            listening = idle.filter(Q(target=None) | Q(target=target_id), user=user_id)
-            globs = listening.values_list("event_type", flat=True).distinct()
-            if matching := [each for each in globs if rules.type_matches(each, event_type)]:
-                listening.filter(event_type__in=matching).update(due_at=now)
-                wake(Expectation)
+        listening = idle.filter(user__in={user_id for user_id, _ in types})
+        if matching := [
+            pk
+            for pk, user_id, target_id, wanted in listening.values_list(
+                "pk", "user", "target", "event_type"
+            )
+            if any(rules.type_matches(wanted, each) for each in types[user_id, target_id])
+        ]:
+            idle.filter(pk__in=matching).update(due_at=now)
+            wake(Expectation)
 
 
 queue = timers.queue_of(Expectation, _check)

@@ -1,10 +1,11 @@
 import pytest
+from django.utils import timezone
 
 from sessions_app.queue import uptime
 from synapse_app.clock import expectations
 from synapse_app.models import Delivery, Expectation
 from tests import acts
-from tests.factories import RuleFactory
+from tests.factories import RuleFactory, TargetFactory
 from tests.rest import client_of
 
 
@@ -104,3 +105,25 @@ def test_the_event_that_recovers_counts_for_the_coming_time(expect, target, cloc
     clock.advance(hours=6)
     acts.work()
     assert own_events() == ["expectation.missed", "expectation.recovered"]
+
+
+def test_a_burst_wakes_only_its_own_expectations_in_a_fixed_number_of_queries(
+    user, admin, target, django_assert_num_queries
+):
+    def waiting(name, owner=user, **fields):
+        fields = {"event_type": "backup.*", "every_seconds": 3600} | fields
+        expectations.create(user=owner, name=name, **fields)
+
+    senders = TargetFactory.create_batch(10, user=user)
+    waiting("any target")
+    waiting("its target", target_id=senders[3].pk)
+    waiting("a silent target", target_id=target.pk)
+    waiting("another type", event_type="disk.*")
+    waiting("another user", owner=admin)
+    acts.work()
+    for sender in senders:
+        acts.send(sender, event_type="backup.done")
+    with django_assert_num_queries(4):
+        expectations.ArrivalWatch()()
+    woken = Expectation.objects.filter(due_at__lte=timezone.now())
+    assert {each.name for each in woken} == {"any target", "its target"}
