@@ -20,6 +20,8 @@ PHONE, DESK = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
 RUN_AXE = """async () => (await axe.run({resultTypes: ["violations"]})).violations.flatMap(
   ({id, nodes}) =>
     nodes.map(({target, failureSummary}) => `${id} at ${target}: ${failureSummary}`))"""
+SHOWS_AN_UNSTYLED_CALL = """() => [...document.querySelectorAll(".arguments, .approval-actions")]
+  .some((part) => getComputedStyle(part).display === "block")"""
 FOCUS_EACH_CONTROL = """() => {
   const looks = (element) => [element, element.parentElement, element.closest("li, tr, label")]
     .flatMap((part) => part ? [getComputedStyle(part), getComputedStyle(part, "::after")] : [])
@@ -98,6 +100,8 @@ def faults_on(tab, url):
             tab.screenshot(path=Path(folder) / name, full_page=True)
         if tab.evaluate("document.documentElement.scrollWidth") > size["width"]:
             yield "scrolls sideways"
+        if tab.evaluate(SHOWS_AN_UNSTYLED_CALL):
+            yield "shows a tool call without its styles"
         tab.evaluate("scrollTo(0, 0)")
         yield from tab.evaluate(RUN_AXE)
         yield from tab.evaluate(FOCUS_EACH_CONTROL)
