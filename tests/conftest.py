@@ -12,9 +12,10 @@ from hypothesis import settings as hypothesis_settings
 from agents.scripted import ScriptedModel
 from tests import acts
 from tests.factories import TargetFactory, UserFactory
+from tests.forks import ForkedStack
 from tests.servers.bot_api import bot_api
 from tests.servers.hub import hub as hub_server
-from tests.stack import Stack, model_variables, redis_server
+from tests.stack import model_variables, redis_server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -133,7 +134,7 @@ def live_processes(django_db_setup, model_server, live_variables):
             variables["DATABASE_URL"] = urlsplit(conf.DATABASE_URL)._replace(path=name).geturl()
         if conf.REDIS_URL:
             variables["REDIS_URL"] = cleanup.enter_context(redis_server())
-        yield cleanup.enter_context(Stack(**variables)).start()
+        yield cleanup.enter_context(ForkedStack(**variables)).start()
 
 
 @pytest.fixture

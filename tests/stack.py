@@ -7,18 +7,20 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import NamedTemporaryFile, mkdtemp
 
 import httpx
 from standardwebhooks import Webhook
 
 ROOT = Path(__file__).resolve().parent.parent
 OWN_VARIABLES = ("NAVI_", "SYNAPSE_", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DJANGO_")
+# With `verify`, each client would first load the system's certificates.
+PLAIN_HTTP = {"trust_env": False, "verify": False}
 
 
 def free_port():
@@ -114,8 +116,10 @@ def model_variables(model):
 class Stack:
     """`serve`, and with REDIS_URL among the variables, workers."""
 
+    launch = subprocess.Popen
+
     def __init__(self, **variables):
-        self.folder = Path(tempfile.mkdtemp(prefix="navi-stack-"))
+        self.folder = Path(mkdtemp(prefix="navi-stack-"))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(OWN_VARIABLES)}
@@ -176,28 +180,28 @@ class Stack:
         self.server, self.workers = None, []
 
     def manage(self, *arguments, stdin="", check=True, **variables):
-        done = subprocess.run(
-            self._command(*arguments),
-            env=self.env | variables,
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        command = self._command(*arguments)
+        with ExitStack() as files:
+            given, out, err = (files.enter_context(NamedTemporaryFile("w+")) for _ in range(3))
+            Path(given.name).write_text(stdin)
+            env = self.env | variables
+            code = self.launch(command, env=env, stdin=given, stdout=out, stderr=err).wait()
+            texts = [Path(file.name).read_text() for file in (out, err)]
+        done = subprocess.CompletedProcess(command, code, *texts)
         assert not (check and done.returncode), done.stderr
         return done
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False)
+        return httpx.Client(base_url=self.url, headers=headers, timeout=30, **PLAIN_HTTP)
 
     def _command(self, *arguments):
         return [sys.executable, str(ROOT / "manage.py"), *arguments]
 
     def _spawn(self, *arguments, **variables):
-        with (self.folder / "log").open("a") as log:
-            return subprocess.Popen(
-                self._command(*arguments), env=self.env | variables, stdout=log, stderr=log
-            )
+        command, env = self._command(*arguments), self.env | variables
+        with Path(os.devnull).open() as nothing, (self.folder / "log").open("a") as log:
+            return self.launch(command, env=env, stdin=nothing, stdout=log, stderr=log)
 
     def _is_ready(self, process):
         assert process.poll() is None, self.log
@@ -205,6 +209,6 @@ class Stack:
             return any(f":{process.pid}:" in e["worker"] for e in self.logged("worker.ready"))
         try:
             url = f"{self.url}/healthz"
-            return is_listening(self.port) and httpx.get(url, trust_env=False).is_success
+            return is_listening(self.port) and httpx.get(url, **PLAIN_HTTP).is_success
         except httpx.TransportError:
             return False

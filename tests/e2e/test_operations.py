@@ -14,9 +14,10 @@ import yaml
 
 from agents.scripted import route
 from tests.e2e.api import finished, listed, post
+from tests.forks import ForkedStack
 from tests.servers import programs
 from tests.servers.postgres import INITDB, Postgres
-from tests.stack import ROOT, Stack, eventually, free_port, model_variables, redis_server
+from tests.stack import ROOT, eventually, free_port, model_variables, redis_server
 
 pytestmark = pytest.mark.once
 
@@ -38,7 +39,7 @@ def cluster(model_server):
             "NAVI_CONCURRENCY": "2",
             "NAVI_METRICS_TOKEN": "scrape",
         }
-        with Stack(**model_variables(model_server), **variables) as stack:
+        with ForkedStack(**model_variables(model_server), **variables) as stack:
             stack.start(workers=0)
             # As Celery's own command, with no flags.
             with (stack.folder / "log").open("a") as log:

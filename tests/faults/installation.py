@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +12,7 @@ import psycopg
 
 from agents.scripted import ScriptedModel
 from tests.faults.agent import Agent, Moment, events_in, text_of
+from tests.forks import Fork
 from tests.servers.bot_api import bot_api
 from tests.servers.hub import hub
 from tests.servers.postgres import Postgres
@@ -69,17 +71,21 @@ class Installation:
 
     # Processes
 
-    def up(self, *, workers=2, quick=True, **variables):
-        """Run with these variables, which takes a restart unless it does already."""
+    def up(self, *, workers=2, quick=True, forked=True, **variables):
+        """Run with these variables, which takes a restart unless it does already.
+
+        A scenario that times a restart or watches an exit wants processes that are not `forked`.
+        """
         self.agent = self.model.script = Agent()
         self.model.requests.clear()
         self.acked = []
         variables = {k: str(v) for k, v in ((QUICK if quick else {}) | variables).items()}
-        if self._running_with != variables:
+        if self._running_with != (variables, forked):
             self.stack.kill()
             self.stack.env = self._variables | variables
+            self.stack.launch = Fork if forked else subprocess.Popen
             self.stack.start_server(wait=False)
-            self._running_with = variables
+            self._running_with = (variables, forked)
         while self.is_cluster and len(self.stack.workers) < workers:
             self.stack.start_worker()
         while len(self.stack.workers) > workers:

@@ -68,7 +68,7 @@ def test_random_kills_lose_and_repeat_nothing(navi, random):
 def test_the_big_run(navi, random):
     events = int(os.environ.get("NAVI_TEST_EVENTS", 1000))
     kills = int(os.environ.get("NAVI_TEST_KILLS", 20))
-    storm(navi.up(quick=False), random, events=events, kills=kills)
+    storm(navi.up(quick=False, forked=False), random, events=events, kills=kills)
     assert longest_stall(navi) <= 30
 
 

@@ -24,7 +24,7 @@ def exit_codes(processes, number, timeout=60):
 )
 def test_a_stop_waits_for_a_tool_call_but_not_for_the_model(navi, number):
     # No lease runs out in this test, so work goes on only if it was handed back.
-    navi.up(workers=1, NAVI_LEASE_SECONDS=3600)
+    navi.up(workers=1, forked=False, NAVI_LEASE_SECONDS=3600)
     stuck_at = {navi.new_event(): at for at in (Moment.DISPATCH, Moment.NOTIFY, Moment.SENDING)}
     stopping, stopped = threading.Event(), threading.Event()
 
@@ -46,7 +46,8 @@ def test_a_stop_waits_for_a_tool_call_but_not_for_the_model(navi, number):
 
 
 def test_a_stop_gives_up_on_a_tool_call_that_hangs(navi):
-    with paused(navi.up(workers=1, NAVI_LEASE_SECONDS=3600), Moment.SENDING) as sending:
+    navi.up(workers=1, forked=False, NAVI_LEASE_SECONDS=3600)
+    with paused(navi, Moment.SENDING) as sending:
         events = navi.send()
         eventually(lambda: sending)
         assert exit_codes(navi.processes, signal.SIGTERM) == {0}
@@ -57,7 +58,7 @@ def test_a_stop_gives_up_on_a_tool_call_that_hangs(navi):
 
 @pytest.mark.parametrize("service", ["redis", "postgres"])
 def test_a_frozen_service_does_not_keep_a_process_from_stopping(cluster, service):
-    navi = cluster.up()
+    navi = cluster.up(forked=False)
     with paused(navi, Moment.REPLY) as asked:
         navi.send()
         eventually(lambda: asked)

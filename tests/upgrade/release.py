@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.stack import ROOT, Stack
+from tests.forks import ForkedStack
+from tests.stack import ROOT
 
 COMMIT = "590104b"
 
@@ -18,7 +19,7 @@ def extract(folder):
     return folder
 
 
-class Upgradable(Stack):
+class Upgradable(ForkedStack):
     """Runs the code in `root`, which a test changes to upgrade it."""
 
     root = ROOT
