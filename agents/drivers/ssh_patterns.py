@@ -51,8 +51,10 @@ _KNOWN_SUBCOMMANDS = """
 # Outside quotes only ASCII counts as plain: in some locales a byte of another letter is a space.
 _BARE = r"[A-Za-z0-9_@%+=:,./-]"
 # csh reads ! in either kind of quotes, and fish reads a backslash.
-_QUOTED = r"""'[^'\\!]*+'|"[^"\\!$`]*+\""""
-_STAGE = re.compile(rf"(?: *+(?![=%])(?:{_BARE}|{_QUOTED})++)++ *+")
+_QUOTED = r"""'[^'\\!]*'|"[^"\\!$`]*\""""
+# With no possessive quantifiers, which Python before 3.11.5 matches wrongly.
+_WORD = rf"(?![=%])(?:{_BARE}|{_QUOTED})+"
+_STAGE = re.compile(rf" *{_WORD}(?: +{_WORD})* *")
 # Not an option (-x, +x), a setting (a=b), a file of arguments (@f) or anything a shell would read.
 _WILDCARD_VALUE = re.compile(r"[\w./][\w@%+:,./ -]*")
 

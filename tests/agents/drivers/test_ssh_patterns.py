@@ -30,6 +30,7 @@ def test_everyday_diagnostics_match(command):
         *("df -h $HOME", "df -h `date`", 'df -h "$(date)"', "df -h /*", "df -h ~", "df -h {a,b}"),
         *("df -h / > out", "df -h / 2>&1", "df -h / #", "df -h \\/", "df -h '/", "df -h 'a;b'"),
         *("df -h / | tee out", "A=b df -h /", "tail -n 5 /var/log/../../etc/shadow"),
+        *("df -h /'", 'df -h /"', "df -h / =", "df -h / %"),
         "df -h " + "a" * 3000,
     ],
 )
