@@ -12,7 +12,7 @@ run: $(RUNTIME)
 	$(BIN)/python manage.py serve $(ARGS)
 
 test: $(DEV)
-	$(BIN)/pytest -n 2 --dist loadfile -m "not faults and not chaos and not deploy" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not faults and not chaos and not deploy" $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check

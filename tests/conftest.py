@@ -15,10 +15,31 @@ from tests.factories import TargetFactory, UserFactory
 from tests.forks import ForkedStack
 from tests.servers.bot_api import bot_api
 from tests.servers.hub import hub as hub_server
-from tests.stack import model_variables, redis_server
+from tests.stack import ROOT, model_variables, redis_server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+# These take long, and so go first: the last file to run should not leave the other workers idle.
+SLOW = (
+    "upgrade",
+    "browser",
+    "e2e",
+    "test_forms.py",
+    "navi_project",
+    "test_isolation.py",
+    "test_schema.py",
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    def turn(item):
+        part = item.path.relative_to(ROOT / "tests").parts[0]
+        return SLOW.index(part) if part in SLOW else len(SLOW)
+
+    items.sort(key=turn)
 
 
 @pytest.fixture(scope="session")

@@ -24,8 +24,17 @@ os.environ.update(
 )
 
 from navi_project.settings import *  # noqa: E402, F403
-from navi_project.settings import CHANNEL_LAYERS, DATABASE_URL, DATABASES, REDIS_URL  # noqa: E402
+from navi_project.settings import (  # noqa: E402
+    CHANNEL_LAYERS,
+    DATABASE_URL,
+    DATABASES,
+    MIDDLEWARE,
+    REDIS_URL,
+)
 
+# It would index the static files for each test client, and start an event loop for each request.
+# The live processes keep it, and the browser gets its files from them.
+MIDDLEWARE.remove("servestatic.middleware.ServeStaticMiddleware")
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # A file, so that threads share it as they do in production; a name of its own for each process.
 DATABASES["default"]["TEST"] = {
