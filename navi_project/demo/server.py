@@ -47,7 +47,7 @@ class Server:
 @contextmanager
 def serving(*, port: int | None, variables: dict[str, str]) -> Iterator[Server]:
     """With no port, the usual one if it is free, and else any."""
-    port = _usual_or_any_port() if port is None else port
+    port = _choose_port(port)
     # Not through the `navi` script, which need not be on PATH; -P keeps the caller's folder out.
     launch = ["-P", "-c", "from navi_project.cli import main; main()"]
     environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -73,9 +73,12 @@ def _log() -> Path:
     return settings.NAVI_DATA_DIR / "server.log"
 
 
-def _usual_or_any_port() -> int:
+def _choose_port(asked: int | None) -> int:
+    port = USUAL_PORT if asked is None else asked
     try:
-        socket.create_server(("127.0.0.1", USUAL_PORT)).close()
-    except OSError:
-        return 0
-    return USUAL_PORT
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        if asked is None:
+            return 0
+        raise CommandError(f"Port {port} cannot be used: {error}") from error
+    return port
