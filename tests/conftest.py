@@ -21,23 +21,25 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
-# These take long, and so go first: the last file to run should not leave the other workers idle.
-SLOW = (
+# Long tests and those that wait go first, so that no worker is left idle at the end.
+FIRST = [
     "upgrade",
     "browser",
     "e2e",
-    "test_forms.py",
     "navi_project",
+    "test_forms.py",
     "test_isolation.py",
     "test_schema.py",
-)
+    "agents",
+    "sessions_app",
+]
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     def turn(item):
         part = item.path.relative_to(ROOT / "tests").parts[0]
-        return SLOW.index(part) if part in SLOW else len(SLOW)
+        return FIRST.index(part) if part in FIRST else len(FIRST)
 
     items.sort(key=turn)
 

@@ -7,6 +7,13 @@ from django.test import Client
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# The address bar's pop-ups take a second of CPU for each window. This list replaces Playwright's
+# own, so it repeats those of its features that use the network or delay input.
+FEATURES_OFF = [
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup"),
+    *("AimEnabled", "HttpsUpgrades", "MediaRouter", "NetworkTimeServiceQuerying"),
+    *("OptimizationHints", "PaintHolding", "PreconnectToSearch"),
+]
 
 
 @contextmanager
@@ -18,7 +25,8 @@ def chromium():
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "true")
         expect.set_options(timeout=30_000)
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        switches = [*QUIET, f"--disable-features={','.join(FEATURES_OFF)}"]
+        yield playwright.chromium.launch(executable_path=path, args=switches)
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,12 @@
 from playwright.sync_api import expect
 
+from sessions_app.queue import worker
 from synapse_app.backtests import pins
 from synapse_app.models import Backtest
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
+from tests.stack import eventually
 from tests.synapse_app.backtests.scenes import effects, obedient
 
 
@@ -66,6 +68,7 @@ def test_a_rule_is_made_from_an_event_with_a_live_preview(page, sign_in, model, 
 def test_the_command_leaves_the_work_to_a_running_server(live, model, user, target):
     model.script = obedient
     pins.pin(delivery=acts.handled(target), action="skip")
+    eventually(worker.alive().exists)  # Emptying the database took the worker's row too.
     # The model's name tells which process made the call.
     done = live.manage("backtest", user.username, check=False, NAVI_MODEL="openai/unused")
     assert (done.returncode, Backtest.objects.get().status) == (1, "finished")

@@ -50,7 +50,13 @@ def model():
         yield server
 
 
-@pytest.fixture(scope="module", params=["embedded", pytest.param("cluster", marks=ON_A_CLUSTER)])
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param("embedded", marks=pytest.mark.once),
+        pytest.param("cluster", marks=ON_A_CLUSTER),
+    ],
+)
 def stack(request, model, hub):
     variables = model_variables(model)
     variables |= {"SYNAPSE_SOURCE_URL": hub.url, "SYNAPSE_SOURCE_API_KEY": hub.key}

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from django.contrib.staticfiles import finders
 
 
 @pytest.mark.parametrize("path", ["/", "/app"])
@@ -7,5 +10,5 @@ def test_the_obvious_addresses_lead_to_the_app(client, path):
 
 
 def test_the_favicon_is_an_image(client):
-    response = client.head("/favicon.ico", follow=True)
-    assert (response.status_code, response["Content-Type"]) == (200, "image/png")
+    url = client.head("/favicon.ico").url
+    assert Path(finders.find(url.removeprefix("/static/"))).read_bytes().startswith(b"\x89PNG")
