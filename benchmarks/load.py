@@ -55,11 +55,13 @@ def post(port: int, requests: Sequence[bytes], *, connections: int, pause: float
 
 @contextmanager
 def refused_senders(url: str, *, count: int, size: int) -> Iterator[None]:
-    """Meanwhile these keep posting large, wrongly signed events to the hub's URL."""
-    body, stop = json.dumps({"event_id": 1, "payload": "x" * size}).encode(), threading.Event()
+    """Meanwhile these keep posting large, wrongly signed forms to the hub's URL."""
+    # Many small fields are the slowest thing to parse, should anything do that too early.
+    body, stop = b"a=%41&" * (size // 6), threading.Event()
 
     def keep_posting() -> None:
-        headers = wire.SCHEMES["synapse"].sign(body, "wrong", {})
+        headers = httpx.Headers(wire.SCHEMES["synapse"].sign(body, "wrong", {}))
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
         while not stop.is_set():
             httpx.post(
                 f"{url}/webhooks/synapse",

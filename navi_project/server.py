@@ -54,7 +54,8 @@ class CappedRequest(WebRequest):
     received = 0
 
     def __init__(self, deadline: Deadline, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
+        # Twisted would parse a form body for nobody, while every other request waits.
+        super().__init__(*args, **options, parsePOSTFormSubmission=False)
         self.deadline = deadline
         deadline.set(HEAD_SECONDS)
 

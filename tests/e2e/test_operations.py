@@ -128,6 +128,15 @@ def test_a_sender_may_check_the_url_use_put_and_carry_the_token_in_the_url(clust
     assert target["secret"] not in cluster.log
 
 
+def test_only_navi_reads_a_form_and_only_after_its_secret(cluster):
+    def answer(secret):
+        headers = {"Authorization": f"Bearer {secret}", "Content-Type": "multipart/form-data"}
+        return cluster.api.post(f"/webhooks/{cluster.target['id']}", content="?", headers=headers)
+
+    assert answer("wrong").status_code == 401
+    assert "boundary" in answer(cluster.target["secret"]).json()["detail"]
+
+
 def test_half_sent_requests_are_dropped(cluster):
     starts = [
         b"",
