@@ -129,7 +129,10 @@ else:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": NAVI_DATA_DIR / "navi.sqlite3",
         "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # Each thread has its own page cache, which another's write empties, so it is small.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256"
+            ),
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
         },
