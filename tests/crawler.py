@@ -83,7 +83,8 @@ class Form:
         self.buttons = self._parts("button:not([type=button]), input[type=submit]") or [element]
 
     def _parts(self, selector):
-        outside = self.page.html.select(f":is({selector})[form='{self.element.get('id')}']")
+        name = self.element.get("id")
+        outside = self.page.html.select(f":is({selector})[form='{name}']") if name else []
         return self.element.select(selector) + outside
 
     @property

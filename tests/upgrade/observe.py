@@ -13,6 +13,8 @@ APPS = ("sessions_app", "synapse_app")
 # These describe the program, and not what it has stored.
 NOT_DATA = ("/healthz", "/profiles")
 
+client = Client(headers={"Host": "localhost"})
+
 
 def before(tokens, path):
     models = [model for app in APPS for model in apps.get_app_config(app).get_models()]
@@ -79,7 +81,7 @@ def _crawl(token):
 
 
 def _get(token, url):
-    response = Client(headers={"Host": "localhost", "Authorization": f"Bearer {token}"}).get(url)
+    response = client.get(url, headers={"Authorization": f"Bearer {token}"})
     assert response.status_code == 200, (url, response.content)
     return response.json()
 
