@@ -54,7 +54,7 @@ class CappedRequest(WebRequest):
     received = 0
 
     def __init__(self, deadline: Deadline, *args: Any, **options: Any) -> None:
-        # Twisted would parse a form body for nobody, while every other request waits.
+        # Twisted would parse form bodies on the event loop, and nothing uses the result.
         super().__init__(*args, **options, parsePOSTFormSubmission=False)
         self.deadline = deadline
         deadline.set(HEAD_SECONDS)

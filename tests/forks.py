@@ -1,7 +1,9 @@
 """Starts navi's processes in a fraction of the usual time, since the tests start hundreds.
 
 Each is forked from a server that has imported the large libraries already. It is a real process,
-and imports navi anew. A test of how a process starts or exits uses a plain `Stack` instead.
+and imports navi anew. But it shares that server's hash seed, ignores variables that Python or
+those libraries read as they load, and runs no `atexit` handler. So a test of how a process starts
+or exits uses a plain `Stack`.
 """
 
 import multiprocessing

@@ -33,8 +33,10 @@ LIBRARIES = [
 
 os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
 gc.disable()
-for name in LIBRARIES:
-    import_module(name)
-# The collector would write to these objects, and each process would need its own copy of them.
-gc.freeze()
-gc.enable()
+try:
+    for name in LIBRARIES:
+        import_module(name)
+finally:
+    # The collector would write to these objects, and each process would need its own copy of them.
+    gc.freeze()
+    gc.enable()

@@ -181,11 +181,13 @@ class Stack:
 
     def manage(self, *arguments, stdin="", check=True, **variables):
         command = self._command(*arguments)
-        with ExitStack() as files:
-            given, out, err = (files.enter_context(NamedTemporaryFile("w+")) for _ in range(3))
+        with ExitStack() as cleanup:
+            given, out, err = (cleanup.enter_context(NamedTemporaryFile("w+")) for _ in range(3))
             Path(given.name).write_text(stdin)
             env = self.env | variables
-            code = self.launch(command, env=env, stdin=given, stdout=out, stderr=err).wait()
+            process = self.launch(command, env=env, stdin=given, stdout=out, stderr=err)
+            cleanup.callback(process.kill)
+            code = process.wait()
             texts = [Path(file.name).read_text() for file in (out, err)]
         done = subprocess.CompletedProcess(command, code, *texts)
         assert not (check and done.returncode), done.stderr

@@ -137,6 +137,11 @@ def test_only_navi_reads_a_form_and_only_after_its_secret(cluster):
     assert "boundary" in answer(cluster.target["secret"]).json()["detail"]
 
 
+def test_the_favicon_is_served_as_an_image(cluster):
+    response = cluster.api.head("/favicon.ico", follow_redirects=True)
+    assert (response.status_code, response.headers["Content-Type"]) == (200, "image/png")
+
+
 def test_half_sent_requests_are_dropped(cluster):
     starts = [
         b"",
