@@ -21,17 +21,10 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
-# Long tests and those that wait go first, so that no worker is left idle at the end.
+# Tests that wait go first, then the long ones, so that no core is left idle at the end.
 FIRST = [
-    "upgrade",
-    "browser",
-    "e2e",
-    "navi_project",
-    "test_forms.py",
-    "test_isolation.py",
-    "test_schema.py",
-    "agents",
-    "sessions_app",
+    *("upgrade", "browser", "e2e", "navi_project", "sessions_app", "agents"),
+    *("test_forms.py", "test_isolation.py", "test_schema.py"),
 ]
 
 
