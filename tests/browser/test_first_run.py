@@ -2,15 +2,25 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from agents.scripted import Answer, call, route
 from tests import acts
 from tests.factories import PASSWORD
-from tests.stack import eventually
+from tests.forks import ForkedStack
+from tests.stack import eventually, model_variables
 
 # Too long to end during the test, so whatever the page shows of it was streamed.
 ENDLESS = Answer(" ".join(f"word{number}" for number in range(5000)), chunk_delay=0.1)
+
+
+@pytest.fixture
+def live(model):
+    """In place of the shared processes: an installation with no data at all."""
+    with ForkedStack(**model_variables(model)) as stack:
+        yield stack.start()
+        print(stack.log)
 
 
 def press(page, name):
