@@ -135,6 +135,8 @@ else:
             ),
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
+            # Each thread would keep 128 prepared statements, which come to tens of MB in all.
+            "cached_statements": 0,
         },
     }
 DATABASES = {"default": _database}
