@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from agents.llm.model_errors import ModelError
 from agents.messages import Reply
-from agents.model_errors import ModelError
 
 
 @dataclass(frozen=True)

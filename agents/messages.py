@@ -1,5 +1,6 @@
 """What a model is sent and what it answers, independent of any provider."""
 
+import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -71,3 +72,8 @@ class FailedCall:
 
     usage: Usage
     error: str
+
+
+def new_call_id() -> str:
+    """Nine characters, which every provider accepts."""
+    return secrets.token_hex(5)[:9]

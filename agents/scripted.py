@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from agents.llm import Model
 from agents.messages import ToolCall
-from agents.window import estimate_tokens
+from agents.prompt.window import estimate_tokens
 
 _call_numbers = count(1)
 _MOST_CHUNKS_ALIKE = 20

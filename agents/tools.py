@@ -7,7 +7,7 @@ from typing import Any
 import jsonschema
 from referencing import Registry
 
-from agents.arguments import coerce
+from agents.calls.arguments import coerce
 from agents.text import clip, parse_json, storable
 
 MAX_RESULT_LENGTH = 1_000_000

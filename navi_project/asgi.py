@@ -9,7 +9,7 @@ django_application = get_asgi_application()
 # These need Django's apps to be loaded.
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
-from navi_project.proxies import TrustedProxies  # noqa: E402
+from navi_project.server.proxies import TrustedProxies  # noqa: E402
 from sessions_app.live import consumers  # noqa: E402
 from synapse_app.inbound import asgi  # noqa: E402
 

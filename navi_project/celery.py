@@ -15,7 +15,7 @@ class NaviCelery(Celery):
     @cached_property
     def Worker(self) -> Any:
         django.setup()
-        return self.subclass_with_self("navi_project.celery_worker:SeparateWorker")
+        return self.subclass_with_self("navi_project.server.celery_worker:SeparateWorker")
 
 
 # Celery's Django fix-up closes the database connection around each task, which SQLite pays for.

@@ -6,8 +6,9 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from navi_project import __version__, process
+from navi_project import __version__
 from navi_project.demo import sandbox
+from navi_project.server import process
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from navi_project import health
+from navi_project.operations import health
 
 urlpatterns = [
     path("healthz", health.healthz),
@@ -10,7 +10,7 @@ urlpatterns = [
     path("app/", include("synapse_app.pages.urls")),
     path("", include("sessions_app.api.urls")),
     path("", include("synapse_app.api.urls")),
-    path("", include("navi_project.api_docs")),
-    path("", include("navi_project.metrics")),
-    path("", include("navi_project.root_pages")),
+    path("", include("navi_project.web.api_docs")),
+    path("", include("navi_project.operations.metrics")),
+    path("", include("navi_project.web.root_pages")),
 ]

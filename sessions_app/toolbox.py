@@ -9,8 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from agents import tool_budget
 from agents.profiles import Profile
+from agents.prompt import tool_budget
 from agents.tools import Tool
 from sessions_app.models import Connection, Run, Session, User
 from sessions_app.runs import long_results

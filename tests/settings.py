@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from navi_project import process
+from navi_project.server import process
 
 for name in [*os.environ]:
     if name.startswith(("NAVI_", "SYNAPSE_")) and not name.startswith("NAVI_TEST_"):

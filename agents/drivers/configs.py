@@ -19,9 +19,9 @@ from pydantic import (
     model_validator,
 )
 
-from agents.addresses import web_host
 from agents.drivers.ssh_keys import clean_host_key, clean_private_key
 from agents.drivers.ssh_patterns import allows, clean_pattern
+from agents.network.addresses import web_host
 from agents.text import unix_newlines
 
 BOT_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")

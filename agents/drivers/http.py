@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 import httpx2
 
-from agents import web_pages
-from agents.addresses import PrivateAddress, UnknownHost
 from agents.drivers import pinned
 from agents.drivers.configs import HttpApi
+from agents.network.addresses import PrivateAddress, UnknownHost
+from agents.readers import web_pages
 from agents.text import clip
 from agents.tools import OutcomeUnknown, Result, ToolError, Unreachable
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from imap_tools.utils import encode_folder
 
-from agents.addresses import PrivateAddress, UnknownHost, public_host
 from agents.drivers.configs import Mailbox
+from agents.network.addresses import PrivateAddress, UnknownHost, public_host
 from agents.text import clip, storable
 from agents.tools import ToolError, Unreachable
 

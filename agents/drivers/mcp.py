@@ -19,10 +19,10 @@ from mcp.shared.exceptions import MCPError, RequestTimeoutError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 from pydantic import SecretStr
 
-from agents.addresses import PrivateAddress, UnknownHost
 from agents.drivers import pinned
 from agents.drivers.configs import McpServer, McpStdioServer
 from agents.drivers.mcp_tools import RemoteTool, describe, for_sdk, render
+from agents.network.addresses import PrivateAddress, UnknownHost
 from agents.text import clip, storable
 from agents.tools import Arguments, OutcomeUnknown, Result, ToolError, Unreachable
 

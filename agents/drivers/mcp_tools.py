@@ -7,7 +7,7 @@ from typing import Any
 
 import mcp_types
 
-from agents import schemas
+from agents.calls import schemas
 from agents.text import TooDeep, clip, decode_json, storable, storable_json
 
 MAX_DESCRIPTION_LENGTH = 4000

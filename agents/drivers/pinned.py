@@ -5,7 +5,7 @@ from typing import cast
 
 import httpx2
 
-from agents.addresses import public_address
+from agents.network.addresses import public_address
 
 MAX_ANSWER_BYTES = 10_000_000
 

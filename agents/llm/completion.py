@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agents import text_calls, window
+from agents.calls import text_calls
 from agents.llm.draft import Draft
 from agents.llm.exchange import Exchange
 from agents.llm.library import load
 from agents.llm.listings import list_ollama_model, price, window_of
 from agents.llm.model import Model
+from agents.llm.model_errors import Cause, ModelError
 from agents.llm.request import Question, Request
 from agents.messages import FailedCall, Message, ProviderData, Reply, Usage
-from agents.model_errors import Cause, ModelError
+from agents.prompt import window
 from agents.tools import Tool
 
 _MOST_TOKENS = 100_000_000
@@ -50,7 +51,10 @@ def complete(
         raise ModelError("No time was left to ask the model.", cause=Cause.BAD_ANSWER)
     if model.is_ollama:
         list_ollama_model(model.name)
-    fitted = window.fit(messages, window_of(model), tools)
+    try:
+        fitted = window.fit(messages, window_of(model), tools)
+    except window.WindowTooSmall as error:
+        raise ModelError(str(error), permanent=True) from None
     call = _Call(model, Question(fitted, tools, temperature, response_schema))
     try:
         return call.make(messages, on_text, timeout)
@@ -117,7 +121,7 @@ class _Call:
         size = window.estimate_prompt(sent, tools)
         try:
             shorter = window.fit(history, size * 3 // 4, tools)
-        except ModelError:
+        except window.WindowTooSmall:
             return False
         self._question = replace(self._question, messages=shorter)
         return self._overflows <= _MOST_OVERFLOWS and window.estimate_prompt(shorter, tools) < size

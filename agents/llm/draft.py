@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.chat_format import LONGEST_NAME, is_usable_id, new_call_id
-from agents.messages import ToolCall
-from agents.model_errors import Cause, ModelError
+from agents.llm.chat_format import LONGEST_NAME, is_usable_id
+from agents.llm.model_errors import Cause, ModelError
+from agents.messages import ToolCall, new_call_id
 from agents.text import clip, storable, storable_json
 
 # Finish reasons in lower case, as litellm or the provider names them. Any other is a failure.

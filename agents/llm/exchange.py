@@ -9,7 +9,7 @@ from typing import Any
 
 from agents.llm.draft import Draft
 from agents.llm.library import load
-from agents.model_errors import Cause, ModelError, explain
+from agents.llm.model_errors import Cause, ModelError, explain
 
 
 class Exchange:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agents import chat_format
+from agents.llm import chat_format
 from agents.llm.listings import window_of
 from agents.llm.model import Model
 from agents.messages import Message, ProviderData

@@ -15,7 +15,7 @@ from agents.scripted import ScriptedModel
 from navi_project.demo import sandbox, stand_in, tour
 from navi_project.demo.server import serving
 from navi_project.demo.stage import Stage
-from navi_project.startup import prepare_database
+from navi_project.server.startup import prepare_database
 
 COLOURS = {"finished": "green", "failed": "red", "held": "yellow", "waiting": "magenta"}
 

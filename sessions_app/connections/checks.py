@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from agents import drivers, tool_budget
+from agents import drivers
 from agents.drivers.configs import HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
+from agents.prompt import tool_budget
 from agents.text import clip, storable
 from agents.tools import Tool, ToolError
 from sessions_app.connections import connections

@@ -12,7 +12,6 @@ from django.db.models.signals import pre_delete
 from django.dispatch import Signal, receiver
 from pydantic import ValidationError
 
-from agents.addresses import PrivateAddress, UnknownHost, public_host, web_host
 from agents.drivers.configs import (
     Config,
     HttpApi,
@@ -25,6 +24,7 @@ from agents.drivers.configs import (
 )
 from agents.drivers.slack import SlackApi
 from agents.drivers.telegram import BotApi
+from agents.network.addresses import PrivateAddress, UnknownHost, public_host, web_host
 from agents.profiles import Profile
 from agents.text import clip, storable
 from sessions_app.consent import approvals

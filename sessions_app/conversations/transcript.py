@@ -8,7 +8,8 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from agents import messages, prompts
+from agents import messages
+from agents.prompt import prompts
 from agents.tools import Result
 from sessions_app.live import stream
 from sessions_app.models import Message, Run, Session, ToolCall

@@ -6,7 +6,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.routing import URLRouter
 from django.urls import path, re_path
 
-from agents import policy
+from agents.profiles import policy
 from sessions_app.live import snapshots
 from sessions_app.live.base import Close, CloseSocket, Socket
 from sessions_app.live.facts import Facts

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.core.cache import cache
 from django.utils.crypto import constant_time_compare
 
-from agents.addresses import web_host
 from agents.drivers.configs import Config, TelegramBot
+from agents.network.addresses import web_host
 from agents.text import storable
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest

@@ -10,7 +10,7 @@ from django.utils.crypto import constant_time_compare
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from py_vapid import Vapid
 
-from agents import addresses
+from agents.network import addresses
 from sessions_app import locks
 from sessions_app.accounts import keys
 from sessions_app.errors import Conflict, Refusal

@@ -8,9 +8,8 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 
-from agents import policy
 from agents.llm import Model
-from agents.profiles import Catalogue, Profile, load_profiles
+from agents.profiles import Catalogue, Profile, load_profiles, policy
 from agents.profiles.profile import DISPATCHER
 from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import User

@@ -12,7 +12,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agents.llm import Model
-from agents.model_errors import Cause, ModelError
+from agents.llm.model_errors import Cause, ModelError
 from agents.text import clip
 from sessions_app import locks
 from sessions_app.models import Job, Notification

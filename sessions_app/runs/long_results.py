@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from agents import llm, window
+from agents import llm
 from agents.profiles import Profile
+from agents.prompt import window
 from agents.tools import Arguments, Result, Tool, ToolError, parameters
 from sessions_app.models import LongResult, Session, ToolCall
 from sessions_app.providers import catalogue

@@ -8,8 +8,10 @@ from typing import Any
 import structlog
 from django.db.models import F, Q
 
-from agents import llm, prompts, summaries, tool_budget
+from agents import llm
+from agents.llm import summaries
 from agents.messages import FailedCall, Message, Reply, Usage
+from agents.prompt import prompts, tool_budget
 from agents.tools import Tool
 from sessions_app import locks
 from sessions_app.accounts import usage

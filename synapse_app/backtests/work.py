@@ -12,8 +12,9 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from agents import llm, window
+from agents import llm
 from agents.messages import Usage
+from agents.prompt import window
 from sessions_app.accounts import usage
 from sessions_app.models import Approval
 from sessions_app.providers import calls

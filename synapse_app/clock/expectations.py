@@ -17,7 +17,7 @@ from django.db.models import Max, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
-from agents.prompts import time_in_words
+from agents.prompt.prompts import time_in_words
 from agents.text import clip
 from sessions_app.errors import Refusal
 from sessions_app.live import stream

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import prompts
+from agents.prompt import prompts
 from agents.text import clip
 from sessions_app.conversations import chat
 from sessions_app.errors import Refusal

@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from agents.prompts import time_in_words
+from agents.prompt.prompts import time_in_words
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import User
 from sessions_app.queue.leases import Lease

@@ -9,7 +9,7 @@ from cronsim import CronSim, CronSimError
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from agents.prompts import time_in_words
+from agents.prompt.prompts import time_in_words
 from sessions_app.errors import Refusal
 
 FARTHEST = timedelta(days=366)

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents import prompts
+from agents.prompt import prompts
 from agents.text import clip
 from sessions_app.conversations import chat, transcript
 from sessions_app.models import Message, Session

@@ -11,7 +11,7 @@ from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from agents import llm
-from agents.window import estimate_tokens
+from agents.prompt.window import estimate_tokens
 from sessions_app.conversations import conversations
 from sessions_app.models import Run
 from sessions_app.providers import catalogue

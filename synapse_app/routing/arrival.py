@@ -2,7 +2,7 @@
 
 import json
 
-from agents import prompts
+from agents.prompt import prompts
 from synapse_app.models import Delivery
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from agents.excerpt import excerpt
+from agents.prompt.excerpt import excerpt
 from agents.text import clip
 
 SHORT_EVENT = 1000

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agents import llm, prompts
+from agents import llm
 from agents.messages import Message, Usage
 from agents.profiles.profile import DISPATCHER
+from agents.prompt import prompts
 from agents.text import clip, storable_json
 from sessions_app.conversations import conversations
 from sessions_app.models import User

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import accumulate, takewhile
 from typing import Any
 
-from agents import prompts
 from agents.messages import Message
-from agents.window import estimate_prompt
+from agents.prompt import prompts
+from agents.prompt.window import estimate_prompt
 from sessions_app.models import User
 from synapse_app.models import Delivery, Pin
 from synapse_app.routing import content

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from agents import prompts
+from agents.prompt import prompts
 from agents.text import clip
 from agents.tools import Arguments, Tool, ToolError, parameters
 from sessions_app.conversations import chat

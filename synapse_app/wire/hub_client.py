@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from agents.retry_after import seconds_to_wait
+from agents.network.retry_after import seconds_to_wait
 
 TIMEOUT = httpx.Timeout(3, connect=2)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from imap_tools import MailMessage
 
+from agents.readers.web_pages import as_text
 from agents.text import clip, storable, unix_newlines
-from agents.web_pages import as_text
 from synapse_app.wire.types import Event
 from synapse_app.wire.unposted import Unposted
 

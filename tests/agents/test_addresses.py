@@ -8,8 +8,8 @@ from shutil import which
 
 import pytest
 
-from agents.addresses import PrivateAddress, UnknownHost, public_address
 from agents.drivers import pinned
+from agents.network.addresses import PrivateAddress, UnknownHost, public_address
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import SendError
 

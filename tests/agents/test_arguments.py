@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.arguments import with_legal_names
+from agents.calls.arguments import with_legal_names
 from agents.tools import Tool, ToolError, parameters
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}

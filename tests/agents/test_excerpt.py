@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.excerpt import excerpt
+from agents.prompt.excerpt import excerpt
 
 TEXT = st.builds(lambda text, times: text * times, st.text(max_size=5), st.integers(1, 200))
 VALUES = st.recursive(

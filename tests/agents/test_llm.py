@@ -13,9 +13,9 @@ import pytest
 
 from agents.llm import DEFAULT_WINDOW, Model, ModelError, complete, price, window_of
 from agents.messages import Message, ToolCall
+from agents.prompt.window import LEFT_OUT
 from agents.scripted import Answer, ScriptedModel, call
 from agents.tools import Tool, parameters
-from agents.window import LEFT_OUT
 
 HELLO = [Message("system", "Be brief."), Message("user", "Hello")]
 TOOLS = [Tool("look", "Look.", parameters({"at": {"type": "string"}}), run=str)]

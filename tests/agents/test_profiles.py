@@ -1,7 +1,6 @@
 import pytest
 
-from agents import policy
-from agents.profiles import load_profiles
+from agents.profiles import load_profiles, policy
 
 EVERYONES = {
     "follow_up",

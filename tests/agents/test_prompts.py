@@ -2,7 +2,7 @@ import json
 import re
 
 from agents.profiles import Profile
-from agents.prompts import event_turn, system_prompt
+from agents.prompt.prompts import event_turn, system_prompt
 
 PROFILE = Profile(id="a", name="A", description="A.", prompt="You are A.")
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.arguments import with_legal_names
-from agents.schemas import MAX_PARTS, UnusableSchema, portable
+from agents.calls.arguments import with_legal_names
+from agents.calls.schemas import MAX_PARTS, UnusableSchema, portable
 from agents.tools import Tool, ToolError
 
 TEXT = {"type": "string"}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.text_calls import is_near_miss, parse
+from agents.calls.text_calls import is_near_miss, parse
 
 OFFERED = ["notify", "reply"]
 ARGUMENTS = {"message": "Диск полон </tool_call> ```"}

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from agents.messages import Message, ToolCall
-from agents.tool_budget import LOADER, MAX_TOOLS, budget_for, cost, loader, select
+from agents.prompt.tool_budget import LOADER, MAX_TOOLS, budget_for, cost, loader, select
+from agents.prompt.window import fit
 from agents.tools import Tool, parameters
-from agents.window import fit
 
 NOTIFY = Tool("notify", "Tell the user.", parameters({}), run=str)
 START = [Message("system", "Never delete anything. " * 60), Message("user", "Go.")]

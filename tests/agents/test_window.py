@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.messages import Message, ToolCall
-from agents.prompts import REMINDER, event_turn, split_at_event
-from agents.tools import Tool
-from agents.window import (
+from agents.prompt.prompts import REMINDER, event_turn, split_at_event
+from agents.prompt.window import (
     LEAST_OF_EVENT,
     LEFT_OUT,
     WindowTooSmall,
@@ -17,6 +16,7 @@ from agents.window import (
     least_room,
     room_in,
 )
+from agents.tools import Tool
 
 SYSTEM = Message("system", "Be brief.")
 
@@ -77,10 +77,9 @@ def test_only_the_event_is_shortened_and_it_stays_json_in_its_frame(letter):
         ([Message("system", "i" * 1500), event("e" * 9000)], [], "508 tokens of instructions"),
     ],
 )
-def test_what_is_never_cut_goes_whole_or_the_call_fails_for_good(messages, tools, figure):
-    with pytest.raises(WindowTooSmall, match=figure) as caught:
+def test_what_is_never_cut_goes_whole_or_not_at_all(messages, tools, figure):
+    with pytest.raises(WindowTooSmall, match=figure):
         fit(messages, 1000, tools)
-    assert caught.value.permanent
 
 
 def test_a_long_event_does_not_make_the_model_forget_the_calls_it_made():

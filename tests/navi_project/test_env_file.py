@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from navi_project import env_file
+from navi_project.settings import env_file
 
 
 @pytest.fixture

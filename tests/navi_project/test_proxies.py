@@ -3,7 +3,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from navi_project.proxies import TrustedProxies
+from navi_project.server.proxies import TrustedProxies
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ from django.contrib.sessions.models import Session as Login
 from django.utils import timezone
 
 from agents.scripted import Answer, call, route, skip
-from navi_project import retention, tasks
+from navi_project import tasks
+from navi_project.operations import retention
 from sessions_app.conversations import chat
 from sessions_app.models import Message, Notification, OutboxMessage, Run, Session, WorkerProcess
 from sessions_app.notifications import inbox

@@ -8,7 +8,7 @@ import redis
 from channels_redis.core import RedisChannelLayer
 from kombu import Connection
 
-from navi_project import environment
+from navi_project.settings import environment
 from tests.servers import programs
 from tests.stack import free_port
 

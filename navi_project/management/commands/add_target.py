@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents.text import parse_json
-from navi_project import own_server
-from navi_project.startup import NaviCommand
+from navi_project.server import own_server
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 from synapse_app import wire
 from synapse_app.models.targets import HUB_SCHEME

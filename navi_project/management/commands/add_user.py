@@ -6,7 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from navi_project.startup import NaviCommand
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 from sessions_app.models import User
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from navi_project.startup import NaviCommand
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 
 

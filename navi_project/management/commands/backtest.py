@@ -8,8 +8,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents.text import parse_json
-from navi_project.startup import NaviCommand
-from navi_project.terminal import inert
+from navi_project.management.terminal import inert
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 from sessions_app.queue import worker
 from sessions_app.templatetags.ui import money

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from navi_project import diagnosis
-from navi_project.terminal import inert
+from navi_project.management.terminal import inert
+from navi_project.operations import diagnosis
 
 
 # Not a NaviCommand, which would migrate, and stop at the very faults that this one reports.

@@ -9,7 +9,7 @@ from agents import llm
 from navi_project.evaluation import labelled, scoring
 from navi_project.evaluation.labelled import LabelledUser
 from navi_project.evaluation.scoring import Routed, Score
-from navi_project.terminal import inert
+from navi_project.management.terminal import inert
 from sessions_app.providers import catalogue
 from synapse_app.routing import dispatcher
 from synapse_app.routing.decision import SKIP

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from navi_project import retention
-from navi_project.startup import NaviCommand
+from navi_project.operations import retention
+from navi_project.server.startup import NaviCommand
 
 
 class Command(NaviCommand):

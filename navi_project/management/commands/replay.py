@@ -6,8 +6,8 @@ from django.core.management import CommandError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from navi_project.startup import NaviCommand
-from navi_project.terminal import inert
+from navi_project.management.terminal import inert
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 from synapse_app import replay
 from synapse_app.models import Delivery, Reason, Status

@@ -7,9 +7,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from navi_project import own_server, sending
-from navi_project.startup import NaviCommand
-from navi_project.terminal import inert
+from navi_project.management import sending
+from navi_project.management.terminal import inert
+from navi_project.server import own_server
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
 from synapse_app.models import Status, Target
 

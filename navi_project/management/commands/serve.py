@@ -5,11 +5,11 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.urls import reverse
 
-from navi_project.server import Server  # isort: skip
-from navi_project import process
+from navi_project.server.web_server import Server  # isort: skip
 from navi_project.asgi import application
-from navi_project.celery_worker import EmbeddedWorker
-from navi_project.startup import NaviCommand
+from navi_project.server import process
+from navi_project.server.celery_worker import EmbeddedWorker
+from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import first_run
 from sessions_app.queue.leases import free_connection
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from navi_project.celery_worker import SeparateWorker
+from navi_project.server.celery_worker import SeparateWorker
 
 
 class Command(BaseCommand):

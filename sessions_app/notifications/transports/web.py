@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import httpx2
 
-from agents.addresses import PrivateAddress, UnknownHost
 from agents.drivers import pinned
-from agents.retry_after import seconds_to_wait
+from agents.network.addresses import PrivateAddress, UnknownHost
+from agents.network.retry_after import seconds_to_wait
 from sessions_app.notifications.transports.base import SendError
 
 DEADLINE_SECONDS = 10

@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from agents.excerpt import excerpt
+from agents.prompt.excerpt import excerpt
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
 from synapse_app import replay

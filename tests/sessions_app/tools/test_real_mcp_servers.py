@@ -1,6 +1,6 @@
 import pytest
 
-from agents import tool_budget
+from agents.prompt import tool_budget
 from agents.scripted import call, route
 from sessions_app.connections import connections
 from tests import acts

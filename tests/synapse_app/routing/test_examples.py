@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from agents.prompt.window import estimate_tokens
 from agents.scripted import call, route, skip
-from agents.window import estimate_tokens
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.routing import examples
 from tests import acts

@@ -3,7 +3,7 @@ from django.db import connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from navi_project import storage
+from navi_project.operations import storage
 from sessions_app.queue import wakeups
 from sessions_app.queue.jobs import DATABASE_DOWN
 

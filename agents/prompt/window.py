@@ -10,10 +10,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agents import prompts
-from agents.excerpt import excerpt
 from agents.messages import Message, ToolCall
-from agents.model_errors import ModelError
+from agents.prompt import prompts
+from agents.prompt.excerpt import excerpt
 from agents.tools import Tool
 
 LEFT_OUT = "[Earlier turns were left out to fit the context window.]"
@@ -32,7 +31,7 @@ Turn = list[Message]
 """A message with the tool results that follow it."""
 
 
-class WindowTooSmall(ModelError):
+class WindowTooSmall(Exception):
     def __init__(self, window: int, kept: Sequence[Message], tools: Sequence[Tool]) -> None:
         system = estimate_prompt([message for message in kept if message.role == "system"])
         super().__init__(
@@ -40,8 +39,7 @@ class WindowTooSmall(ModelError):
             f"{system:,} tokens of instructions, {estimate_prompt(kept) - system:,} of the task "
             f"and {estimate_prompt((), tools):,} of tools, with {window - room_in(window):,} kept "
             "for the answer. Shorten the instructions or the message, or use a larger window "
-            "(NAVI_MODEL_CONTEXT).",
-            permanent=True,
+            "(NAVI_MODEL_CONTEXT)."
         )
 
 

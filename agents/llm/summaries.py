@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from agents import llm, prompts, window
+from agents import llm
 from agents.messages import FailedCall, Message, Reply
+from agents.prompt import prompts, window
 
 HISTORY_TOKENS = 12_000
 MAX_SUMMARY_TOKENS = 1500

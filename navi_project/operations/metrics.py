@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from navi_project.measurements import Measurements
+from navi_project.operations.measurements import Measurements
 from sessions_app.accounts import accounts
 from sessions_app.api.authentication import bearer_token
 from sessions_app.queue.jobs import DATABASE_DOWN

@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import secrets
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
@@ -72,11 +71,6 @@ def transcript(
         elif message.role != "tool":
             _add_text(entries, message.role, message.content, own)
     return entries
-
-
-def new_call_id() -> str:
-    """Nine characters, which every provider accepts."""
-    return secrets.token_hex(5)[:9]
 
 
 def is_usable_id(call_id: str, used_ids: Container[str]) -> bool:

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from agents.text import clip
-from navi_project import own_server
+from navi_project.server import own_server
 from sessions_app.conversations import transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import User

@@ -10,7 +10,8 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from navi_project import own_server, storage
+from navi_project.operations import storage
+from navi_project.server import own_server
 from sessions_app.accounts import keys
 from sessions_app.models import SharedKey
 from sessions_app.providers import catalogue, probes

@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from agents.chat_format import new_call_id
-from agents.messages import ToolCall
+from agents.messages import ToolCall, new_call_id
 from agents.text import storable
 
 # What the chat templates of Qwen, Granite, Hermes, Mistral, Llama and Phi put around a call.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum
 
-from agents.retry_after import seconds_to_wait
+from agents.network.retry_after import seconds_to_wait
 from agents.text import clip, storable
 
 _LONGEST_MESSAGE = 400

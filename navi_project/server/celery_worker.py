@@ -14,9 +14,9 @@ from celery.worker.control import control_command
 from django.conf import settings
 from django.core.management import CommandError
 
-from navi_project import process
 from navi_project.celery import app
-from navi_project.startup import prepare_database
+from navi_project.server import process
+from navi_project.server.startup import prepare_database
 from sessions_app.queue import wakeups
 from sessions_app.queue.pool import Pool
 from sessions_app.queue.worker import Worker, threads_needed

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from agents import prompts, schemas, window
+from agents.calls import schemas
 from agents.messages import Message
+from agents.prompt import prompts, window
 from agents.text import clip
 from agents.tools import Arguments, Tool, ToolError, parameters
 

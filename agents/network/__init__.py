@@ -1,0 +1,1 @@
+"""What all of navi's outgoing requests share."""

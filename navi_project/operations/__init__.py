@@ -1,0 +1,1 @@
+"""Keeping an installation healthy: checks, metrics and pruning."""

@@ -1,0 +1,1 @@
+"""The processes: starting them, the web server and the Celery worker."""

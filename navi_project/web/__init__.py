@@ -1,0 +1,1 @@
+"""What is served besides the apps' own pages and routes."""
