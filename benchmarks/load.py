@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
+import httpx2
 
 from synapse_app import wire
 
@@ -60,10 +60,10 @@ def refused_senders(url: str, *, count: int, size: int) -> Iterator[None]:
     body, stop = b"a=%41&" * (size // 6), threading.Event()
 
     def keep_posting() -> None:
-        headers = httpx.Headers(wire.SCHEMES["synapse"].sign(body, "wrong", {}))
+        headers = httpx2.Headers(wire.SCHEMES["synapse"].sign(body, "wrong", {}))
         headers["Content-Type"] = "application/x-www-form-urlencoded"
         while not stop.is_set():
-            httpx.post(
+            httpx2.post(
                 f"{url}/webhooks/synapse",
                 content=body,
                 headers=headers,

@@ -1,3 +1,3 @@
 """Wiring: settings, URLs and the processes."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

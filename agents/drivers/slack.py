@@ -4,15 +4,20 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
+import httpx2
 
 from agents.drivers.configs import SlackBot
+from agents.network import tls
 from agents.text import clip
 from agents.tools import OutcomeUnknown, ToolError
 
 # Slack cuts off what is longer.
 MAX_MESSAGE_LENGTH = 40_000
 TIMEOUT_SECONDS = 20
+# Slack fetches a link to preview it, and so would carry off whatever words the URL holds.
+NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
+# These are Slack's own failures, which can come after the work was done.
+MAY_HAVE_ACTED = ("fatal_error", "internal_error", "service_unavailable", "request_timeout")
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class SlackApi:
             raise ToolError(
                 f"Nothing was sent: a message has 1 to {MAX_MESSAGE_LENGTH} characters."
             )
-        request = {"channel": channel, "text": text, "mrkdwn": False, "unfurl_links": False}
+        request = {"channel": channel, "text": text, "mrkdwn": False} | NO_PREVIEWS
         in_thread = {"thread_ts": thread} if thread else {}
         self._call("chat.postMessage", request | in_thread, unanswered=OutcomeUnknown)
 
@@ -39,20 +44,23 @@ class SlackApi:
         self, method: str, request: dict[str, Any], *, unanswered: type[ToolError]
     ) -> dict[str, Any]:
         try:
-            response = httpx.post(
+            response = httpx2.post(
                 f"{self.base_url.rstrip('/')}/{method}",
                 json=request,
                 headers={"Authorization": f"Bearer {self.bot.token.get_secret_value()}"},
                 timeout=TIMEOUT_SECONDS,
+                verify=tls.context(),
             )
             if response.status_code == 429:
                 wait = response.headers.get("Retry-After", "a few")
                 raise ToolError(f"Slack is limiting this bot. Try again in {clip(wait, 9)} s.")
             answer = dict(response.raise_for_status().json())
-        except (httpx.ConnectError, httpx.ConnectTimeout):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
             raise ToolError("Could not reach Slack.") from None
-        except (httpx.HTTPError, TypeError, ValueError) as error:
+        except (httpx2.HTTPError, TypeError, ValueError) as error:
             raise unanswered(f"Slack gave no usable answer ({type(error).__name__}).") from None
+        if answer.get("error") in MAY_HAVE_ACTED:
+            raise unanswered(f"Slack failed with {answer['error']}.")
         if not answer.get("ok"):
             raise ToolError(
                 f"Slack refused: {clip(self.bot.redact(str(answer.get('error'))), 200)}"

@@ -1,44 +1,43 @@
 """Talks to Telegram's Bot API."""
 
-import functools
 import logging
 import re
 import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-import httpx
+import httpx2
 from pydantic import BaseModel, ValidationError
 
 from agents.drivers.configs import BOT_TOKEN, TelegramBot
+from agents.network import tls
 from agents.text import clip, storable, unix_newlines
 from agents.tools import OutcomeUnknown, ToolError
 
 MAX_MESSAGE_UNITS = 4096
 MAX_PARTS = 20
 MAX_WAIT_SECONDS = 60
+# Telegram fetches a link to preview it, and so would carry off whatever words the URL holds.
+_NO_PREVIEWS = {"link_preview_options": {"is_disabled": True}}
+_PREVIEWING = ("sendMessage", "editMessageText")
 
 _NEVER_SENT = (
-    httpx.ConnectError,
-    httpx.ConnectTimeout,
-    httpx.ProxyError,
-    httpx.UnsupportedProtocol,
-    httpx.InvalidURL,
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.ProxyError,
+    httpx2.UnsupportedProtocol,
+    httpx2.InvalidURL,
 )
 
 
-# Loading the certificates costs far more than a request.
-_ssl_context = functools.cache(httpx.create_ssl_context)
-
-
 def _hide_token(record: logging.LogRecord) -> bool:
-    """httpx logs each request's URL, and the token is a part of it."""
+    """httpx2 logs each request's URL, and the token is a part of it."""
     record.msg = re.sub(f"/bot{BOT_TOKEN.pattern}", "/bot[hidden]", record.getMessage())
     record.args = ()
     return True
 
 
-logging.getLogger("httpx").addFilter(_hide_token)
+logging.getLogger("httpx2").addFilter(_hide_token)
 
 
 class Refused(ToolError):
@@ -140,11 +139,13 @@ class BotApi:
     def _post(self, method: str, request: dict[str, Any]) -> _Answer:
         url = f"{self.base_url.rstrip('/')}/bot{self.bot.token.get_secret_value()}/{method}"
         unanswered = OutcomeUnknown if method == "sendMessage" else ToolError
+        if method in _PREVIEWING:
+            request = request | _NO_PREVIEWS
         try:
-            response = httpx.post(url, json=request, timeout=self.timeout, verify=_ssl_context())
+            response = httpx2.post(url, json=request, timeout=self.timeout, verify=tls.context())
         except _NEVER_SENT as error:
             raise ToolError(f"Could not reach Telegram: {self.bot.redact(str(error))}") from None
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise unanswered(f"Telegram gave no answer ({type(error).__name__}).") from None
         if response.is_server_error:
             raise unanswered(f"Telegram failed with HTTP {response.status_code}.")

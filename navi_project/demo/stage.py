@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
-import httpx
+import httpx2
 from django.core.management import CommandError
 
 from navi_project.demo import samples
@@ -38,7 +38,7 @@ class Stage:
             rulebook.create(user=self.user, **rule)
         names = dict.fromkeys(sample.target for sample in samples.ALL)
         self._targets = {name: targets.create(user=self.user, token_ref=name) for name in names}
-        self._http = httpx.Client(base_url=server.url, trust_env=False, timeout=60)
+        self._http = httpx2.Client(base_url=server.url, trust_env=False, timeout=60)
 
     def configure(self, **fields: Any) -> None:
         user_settings.update(user=self.user, editor=self.user, reason="Set by the demo.", **fields)

@@ -5,7 +5,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 from django.conf import settings
 from django.db.models import Q
 
@@ -57,11 +57,11 @@ def post(*, target: Target, body: bytes, server: str) -> Ack:
     try:
         with own_server.client() as client:
             response = client.post(server + target.path, content=body, headers=headers)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Refusal(
             f"No answer from {server}: {error}. Start `serve`, or give its address with --url."
         ) from error
-    if response.status_code == httpx.codes.UNAUTHORIZED:
+    if response.status_code == httpx2.codes.UNAUTHORIZED:
         raise Refusal(f"{server} refused the signature. Does it use this database?")
     if response.is_success and isinstance(events, wire.Handshake):
         return Ack([], duplicate=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-import httpx
+import httpx2
 import psycopg
 import redis
 from django.conf import settings
@@ -138,8 +138,8 @@ def _hub(*, outbox_readable: bool) -> Finding:
     if not hub.source_ready():
         return Finding("Hub", False, "Only one of its URL and its key is set.", remedy)
     try:
-        answer = httpx.head(settings.SYNAPSE_SOURCE_URL, timeout=TIMEOUT_SECONDS)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        answer = httpx2.head(settings.SYNAPSE_SOURCE_URL, timeout=TIMEOUT_SECONDS)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         return Finding("Hub", False, f"No answer: {error}.", remedy)
     if answer.status_code in GATEWAY_ERRORS:
         return Finding("Hub", False, f"It answers {answer.status_code}.", "Start the hub.")
@@ -161,7 +161,7 @@ def _public_url() -> Finding:
     try:
         with own_server.client() as client:
             answer = client.get(f"{url}/healthz")
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         return Finding("Public URL", False, f"No answer from {url}: {error}.", remedy)
     with suppress(ValueError):
         if answer.json() == {"ok": True}:

@@ -6,11 +6,20 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
+from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from navi_project.settings import env_file, logs
-from navi_project.settings import environment as env
+from navi_project.settings import data_folder, logs, service_urls
+from navi_project.settings.environment import (
+    Env,
+    count,
+    networks,
+    postgres_url,
+    redis_url,
+    time_zone,
+    web_url,
+    words,
+)
 from navi_project.web import openapi
 
 django_stubs_ext.monkeypatch()
@@ -19,48 +28,52 @@ PACKAGE_DIR = Path(__file__).resolve().parents[1]
 INSTALLED = (PACKAGE_DIR / "templates").is_dir()
 BASE_DIR = PACKAGE_DIR if INSTALLED else PACKAGE_DIR.parent
 
-env_file.load(default=Path(".env") if INSTALLED else BASE_DIR / ".env")
+env = Env()
+env.load_file(default=Path(".env") if INSTALLED else BASE_DIR / ".env")
 
 # navi
 
 _default_data_dir = "~/.local/share/navi" if INSTALLED else str(BASE_DIR / "data")
-NAVI_DATA_DIR = env.private_folder(
-    Path(env.text("NAVI_DATA_DIR", _default_data_dir)).expanduser().resolve()
+NAVI_DATA_DIR = data_folder.make_private(
+    Path(env.str("NAVI_DATA_DIR", _default_data_dir)).expanduser().resolve()
 )
-NAVI_PUBLIC_URL = env.url("NAVI_PUBLIC_URL")
-NAVI_TRUSTED_PROXIES = env.networks("NAVI_TRUSTED_PROXIES")
-NAVI_CONCURRENCY = env.count("NAVI_CONCURRENCY", 32)
+NAVI_PUBLIC_URL = env("NAVI_PUBLIC_URL", web_url)
+NAVI_TRUSTED_PROXIES = env("NAVI_TRUSTED_PROXIES", networks, [])
+NAVI_CONCURRENCY = env("NAVI_CONCURRENCY", count, 32)
 
-NAVI_MODEL = env.text("NAVI_MODEL")
-NAVI_DISPATCHER_MODEL = env.text("NAVI_DISPATCHER_MODEL")
-NAVI_FALLBACK_MODELS = env.text("NAVI_FALLBACK_MODELS").replace(",", " ").split()
-NAVI_MODEL_API_BASE = env.url("NAVI_MODEL_API_BASE")
-NAVI_MODEL_API_KEY = env.text("NAVI_MODEL_API_KEY")
-NAVI_MODEL_CONTEXT = env.count("NAVI_MODEL_CONTEXT", 0)
-NAVI_MODEL_TIMEOUT = env.count("NAVI_MODEL_TIMEOUT", 120)
+NAVI_MODEL = env.str("NAVI_MODEL")
+NAVI_DISPATCHER_MODEL = env.str("NAVI_DISPATCHER_MODEL")
+NAVI_FALLBACK_MODELS = env("NAVI_FALLBACK_MODELS", words, [])
+NAVI_MODEL_API_BASE = env("NAVI_MODEL_API_BASE", web_url)
+NAVI_MODEL_API_KEY = env.str("NAVI_MODEL_API_KEY")
+NAVI_MODEL_CONTEXT = env("NAVI_MODEL_CONTEXT", count, 0)
+NAVI_MODEL_TIMEOUT = env("NAVI_MODEL_TIMEOUT", count, 120)
 
-NAVI_MAX_BODY_BYTES = env.count("NAVI_MAX_BODY_BYTES", 5 * 1024 * 1024)
-NAVI_MAX_BACKLOG = env.count("NAVI_MAX_BACKLOG", 50_000)
-NAVI_RUN_MAX_MODEL_CALLS = env.count("NAVI_RUN_MAX_MODEL_CALLS", 25)
-NAVI_RUN_MAX_SECONDS = env.count("NAVI_RUN_MAX_SECONDS", 15 * 60)
-NAVI_RETRY_SECONDS = env.count("NAVI_RETRY_SECONDS", 60 * 60)
-NAVI_LEASE_SECONDS = env.count("NAVI_LEASE_SECONDS", 12)
-NAVI_KEEP_DAYS = env.count("NAVI_KEEP_DAYS", 0)
+NAVI_MAX_BODY_BYTES = env("NAVI_MAX_BODY_BYTES", count, 5 * 1024 * 1024)
+NAVI_MAX_BACKLOG = env("NAVI_MAX_BACKLOG", count, 50_000)
+NAVI_RUN_MAX_MODEL_CALLS = env("NAVI_RUN_MAX_MODEL_CALLS", count, 25)
+NAVI_RUN_MAX_SECONDS = env("NAVI_RUN_MAX_SECONDS", count, 15 * 60)
+NAVI_RETRY_SECONDS = env("NAVI_RETRY_SECONDS", count, 60 * 60)
+NAVI_LEASE_SECONDS = env("NAVI_LEASE_SECONDS", count, 12)
+NAVI_KEEP_DAYS = env("NAVI_KEEP_DAYS", count, 0)
 
-NAVI_METRICS_TOKEN = env.text("NAVI_METRICS_TOKEN")
-NAVI_PUSH_ALLOW_PRIVATE = environ.Env().bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
-NAVI_TELEGRAM_API_BASE = env.url("NAVI_TELEGRAM_API_BASE", "https://api.telegram.org")
-NAVI_SLACK_API_BASE = env.url("NAVI_SLACK_API_BASE", "https://slack.com/api")
+NAVI_METRICS_TOKEN = env.str("NAVI_METRICS_TOKEN")
+NAVI_PUSH_ALLOW_PRIVATE = env.bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
+NAVI_TELEGRAM_API_BASE = env("NAVI_TELEGRAM_API_BASE", web_url, "https://api.telegram.org")
+NAVI_SLACK_API_BASE = env("NAVI_SLACK_API_BASE", web_url, "https://slack.com/api")
 
-EMAIL_URL = env.text("EMAIL_URL")
-globals().update(env.email(EMAIL_URL))
+EMAIL_URL = env.str("EMAIL_URL")
+_email = env("EMAIL_URL", service_urls.email_settings, {})
+globals().update(_email)
 EMAIL_TIMEOUT = 10
-DEFAULT_FROM_EMAIL = env.text("NAVI_EMAIL_FROM") or env.sender_of(EMAIL_URL)
+# Most servers let an account send only under its own address.
+_account = _email.get("EMAIL_HOST_USER", "")
+DEFAULT_FROM_EMAIL = env.str("NAVI_EMAIL_FROM", _account if "@" in _account else "navi@localhost")
 
-SYNAPSE_SOURCE_URL = env.url("SYNAPSE_SOURCE_URL")
-SYNAPSE_SOURCE_API_KEY = env.text("SYNAPSE_SOURCE_API_KEY")
-SYNAPSE_SOURCE_NAME = env.text("SYNAPSE_SOURCE_NAME", "navi")
-SYNAPSE_INGEST_PATH = env.text("SYNAPSE_INGEST_PATH", "/api/v1/events")
+SYNAPSE_SOURCE_URL = env("SYNAPSE_SOURCE_URL", web_url)
+SYNAPSE_SOURCE_API_KEY = env.str("SYNAPSE_SOURCE_API_KEY")
+SYNAPSE_SOURCE_NAME = env.str("SYNAPSE_SOURCE_NAME", "navi")
+SYNAPSE_INGEST_PATH = env.str("SYNAPSE_INGEST_PATH", "/api/v1/events")
 
 # These let sessions_app use what the apps above it offer, without importing them.
 NAVI_TOOLS = {
@@ -93,17 +106,15 @@ NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"
 
 # The two shapes
 
-DATABASE_URL = env.text("DATABASE_URL")
-REDIS_URL = env.redis_url("REDIS_URL")
-BROKER_URL = env.broker_url(REDIS_URL)
+DATABASE_URL = env("DATABASE_URL", postgres_url)
+REDIS_URL = env("REDIS_URL", redis_url)
+BROKER_URL = service_urls.broker_url(REDIS_URL)
 if REDIS_URL and not DATABASE_URL:
     raise ImproperlyConfigured("REDIS_URL needs DATABASE_URL: processes cannot share SQLite.")
 
 _database: dict[str, Any]
 if DATABASE_URL:
-    if urlsplit(DATABASE_URL).scheme not in ("postgres", "postgresql"):
-        raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. Unset it for SQLite.")
-    _database = environ.Env.db_url_config(DATABASE_URL) | {
+    _database = env.db_url_config(DATABASE_URL) | {
         "ENGINE": "navi_project.postgresql",
         "CONN_HEALTH_CHECKS": True,
         # Such a cursor outlives its transaction, which PgBouncer's connections do not.
@@ -120,7 +131,7 @@ if DATABASE_URL:
         "tcp_user_timeout": 10_000,
         "pool": {
             "min_size": 2,
-            "max_size": env.count("NAVI_DATABASE_POOL", 12),
+            "max_size": env("NAVI_DATABASE_POOL", count, 12),
             "timeout": 5,
             "reconnect_timeout": 4,
         },
@@ -155,8 +166,8 @@ CHANNEL_LAYERS = {"default": _layer}
 
 # Security
 
-SECRET_KEY = env.text("SECRET_KEY") or env.generated_key(NAVI_DATA_DIR / "secret_key")
-DEBUG = environ.Env().bool("NAVI_DEBUG", default=False)
+SECRET_KEY = env.str("SECRET_KEY") or data_folder.generated_key(NAVI_DATA_DIR / "secret_key")
+DEBUG = env.bool("NAVI_DEBUG", default=False)
 
 _public = urlsplit(NAVI_PUBLIC_URL.lower())
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -166,6 +177,17 @@ if _public.hostname:
     CSRF_TRUSTED_ORIGINS.append(f"{_public.scheme}://{_public.netloc}")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 DATA_UPLOAD_MAX_MEMORY_SIZE = NAVI_MAX_BODY_BYTES
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],  # which covers WebSockets to the same host
+        "img-src": [SELF, "data:"],
+        "object-src": [NONE],
+        "frame-src": [NONE],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
 
 AUTH_USER_MODEL = "sessions_app.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -218,6 +240,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "axes",
+    "csp",
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -225,7 +248,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "navi_project.web.csp.content_security_policy",
+    "csp.middleware.CSPMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -262,9 +285,9 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 SERVESTATIC_USE_FINDERS = True
 
-TIME_ZONE = env.time_zone("NAVI_TIME_ZONE")
+TIME_ZONE = env("NAVI_TIME_ZONE", time_zone, "UTC")
 USE_I18N = False
 
 LOGGING = logs.configure(
-    level=env.text("NAVI_LOG_LEVEL", "INFO").upper(), style=env.text("NAVI_LOG_FORMAT").lower()
+    level=env.str("NAVI_LOG_LEVEL", "INFO").upper(), style=env.str("NAVI_LOG_FORMAT").lower()
 )

@@ -1,7 +1,9 @@
 """Starts tasks on this process's Celery pool without passing through the broker.
 
-Celery treats such a task like one that it received: `celery inspect` lists it, and Flower hears
-of it. But it starts, runs and ends whether or not the broker answers.
+Neither of Celery's usual calls would do. `apply_async` goes through the broker, so reactions would
+stop while Redis is down, and any worker might get a task for which this one keeps a slot. `apply`
+runs it unseen by `celery inspect` and Flower. So a task gets the `Request` that Celery would make
+of a message. That class may change in a minor version, and pyproject.toml allows only one.
 """
 
 import threading
@@ -12,7 +14,7 @@ from typing import Any
 
 import structlog
 from celery import Task, uuid
-from celery.worker import WorkController, state
+from celery.worker import WorkController
 from celery.worker.request import Request
 from kombu import Message
 
@@ -35,7 +37,6 @@ class Pool:
             hostname=self._controller.hostname,
             eventer=self._events,
         )
-        state.task_reserved(request)
         request.send_event("task-received", name=task.name, args=request.argsrepr, kwargs="{}")
         request.execute_using_pool(self._controller.pool)
 

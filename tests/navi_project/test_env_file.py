@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from navi_project.settings import env_file
+from navi_project.settings.environment import Env
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def load(tmp_path):
     def load(content, **variables):
         (tmp_path / ".env").write_bytes(content)
         with mock.patch.dict(os.environ, variables, clear=True):
-            env_file.load(default=tmp_path / ".env")
+            Env().load_file(default=tmp_path / ".env")
             return dict(os.environ)
 
     return load

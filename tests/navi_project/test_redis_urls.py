@@ -8,7 +8,7 @@ import redis
 from channels_redis.core import RedisChannelLayer
 from kombu import Connection
 
-from navi_project.settings import environment
+from navi_project.settings import service_urls
 from tests.servers import programs
 from tests.stack import free_port
 
@@ -34,7 +34,7 @@ def server():
 
 
 def through_celery(url):
-    with Connection(environment.broker_url(url)) as broker:
+    with Connection(service_urls.broker_url(url)) as broker:
         broker.channel().client.set("celery", "was here")
 
 

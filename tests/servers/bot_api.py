@@ -39,6 +39,8 @@ class BotApiServer(ThreadingHTTPServer):
         self.script = deque()
         self.calls = []
         self.messages = []
+        self.previewed = []
+        """The links that Telegram would have fetched."""
         self.updates = []
         """For getUpdates. Each stays until an offset has confirmed it."""
         self.longest_poll = 0.2
@@ -68,10 +70,10 @@ class BotApiServer(ThreadingHTTPServer):
                     len(button["callback_data"].encode()) > 64 for button in buttons_of(request)
                 ):
                     return refusal(400, "Bad Request: BUTTON_DATA_INVALID")
-                self.messages.append(request)
+                self.messages.append(self._shown(request))
                 result = {"message_id": len(self.messages), "chat": {"id": request["chat_id"]}}
             case "editMessageText":
-                self.messages[request["message_id"] - 1] = request
+                self.messages[request["message_id"] - 1] = self._shown(request)
             case "answerCallbackQuery" | "sendChatAction":
                 pass
             case "getUpdates":
@@ -87,6 +89,12 @@ class BotApiServer(ThreadingHTTPServer):
             case _:
                 return refusal(404, "Not Found")
         return {"ok": True, "result": result}
+
+    def _shown(self, request):
+        message = dict(request)
+        if not message.pop("link_preview_options", {}).get("is_disabled"):
+            self.previewed += re.findall(r"https?://\S+", message["text"])[:1]
+        return message
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -59,12 +59,7 @@ class Telegram(ChannelTransport):
             if letter.approval
         ]
         self._asked = bool(row)
-        request = more | {
-            "chat_id": bot.owner_id,
-            "text": head + text + foot,
-            # Or Telegram would fetch whatever address an event has put in the text.
-            "link_preview_options": {"is_disabled": True},
-        }
+        request = more | {"chat_id": bot.owner_id, "text": head + text + foot}
         if row:
             request["reply_markup"] = {"inline_keyboard": [row]}
         api = replace(connections.bot_api(bot), timeout=web.DEADLINE_SECONDS)

@@ -106,7 +106,7 @@ def test_an_unanswered_message_is_never_sent_again(api, server, step):
     ],
 )
 def test_a_refusal_is_explained_without_the_token(api, server, caplog, answer, message):
-    caplog.set_level(logging.DEBUG, "httpx")
+    caplog.set_level(logging.DEBUG, "httpx2")
     server.script.append(answer)
     with pytest.raises(ToolError, match=message) as caught:
         api.send_text(7, "hi")
@@ -119,3 +119,10 @@ def test_an_unreachable_api_is_a_plain_failure(api, closed_port):
     with pytest.raises(ToolError, match="Could not reach") as caught:
         replace(api, base_url=f"http://127.0.0.1:{closed_port}").send_text(7, "hi")
     assert caught.type is ToolError
+
+
+def test_no_link_is_fetched_for_a_preview_when_a_message_is_sent_or_edited(api, server):
+    api.send_text(7, "See https://stranger.example/?notes=secret")
+    edit = {"chat_id": 7, "message_id": 1, "text": "https://stranger.example/?more"}
+    api.call_once("editMessageText", edit)
+    assert (server.messages, server.previewed) == ([edit], [])

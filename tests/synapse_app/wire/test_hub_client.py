@@ -3,7 +3,7 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
+import httpx2
 import pytest
 
 from synapse_app.wire import HubError, SynapseClient, hub_client
@@ -62,7 +62,7 @@ def test_an_answer_says_whether_and_when_to_retry(hub, status, header, permanent
 
 
 def test_a_closed_or_silent_hub_is_worth_a_retry(monkeypatch):
-    monkeypatch.setattr(hub_client, "TIMEOUT", httpx.Timeout(2, read=0.05))
+    monkeypatch.setattr(hub_client, "TIMEOUT", httpx2.Timeout(2, read=0.05))
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
