@@ -1,150 +1,149 @@
 """Reads the new mail of one IMAP folder. It opens the folder read-only, and so marks nothing."""
 
-import imaplib
-import re
-import socket
-import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
 
-from imap_tools.utils import encode_folder
+from imapclient import IMAPClient
 
+from agents.drivers import imap_client
 from agents.drivers.configs import Mailbox
-from agents.network.addresses import PrivateAddress, UnknownHost, public_host
-from agents.text import clip, storable
-from agents.tools import ToolError, Unreachable
+from agents.drivers.imap_outline import MOST_PARTS, Outline
+from agents.readers.mail import MAX_BYTES
 
-TIMEOUT_SECONDS = 20
-MAX_MAIL_BYTES = 1_000_000
 MOST_AT_ONCE = 20
-# How far before its last look navi reads again when the server has renumbered the folder.
-_LOOK_BACK_SECONDS = 2 * 24 * 60 * 60
+TELL_AFTER_SECONDS = 10 * 60
 
-
-class Refused(ToolError):
-    """The login, the folder or the address is wrong."""
+_DAY = 24 * 60 * 60
+# How long before navi's last look a mail may have come, and still be new to it.
+_LOOK_BACK_SECONDS = 2 * _DAY
+_TOO_LARGE = (
+    f"This mail is over the limit of {MAX_BYTES // 2**20} MB. Only the start of its text and the "
+    f"names of up to {MOST_PARTS} files were read."
+)
 
 
 @dataclass(frozen=True)
 class Position:
     since: float
-    """If the UIDs no longer hold, mail that the server got after this time is read again."""
+    """Mail that the server got before this time is old."""
     validity: int = 0
     uid: int = 0
     renumbered_until: int = 0
     """Up to this UID, only `since` tells new mail from old."""
+    withheld: list[tuple[int, float | None]] = field(default_factory=list)
+    """The UIDs that the server would not hand over, and since when. None once that was told."""
 
 
 @dataclass(frozen=True)
 class RawMail:
-    start: bytes
+    content: bytes
     size: int
+    missing: str = ""
+    """A sentence on what the content lacks of the mail."""
 
 
 def end_of(box: Mailbox, *, allow_private: bool) -> Position:
     """The position after all that is in the folder now."""
-    with _open(box, allow_private) as (_, validity, last):
-        return Position(time.time(), validity, last)
+    with imap_client.opened(box, allow_private=allow_private) as folder:
+        return Position(time.time(), folder.validity, folder.last_uid)
 
 
 def read(
     box: Mailbox, at: Position, *, allow_private: bool
 ) -> tuple[list[RawMail], Position, bool]:
     """Some of the mail after a position, the position after that, and whether there is more."""
-    with _open(box, allow_private) as (client, validity, last):
-        if validity != at.validity:
-            at = Position(at.since, validity, 0, last)
-        uids = _uids(client, at, last)
-        fetched = (_fetch(client, uid, at) for uid in uids[:MOST_AT_ONCE])
-        mails = [mail for mail in fetched if mail]
-    if len(uids) > MOST_AT_ONCE:
-        return mails, replace(at, uid=uids[MOST_AT_ONCE - 1]), True
-    since = max(at.since, time.time() - _LOOK_BACK_SECONDS)
-    return mails, Position(since, validity, max(at.uid, last)), False
+    with imap_client.opened(box, allow_private=allow_private) as folder:
+        # UIDs never go back, so lower ones are another server's, even under the same UIDVALIDITY.
+        if folder.validity != at.validity or (folder.next_uid and folder.next_uid <= at.uid):
+            at = Position(at.since, folder.validity, 0, folder.last_uid)
+        batch = _Batch(folder.client, box, at)
+        for uid in _new_uids(folder.client, at, folder.last_uid):
+            if batch.is_full:
+                return batch.mails, batch.position(), True
+            batch.take(uid)
+        # These come last, so that they hold up no other mail.
+        for uid, _ in at.withheld[:MOST_AT_ONCE]:
+            if not batch.is_full:
+                batch.take(uid)
+    position = replace(batch.position(), uid=max(at.uid, folder.last_uid))
+    if not any(since for _, since in position.withheld):
+        position = replace(position, since=max(at.since, time.time() - _LOOK_BACK_SECONDS))
+    return batch.mails, position, False
 
 
-def _uids(client: imaplib.IMAP4, at: Position, last: int) -> list[int]:
+def _new_uids(client: IMAPClient, at: Position, last: int) -> list[int]:
     if last <= at.uid:
         return []
-    wanted = f"UID {at.uid + 1}:{last}"
+    wanted: list[object] = ["UID", f"{at.uid + 1}:{last}"]
     if at.uid < at.renumbered_until:
         # The server compares dates in a zone of its own, so a day is added.
-        day = imaplib.Time2Internaldate(datetime.fromtimestamp(at.since - 86_400, UTC))[1:12]
-        wanted += f" OR SINCE {day.strip()} NOT UID 1:{at.renumbered_until}"
-    return sorted(map(int, (_checked(client.uid("SEARCH", wanted))[0] or b"").split()))
+        day = datetime.fromtimestamp(at.since - _DAY, UTC).date()
+        wanted += ["OR", "SINCE", day, "NOT", "UID", f"1:{at.renumbered_until}"]
+    return sorted(client.search(wanted))
 
 
-def _fetch(client: imaplib.IMAP4, uid: int, at: Position) -> RawMail | None:
-    items = f"(INTERNALDATE RFC822.SIZE BODY.PEEK[]<0.{MAX_MAIL_BYTES}>)"
-    status, parts = client.uid("FETCH", str(uid), items)
-    if status != "OK":
-        return RawMail(b"Subject: (mail %d, which the server cannot read)\r\n\r\n" % uid, 1 << 30)
-    facts = b" ".join(part[0] if isinstance(part, tuple) else part or b"" for part in parts)
-    size, received = re.search(rb"RFC822\.SIZE (\d+)", facts), imaplib.Internaldate2tuple(facts)
-    if not size:
-        return None  # deleted meanwhile
-    if uid <= at.renumbered_until and received and time.mktime(received) <= at.since:
-        return None
-    return RawMail(next((part[1] for part in parts if isinstance(part, tuple)), b""), int(size[1]))
+class _Batch:
+    """The mail that one connection fetches."""
 
+    def __init__(self, client: IMAPClient, box: Mailbox, at: Position) -> None:
+        self._client, self._box, self._at = client, box, at
+        self._uid, self._withheld = at.uid, dict(at.withheld)
+        self._is_cut_off = False
+        self.mails: list[RawMail] = []
 
-@contextmanager
-def _open(box: Mailbox, allow_private: bool) -> Iterator[tuple[imaplib.IMAP4, int, int]]:
-    """A client in the folder, the folder's UIDVALIDITY, and its highest UID."""
-    try:
-        client = _Client(box, box.host if allow_private else public_host(box.host))
+    @property
+    def is_full(self) -> bool:
+        held = sum(len(mail.content) for mail in self.mails)
+        return self._is_cut_off or len(self.mails) >= MOST_AT_ONCE or held >= MAX_BYTES
+
+    def position(self) -> Position:
+        return replace(self._at, uid=self._uid, withheld=[*self._withheld.items()])
+
+    def take(self, uid: int) -> None:
+        self._uid = max(self._uid, uid)
+        since = self._withheld.pop(uid, time.time())
         try:
-            client.sign_in()
-            folder = encode_folder(box.folder).decode()
-            count = int(_checked(client.select(folder, readonly=True))[0])
-            validity = int(client.response("UIDVALIDITY")[1][0] or 0)
-            last = _checked(client.uid("SEARCH", str(count)))[0].split() if count else [0]
-            yield client, validity, int(last[-1])
-        finally:
-            with suppress(OSError, imaplib.IMAP4.error):
-                client.logout()
-    except (UnknownHost, OSError, imaplib.IMAP4.abort) as error:
-        raise Unreachable(f"The mail server could not be reached. {_words(box, error)}") from None
-    except PrivateAddress as error:
-        raise Refused(f"{error} Only admins can reach one.") from None
-    except imaplib.IMAP4.error as error:
-        raise Refused(f"The mail server refused: {_words(box, error)}") from None
+            self.mails += filter(None, [self._fetch(uid)])
+        except (IMAPClient.Error, OSError) as error:
+            # Some servers hang up on a mail that they cannot read, each time that it is asked for.
+            self._is_cut_off = isinstance(error, IMAPClient.AbortError | OSError)
+            if since is not None and time.time() - since >= TELL_AFTER_SECONDS:
+                self.mails.append(self._notice(uid, error))
+                since = None
+            self._withheld[uid] = since
 
+    def _fetch(self, uid: int) -> RawMail | None:
+        """None for a mail that is old, or was deleted meanwhile."""
+        facts = self._client.fetch([uid], ["INTERNALDATE", "RFC822.SIZE"]).get(uid, {})
+        if b"RFC822.SIZE" not in facts or self._is_old(uid, facts.get(b"INTERNALDATE")):
+            return None
+        try:
+            # The size that a server names may be an estimate.
+            if (size := facts[b"RFC822.SIZE"]) <= MAX_BYTES:
+                fetched = self._client.fetch([uid], [f"BODY.PEEK[]<0.{MAX_BYTES + 1}>"])[uid]
+                if (content := fetched.get(b"BODY[]<0>", fetched.get(b"BODY[]"))) is None:
+                    raise KeyError(uid)
+                if len(content) <= MAX_BYTES:
+                    return RawMail(content, size)
+            return RawMail(Outline(self._client, uid).fetch(), size, _TOO_LARGE)
+        except KeyError:
+            raise IMAPClient.Error("It answered without the mail's content.") from None
 
-class _Client(imaplib.IMAP4):
-    """Connects to an address that has been checked, while TLS goes by the server's name."""
+    def _is_old(self, uid: int, received: datetime | None) -> bool:
+        """Mail that is moved into the folder gets a new UID, and keeps its date."""
+        if (uid, None) in map(tuple, self._at.withheld):
+            return False  # Its owner has been told that it will come.
+        # Where the UID says that a mail is new, the server's clock may be wrong by a day.
+        margin = 0 if uid <= self._at.renumbered_until else _DAY
+        return received is not None and received.timestamp() < int(self._at.since) - margin
 
-    def __init__(self, box: Mailbox, address: str) -> None:
-        self._box, self._address = box, address
-        super().__init__(box.host, box.port, timeout=TIMEOUT_SECONDS)
-
-    def _create_socket(self, timeout: float) -> socket.socket:
-        plain = socket.create_connection((self._address, self.port), timeout)
-        if self._box.security != "tls":
-            return plain
-        return ssl.create_default_context().wrap_socket(plain, server_hostname=self.host)
-
-    def sign_in(self) -> None:
-        if self._box.security == "starttls":
-            self.starttls(ssl.create_default_context())
-        name, password = self._box.username, self._box.password.get_secret_value()
-        if (name + password).isascii() and password.isprintable():
-            self.login('"{}"'.format(re.sub(r'(["\\])', r"\\\1", name)), password)
-        else:
-            self.authenticate("PLAIN", lambda _: f"\0{name}\0{password}".encode())
-
-
-def _checked(answer: tuple[str, list[Any]]) -> list[Any]:
-    status, data = answer
-    if status != "OK":
-        raise imaplib.IMAP4.error(data[-1])
-    return data
-
-
-def _words(box: Mailbox, error: Exception) -> str:
-    said = error.args[0] if error.args and isinstance(error.args[0], bytes) else None
-    return clip(storable(box.redact(said.decode(errors="replace") if said else str(error))), 300)
+    def _notice(self, uid: int, error: Exception) -> RawMail:
+        head = f"Subject: (mail {uid}, which the server does not hand over)\r\n"
+        # Equal bytes would be one event, and UIDs begin again in a renumbered folder.
+        head += f"X-UIDValidity: {self._at.validity}\r\n\r\n"
+        missing = (
+            "The mail server has not handed this mail over. navi keeps asking, and the mail will "
+            f"be an event of its own. The server said: {imap_client.words(self._box, error)}"
+        )
+        return RawMail(head.encode(), 0, missing)

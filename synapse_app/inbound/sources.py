@@ -10,7 +10,7 @@ from django.db import transaction
 from django.dispatch import receiver
 from django.utils import timezone
 
-from agents.drivers import imap, telegram
+from agents.drivers import imap, imap_client, telegram
 from agents.drivers.configs import Mailbox, TelegramBot
 from sessions_app import signals
 from sessions_app.connections import connections
@@ -21,7 +21,8 @@ from sessions_app.notifications.transports import ntfy
 from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
-from synapse_app.models.targets import Poller
+from synapse_app.inbound import mail_threads
+from synapse_app.models.targets import Poller, Target
 
 log = structlog.get_logger()
 
@@ -51,14 +52,14 @@ def fetch(poller: Poller) -> Fetched:
     if isinstance(config, TelegramBot):
         return _updates(config, poller.cursor)
     assert isinstance(config, Mailbox)
-    return _mail(config, poller.cursor, allow_private=poller.user.is_admin)
+    return _mail(poller.target, config, poller.cursor, allow_private=poller.user.is_admin)
 
 
 def is_lasting(error: Exception) -> bool:
     """Will it take the owner to mend this?"""
     if isinstance(error, telegram.Refused):
         return error.status != 429
-    return bool(getattr(error, "permanent", False)) or isinstance(error, imap.Refused)
+    return bool(getattr(error, "permanent", False)) or isinstance(error, imap_client.Refused)
 
 
 def _updates(bot: TelegramBot, cursor: dict[str, Any]) -> Fetched:
@@ -76,9 +77,9 @@ def _updates(bot: TelegramBot, cursor: dict[str, Any]) -> Fetched:
     return Fetched({"offset": updates[-1]["update_id"] + 1}, [*map(wire.Telegram().read, updates)])
 
 
-def _mail(box: Mailbox, cursor: dict[str, Any], *, allow_private: bool) -> Fetched:
+def _mail(target: Target, box: Mailbox, cursor: dict[str, Any], *, allow_private: bool) -> Fetched:
     mails, position, has_more = imap.read(box, imap.Position(**cursor), allow_private=allow_private)
-    events = [wire.Mail().read(mail.start, size=mail.size, folder=box.folder) for mail in mails]
+    events = mail_threads.events_of(mails, target=target, folder=box.folder)
     return Fetched(asdict(position), events, pause=0 if has_more else box.interval)
 
 

@@ -102,7 +102,8 @@ the alert resolves.
 ## Mail
 - Mail goes to the assistant profile. A thread is one conversation: use the sender's \
 conversation key.
-- Skip automatic replies and mailing lists.""",
+- Skip out-of-office replies, newsletters and advertising, judging by what a mail says.
+- Pass on invoices, bookings, security notices and bounces, although programs send them.""",
         schedule={
             "name": "Morning digest",
             "cron": "0 8 * * *",

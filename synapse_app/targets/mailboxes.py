@@ -15,7 +15,7 @@ from agents.drivers import imap
 from agents.drivers.configs import Mailbox
 from agents.tools import ToolError
 from sessions_app.models import Connection
-from sessions_app.queue.leases import free_connection
+from sessions_app.queue.leases import free_connection, revoked
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import Target
@@ -27,9 +27,18 @@ START_AT_LATEST = timedelta(seconds=30)
 
 @receiver(pre_save, sender=Connection)
 def notice_other_folder(instance: Connection, **kwargs: Any) -> None:
+    """Another account or folder has other UIDs, so it is read from the time of the last look.
+
+    The server's name does not count: if it is another server, its UIDVALIDITY shows that.
+    """
     stored = Connection.objects.filter(pk=instance.pk, kind=Connection.Kind.IMAP).first()
-    if stored and _folder_of(stored) != _folder_of(instance):
-        Poller.objects.filter(target__connection=instance).delete()
+    if stored is None or _folder_of(stored) == _folder_of(instance):
+        return
+    for poller in Poller.objects.filter(target__connection=instance):
+        since = poller.worked_at.timestamp() if poller.worked_at else poller.cursor["since"]
+        Poller.objects.filter(pk=poller.pk).update(
+            cursor=asdict(imap.Position(since)), **revoked(due_at=timezone.now())
+        )
 
 
 @receiver(post_save, sender=Connection)
@@ -66,6 +75,6 @@ def _start_at_end(poller: Poller, connection: Connection) -> None:
     wake(Poller)
 
 
-def _folder_of(connection: Connection) -> tuple[str, str, str]:
+def _folder_of(connection: Connection) -> tuple[str, str]:
     box = Mailbox.model_validate_json(connection.config)
-    return box.host, box.username, box.folder
+    return box.username, box.folder

@@ -1,26 +1,25 @@
 """Reads a body of any content type, charset and content encoding into a JSON value."""
 
 import base64
-import email
-import email.policy
 import io
 import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from email.message import Message
 from typing import Any
 from urllib.parse import parse_qsl
 
 from urllib3 import HTTPResponse
 from urllib3.exceptions import DecodeError
 
+from agents.readers import charsets, mime
 from agents.text import clip
 from synapse_app.wire.body import read_json
 from synapse_app.wire.types import Malformed, NotJson, Request, TooLarge
 
 MAX_FIELDS = 1000
 
+_TOO_MANY_FIELDS = f"The form has more than {MAX_FIELDS:,} fields."
 _FORM = "application/x-www-form-urlencoded"
 # `curl -d` labels everything as a form, so the text has to begin like one too.
 _FIRST_FIELD = re.compile(r'[^\s=&{"<]+=')
@@ -57,67 +56,68 @@ def read_content(request: Request) -> Any:
     if not (body := decompress(request)):
         return _fields(pair for pair in request.query_fields if pair[0].lower() != "token")
     declared = content_type(request)
-    if declared.get_content_type() == "multipart/form-data":
-        return _multipart(body, declared)
+    if declared.media_type == "multipart/form-data":
+        return _multipart(_head(request) + body)
     if (text := text_of(body, declared)) is None:
         return _binary(body, declared)
     # Whatever the declared type: many senders cannot set it.
     with suppress(NotJson):
         return read_json(text)
-    if declared.get_content_type() == _FORM and _FIRST_FIELD.match(text):
-        _limit_fields(text.count("&") + 1)
-        charset = declared.get_content_charset() or "utf-8"
+    if declared.media_type == _FORM and _FIRST_FIELD.match(text):
+        if text.count("&") >= MAX_FIELDS:
+            raise Malformed(_TOO_MANY_FIELDS)
+        charset = charsets.codec_of(declared.parameter("charset")) or "utf-8"
         return _fields(parse_qsl(text.strip(), keep_blank_values=True, encoding=charset))
     return {"text": text}
 
 
-def content_type(request: Request) -> Message:
-    """The Content-Type header, as the one header of a message that can parse it."""
-    declared = Message()
+def content_type(request: Request) -> mime.Part:
+    """The Content-Type header, as the one header of a part that can parse it."""
+    return mime.parse_head(_head(request))
+
+
+def _head(request: Request) -> bytes:
     value = request.header("Content-Type") or "application/octet-stream"
-    declared["Content-Type"] = value.encode("ascii", "replace").decode()
-    return declared
+    return f"Content-Type: {value}\r\n\r\n".encode("ascii", "replace")
 
 
-def text_of(body: bytes, declared: Message) -> str | None:
+def text_of(body: bytes, declared: mime.Part) -> str | None:
     """The body in its declared charset, else as Unicode. None if it is not text."""
-    charset = declared.get_content_charset() or json.detect_encoding(body)
-    errors = "replace" if _TEXTUAL.search(declared.get_content_type()) else "strict"
+    errors = "replace" if _TEXTUAL.search(declared.media_type) else "strict"
+    if (charset := declared.parameter("charset")) and not charsets.codec_of(charset):
+        raise Malformed(f"The charset {clip(charset, 40)} is not known.")
     try:
-        return body.decode(charset, errors).removeprefix("\ufeff")
+        if charset:
+            return charsets.decode(body, charset, errors)
+        return body.decode(json.detect_encoding(body), errors).removeprefix("\ufeff")
     except UnicodeDecodeError:
         return None
-    except (LookupError, ValueError):
-        raise Malformed(f"The charset {clip(charset, 40)} is not known.") from None
 
 
-def _binary(body: bytes, declared: Message) -> dict[str, Any]:
+def _binary(body: bytes, declared: mime.Part) -> dict[str, Any]:
     encoded = base64.b64encode(body).decode()
-    return {"content_type": declared.get_content_type(), "data_base64": encoded}
+    return {"content_type": declared.media_type, "data_base64": encoded}
 
 
-def _multipart(body: bytes, declared: Message) -> dict[str, Any]:
-    _limit_fields(body.count(f"--{declared.get_boundary()}".encode()) - 1)
-    head = f"Content-Type: {declared['Content-Type']}\r\n\r\n".encode()
-    form = email.message_from_bytes(head + body, policy=email.policy.HTTP)
+def _multipart(message: bytes) -> dict[str, Any]:
+    try:
+        form = mime.parse(message, most_parts=MAX_FIELDS)
+    except mime.TooManyParts:
+        raise Malformed(_TOO_MANY_FIELDS) from None
     if not form.is_multipart():
         raise Malformed("The multipart body does not have the boundary that Content-Type names.")
-    return _fields(_part(part) for part in form.walk() if not part.is_multipart())
+    return _fields(map(_part, form.leaves()))
 
 
-def _part(part: Any) -> tuple[str, Any]:
-    name = part.get_param("name", "", header="Content-Disposition")
-    body = part.get_payload(decode=True)
+def _part(part: mime.Part) -> tuple[str, Any]:
+    if part.is_too_deep:
+        raise Malformed(f"The form's parts are nested more than {mime.MAX_DEPTH} levels deep.")
+    name, body = part.parameter("name", "Content-Disposition"), part.content
     text = text_of(body, part)
-    if text is not None and not part.get_filename():
+    if text is not None and not part.filename:
         return name, text
     content = _binary(body, part) if text is None else {"text": text}
-    return name, {"filename": part.get_filename("")} | content
-
-
-def _limit_fields(count: int) -> None:
-    if count > MAX_FIELDS:
-        raise Malformed(f"The form has more than {MAX_FIELDS:,} fields.")
+    return name, {"filename": part.filename} | content
 
 
 def _fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

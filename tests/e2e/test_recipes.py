@@ -129,12 +129,14 @@ def test_mail_triage_with_a_morning_digest(live, as_admin, model):
         as_admin,
         "/synapse-rules",
         event_type="mail.*",
-        condition="payload.is_list || payload.is_automatic",
+        condition="payload.is_auto_reply",
         action="ignore",
     )
     with programs.dovecot() as dovecot:
         post(as_admin, "/connections", kind="imap", name="mail", config=dovecot.config())
-        dovecot.deliver(programs.mail(1, **{"List-Id": "<news>"}), programs.mail(2))
+        invoice = {"Auto-Submitted": "auto-generated", "List-Unsubscribe": "<mailto:x@example.org>"}
+        away = {"Auto-Submitted": "auto-replied"}
+        dovecot.deliver(programs.mail(1, **away), programs.mail(2, **invoice))
         finished(as_admin, 1)
     assert len(listed(as_admin, "/synapse-deliveries", 1, reason="rule")) == 1
     run_schedule(as_admin, name="Morning digest", cron="0 8 * * *")

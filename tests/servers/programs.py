@@ -167,6 +167,7 @@ disable_plaintext_auth = no
 auth_failure_delay = 0
 mail_location = maildir:{home}/mail/%u
 mail_fsync = never
+{settings}
 passdb {{
   driver = static
   args = password=secret
@@ -189,8 +190,12 @@ service anvil {{
 
 
 class Dovecot:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, home):
+        self.port, self.home = port, home
+
+    def file_of(self, mail):
+        stored = (self.home / "mail/ann").glob("[cn][ue][rw]/*")
+        return next(path for path in stored if path.read_bytes().split() == mail.split())
 
     def config(self, **changes):
         place = {"host": "127.0.0.1", "port": self.port, "security": "none", "interval": 1}
@@ -202,21 +207,21 @@ class Dovecot:
             client.login("ann", "secret")
             yield client
 
-    def deliver(self, *mails, folder="INBOX"):
+    def deliver(self, *mails, folder="INBOX", received=None):
         with self.client() as client:
             for mail in mails:
-                assert client.append(folder, None, None, mail)[0] == "OK"
+                assert client.append(folder, None, received, mail)[0] == "OK"
 
 
 @contextmanager
-def dovecot():
+def dovecot(settings=""):
     if os.getuid():
         pytest.skip("This Dovecot is set up to be started by root")
     port = free_port()
     with folder() as home:
-        (home / "config").write_text(DOVECOT.format(home=home, port=port))
+        (home / "config").write_text(DOVECOT.format(home=home, port=port, settings=settings))
         with serving([find("dovecot"), "-F", "-c", home / "config"], port):
-            yield Dovecot(port)
+            yield Dovecot(port, home)
 
 
 def mail(number, **headers):

@@ -17,6 +17,7 @@ from tests.synapse_app.wire.senders import SECRET, event_of, hex_mac, receive, s
 pytestmark = pytest.mark.parametrize("name", ["bearer", "hmac"])
 
 FORM = "application/x-www-form-urlencoded"
+MULTIPART = {"content-type": "multipart/form-data; boundary=0x"}
 DOWN = {"event_id": "e1", "text": "Диск переповнено"}
 PACKERS = {
     "gzip": gzip.compress,
@@ -26,6 +27,11 @@ PACKERS = {
     "identity": bytes,
     "deflate, gzip": lambda body: gzip.compress(zlib.compress(body)),
 }
+
+
+def nested(levels):
+    part = b"--%dx\r\nContent-Type: multipart/mixed; boundary=%dx\r\n\r\n"
+    return b"".join(part % (level, level + 1) for level in range(levels))
 
 
 def payload_of(name, body, content_type=""):
@@ -48,6 +54,9 @@ def payload_of(name, body, content_type=""):
         ('{"n": "é"}'.encode("latin-1"), "application/json; charset=latin1", {"n": "é"}),
         ('{"n": "é"}'.encode("utf-16"), "application/json", {"n": "é"}),
         (b'{"text": "he said "no""}', "application/json", {"text": '{"text": "he said "no""}'}),
+        ("朱镕基".encode("gbk"), "text/plain; charset=gb2312", {"text": "朱镕基"}),
+        (b"a=%CA", f"{FORM}; charset=windows-874", {"a": "ส"}),
+        (b"--0x\nContent-Type: " + b"(" * 9000, MULTIPART["content-type"], {"": ""}),
         (b'<alert up="0"/>', "application/xml", {"text": '<alert up="0"/>'}),
         (b"\x89PNG", "image/png", {"content_type": "image/png", "data_base64": "iVBORw=="}),
         (b"", "application/json", {}),
@@ -109,8 +118,11 @@ def test_the_limit_applies_after_unpacking_and_no_more_is_unpacked(name, encodin
         (b"x", {"content-type": "text/plain; charset=klingon"}, "charset klingon"),
         (b"x", {"content-type": "multipart/form-data; boundary=b"}, "boundary"),
         (b"a=1&" * 1001, {"content-type": FORM}, "1,000 fields"),
+        (b"x", {"content-type": "text/plain; charset=punycode"}, "charset punycode"),
+        (nested(2000), MULTIPART, "30 levels deep"),
+        (nested(1) + b"--1x\r\n\r\na\r\n" * 1001, MULTIPART, "1,000 fields"),
     ],
-    ids=["unknown encoding", "not packed", "unknown charset", "no boundary", "many fields"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_is_named(name, body, headers, cause):
     with pytest.raises(Malformed, match=cause):

@@ -1,0 +1,36 @@
+"""Turns fetched mail into events, and keeps an answer in the thread of the mail that it answers."""
+
+from agents.drivers.imap import RawMail
+from sessions_app.queue.leases import free_connection
+from synapse_app import wire
+from synapse_app.models import Delivery, Target
+from synapse_app.wire.mail import KEY_PREFIX
+
+
+def events_of(mails: list[RawMail], *, target: Target, folder: str) -> list[wire.Event]:
+    events: list[wire.Event] = []
+
+    def known_thread(message_ids: list[str]) -> str:
+        stored = Delivery.objects.filter(
+            user=target.user_id,
+            target=target,
+            event_id_digest__in=[*map(Delivery.digest_of, message_ids)],
+        )
+        # Where two mails share a Message-ID, the first one counts.
+        keys = {event.event_id: event.natural_key for event in reversed(events)}
+        keys.update(stored.order_by("-id").values_list("event_id", "natural_key"))
+        free_connection()
+        return next((keys[each] for each in message_ids if each in keys), "").removeprefix(
+            KEY_PREFIX
+        )
+
+    for mail in mails:
+        event = wire.Mail().read(
+            mail.content,
+            size=mail.size,
+            folder=folder,
+            missing=mail.missing,
+            known_thread=known_thread,
+        )
+        events.append(event)
+    return events
