@@ -22,6 +22,12 @@ _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 # Some provider refuses each of these, so the model reads them in the description.
 _AS_PROSE = ("format", "pattern", "default", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _LONGEST_DESCRIPTION = 1000
+_IMPLIED_TYPES = {
+    "object": ("properties", "required", "additionalProperties"),
+    "array": ("items", "minItems", "maxItems"),
+    "number": ("minimum", "maximum"),
+    "string": ("enum", "minLength", "maxLength"),
+}
 
 
 class UnusableSchema(ValueError):
@@ -41,6 +47,34 @@ def portable(schema: Any, *, depth: int = MAX_DEPTH) -> Schema:
         except _TooLarge:
             continue
     raise UnusableSchema(f"Its schema has more than {MAX_PARTS} parts.")
+
+
+def with_types(schema: Schema) -> Schema:
+    """A copy for the model, with a type on each node, since Gemini refuses a node without one.
+
+    It takes less than the original does, so calls are not checked against it.
+    """
+    typed = dict(schema)
+    if "type" not in typed and "anyOf" not in typed:
+        implied = (name for name, keywords in _IMPLIED_TYPES.items() if typed.keys() & keywords)
+        if not (name := next(implied, "")):
+            return typed | _any_value()
+        typed = _completed(typed | {"type": name})
+    if "properties" in typed:
+        typed["properties"] = {name: with_types(each) for name, each in typed["properties"].items()}
+    if "anyOf" in typed:
+        typed["anyOf"] = [*map(with_types, typed["anyOf"])]
+    for keyword in ("items", "additionalProperties"):
+        if isinstance(typed.get(keyword), dict):
+            typed[keyword] = with_types(typed[keyword])
+    return typed
+
+
+def _any_value() -> Schema:
+    def single() -> list[Schema]:
+        return [{"type": name} for name in ("string", "number", "boolean", "object")]
+
+    return {"anyOf": [*single(), {"type": "array", "items": {"anyOf": single()}}]}
 
 
 class _Rewriter:

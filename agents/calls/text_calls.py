@@ -40,7 +40,7 @@ def is_near_miss(text: str, offered: Collection[str]) -> bool:
     names = "|".join(map(re.escape, offered))
     json_call = rf"""["'](?:name|tool|function)["']\s*:\s*["'](?:{names})["']"""
     any_json_call = r"""\{\s*"name"\s*:\s*"[^"]*"\s*,\s*"(?:arguments|parameters)"\s*:"""
-    attempt = rf"{_MARKER}|<function=|{json_call}|{any_json_call}|^\W*(?:{names})\s*[({{]"
+    attempt = rf"{_MARKER}|<function=|{json_call}|{any_json_call}|^[^\w\n]*(?:{names})\s*[({{]"
     # Code that is quoted amid an explanation is no attempt, unless the reply ends with it.
     prose = text if text.rstrip().endswith("```") else _CODE.sub("", text)
     return bool(re.search(attempt, prose, re.MULTILINE))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
+from agents.calls.schemas import with_types
 from agents.messages import Message, ProviderData, ToolCall
 from agents.text import parse_json, storable
 from agents.tools import Tool
@@ -19,11 +20,13 @@ _NO_ANSWER = "(No answer.)"
 _NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 
 
-def tool_schemas(tools: Sequence[Tool]) -> list[dict[str, Any]]:
+def tool_schemas(tools: Sequence[Tool], *, strict: bool | None) -> list[dict[str, Any]]:
     return [
         {
             "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+            "function": {"name": t.name, "description": t.description}
+            | {"parameters": with_types(t.parameters)}
+            | ({} if strict is None else {"strict": strict}),
         }
         for t in tools
     ]

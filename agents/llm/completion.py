@@ -148,12 +148,13 @@ class _Call:
         counts = _count(reported, "prompt_tokens"), _count(reported, "completion_tokens")
         read = counts[0] or window.estimate_prompt(question.messages, question.tools)
         written = counts[1] or window.estimate_tokens(self._draft.written)
+        details = getattr(reported, "prompt_tokens_details", None)
         cost = price(
             self._model,
             read,
             written,
-            cached_tokens=_count(getattr(reported, "prompt_tokens_details", None), "cached_tokens"),
-            cache_write_tokens=_count(reported, "cache_creation_input_tokens"),
+            cached_tokens=_count(details, "cached_tokens"),
+            cache_write_tokens=_count(details, "cache_write_tokens"),
         )
         seconds = time.monotonic() - self._started
         return Usage(self._model.name, read, written, cost, seconds, estimated=not all(counts))

@@ -1,6 +1,7 @@
 """A model's window and price, from the list that comes with litellm."""
 
 import functools
+import pkgutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,22 +34,27 @@ def price(
     cached_tokens: int = 0,
     cache_write_tokens: int = 0,
 ) -> float | None:
-    """US dollars at the base list price, or None for a model that has none.
+    """US dollars for one call, or None for a model with no price. A long prompt may cost more.
 
     The tokens read from the provider's cache, and written to it, are part of `prompt_tokens`.
     """
     if model.name.endswith(":free"):
         return 0
     listing = _listing(model.name)
-    reading, writing = listing.get("input_cost_per_token"), listing.get("output_cost_per_token")
-    if reading is None or writing is None:
+    if not listing.keys() & {"input_cost_per_token", "tiered_pricing"}:
         return None
-    return (
-        max(prompt_tokens - cached_tokens - cache_write_tokens, 0) * reading
-        + cached_tokens * (listing.get("cache_read_input_token_cost") or reading)
-        + cache_write_tokens * (listing.get("cache_creation_input_token_cost") or reading)
-        + completion_tokens * writing
+    usage = load().Usage(
+        prompt_tokens=prompt_tokens,
+        completion_tokens=completion_tokens,
+        prompt_tokens_details={
+            "cached_tokens": cached_tokens,
+            "cache_write_tokens": cache_write_tokens,
+        },
     )
+    # Given the listing, it looks nothing up. The public cost_per_token may ask a server.
+    calculate = pkgutil.resolve_name("litellm.cost.shared.utils:generic_cost_per_token")
+    provider = listing.get("litellm_provider", "")
+    return float(sum(calculate(model.name, usage, provider, model_info=listing)))
 
 
 @functools.lru_cache(maxsize=256)

@@ -17,6 +17,7 @@ from agents.tools import Tool
 OPTIONAL = {
     "temperature": "temperature",
     "response_format": r"(response|output).?(format|config)|schema|json.mode|grammar|\bformat\b",
+    "strict": r"\bstrict\b",
     "stream_options": "stream_options",
     "cache_control": "cache_control|cachePoint|prompt caching",
     "reasoning_content": "reasoning_content(?!.*must be passed)",
@@ -41,7 +42,9 @@ class Request:
         self._model = model
         self._without = without
         self._optional_parts: set[str] = set()
-        self._tools = chat_format.tool_schemas(question.tools)
+        # Unless told otherwise, OpenAI's Responses API makes every optional argument required.
+        strict = self._optional("strict", False if question.tools else None)
+        self._tools = chat_format.tool_schemas(question.tools, strict=strict)
         self._entries = chat_format.transcript(
             question.messages,
             model_name=model.name,

@@ -6,6 +6,7 @@ call, and a long backtest never keeps a slot from a reaction.
 
 from dataclasses import asdict
 from datetime import timedelta
+from functools import reduce
 from typing import Any
 
 from django.db import transaction
@@ -68,12 +69,13 @@ def _estimate(lease: Lease[Backtest]) -> None:
             asked = (planner.question(model, case, event, s[0]) for s in planner.questions(case))
             prompts += (window.estimate_prompt(question.messages) for question in asked)
     reading, writing = sum(prompts), ANSWER_TOKENS * len(prompts)
-    price = llm.price(model, reading, writing) if model and prompts else 0
+    # Priced one by one, since their sum would be taken for one long prompt.
+    prices = [llm.price(model, tokens, ANSWER_TOKENS) for tokens in prompts if model]
     with transaction.atomic():
         lease.progress(
             estimated_calls=backtest.estimated_calls + len(prompts),
             estimated_tokens=backtest.estimated_tokens + reading + writing,
-            estimated_cost=_add(backtest.estimated_cost, price),
+            estimated_cost=reduce(_add, prices, backtest.estimated_cost),
         )
         BacktestCase.objects.bulk_update(cases, ["is_planned", "before", "after"])
         # Read under the row's lock, since the user may have started it meanwhile.

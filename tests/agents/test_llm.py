@@ -385,3 +385,41 @@ def test_litellm_loads_late_stays_quiet_and_reaches_only_the_model(tmp_path):
     command = [sys.executable, "-c", ISOLATED]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.stderr, done.stdout, done.returncode) == ("", "", 0)
+
+
+def test_a_long_prompt_has_its_own_price():
+    model = Model("gemini/gemini-2.5-pro")
+    assert price(model, 300_000, 1000) == pytest.approx(300_000 * 2.5e-6 + 1000 * 15e-6)
+    assert price(model, 100_000, 1000) == pytest.approx(100_000 * 1.25e-6 + 1000 * 10e-6)
+    assert price(Model("dashscope/qwen-flash"), 1000, 10) > 0
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"prompt_tokens_details": {"cached_tokens": 200, "cache_write_tokens": 700}},
+        {"cache_read_input_tokens": 200, "cache_creation_input_tokens": 700},
+    ],
+    ids=["OpenAI's names", "Anthropic's names"],
+)
+def test_cache_reads_and_writes_have_their_own_prices(server, counts):
+    choice = {"index": 0, "message": {"role": "assistant", "content": "Hi"}}
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10} | counts
+    answer = {"id": "1", "choices": [choice | {"finish_reason": "stop"}], "usage": usage}
+    server.queue(Answer(raw=json.dumps(answer)))
+    reply = complete(replace(server.model, name="openai/claude-sonnet-4-5"), HELLO)
+    assert reply.usage.cost == pytest.approx((100 * 3 + 200 * 0.3 + 700 * 3.75 + 10 * 15) / 1e6)
+
+
+def test_tools_are_not_strict_unless_the_server_refuses_to_be_told(server):
+    server.queue(Answer("Extra inputs are not permitted: function.strict", status=400), "Fine")
+    assert complete(server.model, HELLO, tools=TOOLS).content == "Fine"
+    sent = [prompt.body["tools"][0]["function"].get("strict") for prompt in server.requests]
+    assert sent == [False, None]
+
+
+def test_the_responses_api_is_told_that_tools_are_not_strict(server):
+    server.queue(Answer("No.", status=401))
+    with pytest.raises(ModelError):
+        complete(replace(server.model, name="openai/responses/gpt-5.6"), HELLO, tools=TOOLS)
+    assert server.requests[0].body["tools"][0]["strict"] is False

@@ -36,6 +36,14 @@ def check_schema(schema):
             check_schema(value)
 
 
+def check_types(schema):
+    """Gemini's rule."""
+    require("type" in schema or "anyOf" in schema, "schema didn't specify the schema type field")
+    members = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
+    for member in members + [schema[name] for name in schema.keys() & {"items"}]:
+        check_types(member)
+
+
 class OpenAI:
     model = "openai/gpt-4.1"
 
@@ -152,6 +160,11 @@ class Mistral(OpenAI):
 class OpenRouter(OpenAI):
     model = "openrouter/google/gemini-3-pro-preview"
 
+    def check(self, body):
+        super().check(body)
+        for tool in body["tools"]:
+            check_types(tool["function"]["parameters"])
+
     def extras(self, step):
         return {
             "reasoning_details": [
@@ -251,6 +264,8 @@ class Gemini(OpenAI):
         for tool in body["tools"]:
             for declared in next(iter(tool.values())):
                 check_schema(declared)
+                check_types(declared["parameters"])
+                require("strict" not in declared, 'Unknown name "strict"')
         signatures, asked = [], 0
         for content in body["contents"]:
             parts = [

@@ -1,10 +1,14 @@
+import json
 import pkgutil
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from agents.llm import library
+from agents.calls.schemas import portable
+from agents.llm import Model, complete, library
+from agents.messages import Message
+from agents.tools import Tool
 from sessions_app.models import User
 from synapse_app.routing import rulebook
 from tests import acts
@@ -34,6 +38,18 @@ def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings)
     assert (first.run.calls_made, first.run.tokens, first.run.had_errors) == (2, 330, False)
     assert second.session_id == first.session_id
     assert second.session.messages.last().content == "Done."
+
+
+@pytest.mark.parametrize("kind", [providers.Gemini, providers.OpenRouter])
+def test_gemini_takes_a_tool_whose_arguments_have_no_types(kind):
+    loose = {"value": {}, "rows": {"type": "array"}, "page": {"minimum": 1}}
+    tool = Tool("store", "Store.", portable({"properties": loose, "required": ["key"]}), run=str)
+    provider = kind()
+    with providers.serving(provider) as url:
+        complete(Model(provider.model, url, "key"), [Message("user", "Go.")], tools=[tool])
+    assert provider.refusals == []
+    assert '{"type": "boolean"}' in json.dumps(provider.requests[0]).lower()
+    assert tool.parse('{"key": [[null]]}') == {"key": [[None]]}
 
 
 def test_every_name_that_navi_patches_is_still_in_litellm():
