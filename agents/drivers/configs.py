@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from agents.drivers.ssh_keys import clean_host_key, clean_private_key
-from agents.drivers.ssh_patterns import allows, clean_pattern
+from agents.drivers.ssh_patterns import allows, clean_pattern, for_any_shell, without_redirections
 from agents.network.addresses import web_host
 from agents.text import unix_newlines
 
@@ -177,7 +177,13 @@ class SshHost(Config):
         return f"{self.username}@{self.address}" + ("" if self.port == 22 else f" port {self.port}")
 
     def is_safe(self, command: str) -> bool:
-        return command in self.safe_commands or allows(self.safe_patterns, command)
+        is_listed = not {command, without_redirections(command)}.isdisjoint(self.safe_commands)
+        return is_listed or allows(self.safe_patterns, command)
+
+    def to_send(self, command: str) -> str:
+        """A command that a person has listed or approved goes exactly as they saw it."""
+        is_inferred = command not in self.safe_commands and self.is_safe(command)
+        return for_any_shell(command) if is_inferred else command
 
 
 def _chat_id(value: Any) -> Any:

@@ -46,7 +46,7 @@ def run(host: SshHost, command: str) -> Completed:
     """Run the command with no input. Of long output, the start and the end are kept."""
     if not command.strip() or storable(command) != command:
         raise ToolError("The command is empty or holds a character that no shell accepts.")
-    return asyncio.run(_run(host, command))
+    return asyncio.run(_run(host, host.to_send(command)))
 
 
 def check(host: SshHost) -> None:

@@ -1,7 +1,8 @@
 """Patterns of SSH commands that need no approval, such as `systemctl status *`.
 
-A command can match only if it is a pipe of plain words, which every shell reads alike. Any other
-syntax is not interpreted here: the command does not match, and so its user is asked.
+A command can match only if it is a pipe of plain words, which every shell reads alike. A stage may
+end by joining or discarding its output, as with `2>&1`. Any other syntax is not interpreted here:
+the command does not match, and so its user is asked.
 """
 
 import re
@@ -53,8 +54,10 @@ _BARE = r"[A-Za-z0-9_@%+=:,./-]"
 # csh reads ! in either kind of quotes, and fish reads a backslash.
 _QUOTED = r"""'[^'\\!]*'|"[^"\\!$`]*\""""
 # With no possessive quantifiers, which Python before 3.11.5 matches wrongly.
-_WORD = rf"(?![=%])(?:{_BARE}|{_QUOTED})+"
-_STAGE = re.compile(rf" *{_WORD}(?: +{_WORD})* *")
+_WORD = rf"(?![=%])(?:{_BARE}|{_QUOTED})+(?![^ |])"
+# Not `&>`, which sends a job to the background in some shells.
+_REDIRECTION = r"(?:2>&1|1?>&2|[12]?> ?/dev/null|< ?/dev/null)"
+_STAGE = re.compile(rf" *(?P<words>{_WORD}(?: +{_WORD})*)(?P<redirections>(?: +{_REDIRECTION})*) *")
 # Not an option (-x, +x), a setting (a=b), a file of arguments (@f) or anything a shell would read.
 _WILDCARD_VALUE = re.compile(r"[\w./][\w@%+:,./ -]*")
 
@@ -62,7 +65,7 @@ _WILDCARD_VALUE = re.compile(r"[\w./][\w@%+:,./ -]*")
 def clean_pattern(typed: str) -> str:
     """The pattern with single spaces. Raises ValueError, which says why it is refused."""
     stages = _stages(typed.replace("\t", " ").replace("*", "x"))
-    if not stages:
+    if not stages or stages[0]["redirections"]:
         problem = "A pattern is plain words and *, with no other shell syntax."
     elif len(stages) > 1:
         problem = "Write each stage of a pipe as a pattern of its own."
@@ -77,16 +80,33 @@ def allows(patterns: Iterable[str], command: str) -> bool:
     """Whether each stage of the command matches one of these clean patterns."""
     parsed = [shlex.split(pattern) for pattern in patterns]
     stages = _stages(command)
-    return bool(stages) and all(any(_matches(p, words) for p in parsed) for words in stages)
+    commands = (shlex.split(stage["words"]) for stage in stages)
+    return bool(stages) and all(any(_matches(p, words) for p in parsed) for words in commands)
 
 
-def _stages(command: str) -> list[list[str]]:
-    """The words of each stage of a pipe, or nothing if the command holds any other syntax."""
+def without_redirections(command: str) -> str:
+    """A pipe of plain words without the `2>&1` or the like at its end. Any other is unchanged."""
+    stages = _stages(command)
+    is_redirected = stages and stages[-1]["redirections"]
+    return command[: stages[-1].end("words")] if is_redirected else command
+
+
+def for_any_shell(command: str) -> str:
+    """Has `sh` run a plain command that redirects.
+
+    csh reads `hostname 2>&1` as `hostname 2`, with its output written to a file named 1.
+    """
+    is_redirected = any(stage["redirections"] for stage in _stages(command))
+    return shlex.join(["sh", "-c", command]) if is_redirected else command
+
+
+def _stages(command: str) -> list[re.Match[str]]:
+    """The stages of a pipe, or nothing if the command holds any other syntax."""
     if len(command) > MAX_COMMAND_LENGTH or not command.isprintable():
         return []
     stages, position = [], 0
     while stage := _STAGE.match(command, position):
-        stages.append(shlex.split(stage[0]))
+        stages.append(stage)
         if stage.end() == len(command):
             return stages
         if command[stage.end()] != "|":

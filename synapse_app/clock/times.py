@@ -11,9 +11,11 @@ from django.utils import timezone
 
 from agents.prompt.prompts import time_in_words
 from sessions_app.errors import Refusal
+from synapse_app.clock import cron_lines
 
 FARTHEST = timedelta(days=366)
 LAST_YEAR = 2999
+LONGEST_CRON = 200
 EXAMPLE = "Write five fields, such as 0 8 * * 1-5 for 08:00 on weekdays."
 
 
@@ -32,8 +34,12 @@ def zone_names() -> list[str]:
 
 
 def clean_cron(typed: str, *, field: str = "cron") -> str:
-    if not (cron := " ".join(typed.split())):
+    if not (cron := cron_lines.standard(typed)):
         return ""
+    if len(cron) > LONGEST_CRON:
+        raise Refusal(
+            f"Written out, a cron line has at most {LONGEST_CRON} characters.", field=field
+        )
     if cron.count(" ") != 4:
         raise Refusal(EXAMPLE, field=field)
     try:

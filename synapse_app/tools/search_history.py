@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db.models import Q
+from django.db.models.functions import Left
+from django.db.models.lookups import IRegex
 
 from agents.prompt import prompts
 from agents.text import clip
@@ -18,6 +20,7 @@ from sessions_app.toolbox import ToolContext
 from synapse_app.history import search
 from synapse_app.models import Delivery, Status
 from synapse_app.routing.content import content_excerpt, gist
+from synapse_app.routing.rules import LONGEST_MATCHED_TYPE
 
 DESCRIPTION = """\
 Search the user's past events, what became of them, and conversations. Gives counts and the \
@@ -30,7 +33,7 @@ PARAMETERS = parameters(
         "since": {"type": "string", "description": "A local date or time, such as 2030-01-31."},
         "until": {"type": "string"},
         "target": {"type": "string", "description": "The name of the events' source."},
-        "event_type": {"type": "string", "description": "* stands for anything."},
+        "event_type": {"type": "string", "maxLength": 200, "description": "* stands for anything."},
         "status": {"type": "string", "enum": Status.values},
         "open": {"type": "string", "description": "Such as event:12 or message:34."},
     },
@@ -113,9 +116,15 @@ def _narrowed(arguments: Arguments) -> Q:
     if status := arguments.get("status"):
         narrowed &= Q(status=status)
     if (glob := arguments.get("event_type", "").strip()).strip("*"):
-        parts = glob.split("*", 3)
-        narrowed &= Q(event_type__iregex=f"^{'.*'.join(map(re.escape, parts))}$")
+        narrowed &= Q(IRegex(Left("event_type", LONGEST_MATCHED_TYPE), _regex_of(glob)))
     return narrowed
+
+
+def _regex_of(glob: str) -> str:
+    """A star stops at the first place where the next part fits, so nothing is tried twice."""
+    first, *rest = map(re.escape, glob.split("*"))
+    middle = "".join(f"(?:(?!{part}).)*{part}" for part in rest[:-1] if part)
+    return f"(?s)^{first}{middle}{f'.*{rest[-1]}' if rest else ''}$"
 
 
 def _open(user: User, name: str) -> dict[str, Any]:

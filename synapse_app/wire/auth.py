@@ -41,7 +41,8 @@ def require_header(request: Request, *names: str) -> str:
 
 def values_after(prefix: str, header: str) -> list[str]:
     """What follows this prefix in a header that is a list, such as `t=1,v1=a,v1=b`."""
-    return re.findall(rf"(?<![^\s,;]){re.escape(prefix)}\s*([^\s,;]+)", header, re.IGNORECASE)
+    gap = r"\s*" if prefix else ""  # With no prefix, a run of spaces would be read from each.
+    return re.findall(rf"(?<![^\s,;]){re.escape(prefix)}{gap}([^\s,;]+)", header, re.IGNORECASE)
 
 
 def matches(expected: str, offered: str) -> bool:

@@ -27,6 +27,15 @@ def test_output_and_exit_status_are_reported(host):
     assert str(done) == "Exit status 3\nstdout:\nпривет\n\nstderr:\nbad \ufffd"
 
 
+def test_a_safe_command_may_join_its_two_streams(server):
+    host = SshHost(**server.config(safe_patterns=["ls *"], safe_commands=["id -u", "id # x"]))
+    assert (host.is_safe("id -u 2>&1"), host.is_safe("id # x 2>&1")) == (True, False)
+    command = "ls '/no such' 2>&1"
+    assert host.is_safe(command)
+    done = ssh.run(host, command)
+    assert ("/no such" in done.stdout, done.stderr) == (True, "")
+
+
 def test_a_signal_is_reported(host):
     assert str(ssh.run(host, "kill -9 $$")) == "Killed by signal 9"
 

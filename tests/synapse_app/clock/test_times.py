@@ -1,3 +1,4 @@
+import zoneinfo
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessions_app.errors import Refusal
 from synapse_app.clock import times
 
 ZONES = [
@@ -71,3 +73,36 @@ def test_a_daily_line_fires_once_a_day_however_late_each_firing_is(name, day, ho
 @pytest.mark.parametrize("typed", ["europe/berlin", " Europe/Berlin\r\n"])
 def test_a_zone_is_taken_as_typed(typed):
     assert times.clean_zone(typed) == "Europe/Berlin"
+
+
+@pytest.mark.parametrize("name", ["Asia/Calcutta", "Europe/Kiev", "Asia/Saigon", "America/Godthab"])
+def test_the_old_names_that_browsers_give_need_no_zones_on_the_system(name):
+    zoneinfo.reset_tzpath([])
+    times._zones.cache_clear()
+    try:
+        assert ZoneInfo.no_cache(times.clean_zone(name)).key == name
+    finally:
+        zoneinfo.reset_tzpath()
+
+
+@pytest.mark.parametrize(
+    ("typed", "cron"),
+    [
+        ("@daily", "0 0 * * *"),
+        (" @Weekly\n", "0 0 * * 0"),
+        ("0 9 * * SAT-SUN", "0 9 * * SAT,SUN"),
+        ("0 9 * * mon-sun/2", "0 9 * * MON,WED,FRI,SUN"),
+        ("0 9 * * 5-1,3", "0 9 * * FRI,SAT,SUN,MON,3"),
+        ("0 9 * * 7-2", "0 9 * * SUN,MON,TUE"),
+        ("0 9 * * 0-7", "0 9 * * 0-7"),
+        ("0 9 ? November-Feb Monday-Thurs", "0 9 * NOV,DEC,JAN,FEB Mon-Thu"),
+    ],
+)
+def test_a_line_is_taken_as_cron_programs_take_it(typed, cron):
+    assert times.clean_cron(typed) == cron
+
+
+@pytest.mark.parametrize("typed", ["@reboot", "0 9 * * Monkey", "0 9 * * 9-1", "0 9 * * SAT-SUN/0"])
+def test_any_other_line_is_refused(typed):
+    with pytest.raises(Refusal, match="five fields"):
+        times.clean_cron(typed)

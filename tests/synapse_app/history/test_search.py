@@ -1,3 +1,4 @@
+import re
 from urllib.parse import urlencode
 
 import pytest
@@ -75,3 +76,13 @@ def test_the_agent_counts_narrows_and_opens(target, model):
     assert ('"events": 3' in today, '"events": 2' in web, '"events": 0' in none) == (True,) * 3
     assert '"host": "db"' in opened
     assert said.count('"user": "Go ahead."') == 1
+
+
+def test_the_agents_type_pattern_takes_any_number_of_stars(target, model):
+    RuleFactory(user=target.user, action="ignore")
+    for event_type in ("a" * 1600, "a.b.c.d.e", "Сбой\n(диск)", "abab"):
+        acts.react(target, event_type=event_type)
+    counts = {"*a*a*a*a*a*b": 0, "a*b*c*d*e": 1, "сбой*(*)": 1, "*ab*ab": 1, "*b**": 2, "aba": 0}
+    calls = [call("search_history", event_type=glob) for glob in counts]
+    results = acts.results_of(model, target.user, *calls)
+    assert [int(re.search(r'"events": (\d+)', each)[1]) for each in results] == [*counts.values()]
