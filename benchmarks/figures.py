@@ -184,6 +184,14 @@ def line() -> Iterator[Figure]:
         )
 
 
+def scaling() -> Iterator[Figure]:
+    with Stack() as stack:
+        code = "from benchmarks.scaling import measure; measure()"
+        figures = json.loads(stack.manage("shell", "--no-imports", "-c", code).stdout)
+    for name, pair in figures.items():
+        yield Figure(f"10× input: {name} (µs)", *pair, "a tenth of it", at_most=12)
+
+
 def timers() -> Iterator[Figure]:
     with running() as bare, running({"timers": 10_000}) as loaded:
 
@@ -249,6 +257,7 @@ BENCHMARKS = {
         history,
         memory,
         line,
+        scaling,
         timers,
         load_limits,
         sockets,

@@ -10,20 +10,21 @@ from collections.abc import Iterator
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
-from email.parser import BytesParser
+from email.parser import BytesFeedParser
 from email.policy import Compat32
 from functools import cached_property
-from itertools import count
+from itertools import count, groupby
 from typing import Any, cast
 
 from agents.readers import charsets
 
 MAX_DEPTH = 30
 
+_CHUNK = 65_536
 _LONGEST_HEADER = 100_000
 _MOST_PARAMETERS = 50
-_ENCODED_WORDS = re.compile(r"=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?=(?:\s*(?==\?))?")
-_RUN_OF_ENCODED_WORDS = re.compile(f"(?:{_ENCODED_WORDS.pattern})+")
+_ENCODED_WORD = re.compile(r"=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?=")
+_RUN_OF_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD.pattern}(?:\s*{_ENCODED_WORD.pattern})*")
 
 
 class TooManyParts(ValueError):
@@ -123,7 +124,11 @@ def parse(raw: bytes, *, depth: int = 0, most_parts: int | None = None) -> Part:
         part.depth = depth
         return part
 
-    return cast(Part, BytesParser(policy=_Policy(message_factory=new_part)).parsebytes(raw))
+    parser = BytesFeedParser(policy=_Policy(message_factory=new_part))
+    # Given all at once, it would hold several more copies.
+    for start in range(0, len(raw), _CHUNK):
+        parser.feed(raw[start : start + _CHUNK])
+    return cast(Part, parser.close())
 
 
 def parse_head(raw: bytes) -> Part:
@@ -140,11 +145,14 @@ def decode_words(header: str) -> str:
 def _decode_run(run: re.Match[str]) -> str:
     """Neighbours are decoded together, since senders split a character between two of them."""
     try:
-        pieces = decode_header(run[0])
+        words = [decode_header(word)[0] for word in _ENCODED_WORD.findall(run[0])]
     except HeaderParseError:
         return run[0]
-    # A language may follow the charset, as in utf-8*en.
-    return "".join(charsets.decode(data, (label or "").partition("*")[0]) for data, label in pieces)
+    return "".join(
+        # A language may follow the charset, as in utf-8*en.
+        charsets.decode(b"".join(data for data, _ in alike), (label or "").partition("*")[0])
+        for label, alike in groupby(words, key=lambda word: word[1])
+    )
 
 
 def _from_bytes(parsed: str) -> str:

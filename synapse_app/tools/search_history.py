@@ -116,11 +116,11 @@ def _narrowed(arguments: Arguments) -> Q:
     if status := arguments.get("status"):
         narrowed &= Q(status=status)
     if (glob := arguments.get("event_type", "").strip()).strip("*"):
-        narrowed &= Q(IRegex(Left("event_type", LONGEST_MATCHED_TYPE), _regex_of(glob)))
+        narrowed &= Q(IRegex(Left("event_type", LONGEST_MATCHED_TYPE), regex_of(glob)))
     return narrowed
 
 
-def _regex_of(glob: str) -> str:
+def regex_of(glob: str) -> str:
     """A star stops at the first place where the next part fits, so nothing is tried twice."""
     first, *rest = map(re.escape, glob.split("*"))
     middle = "".join(f"(?:(?!{part}).)*{part}" for part in rest[:-1] if part)

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.once
         ("a<pre>if x:\n  y</pre>", "a\n\nif x:\n  y"),
         ("<style>p{}</style><script>x</script><!-- y -->a&nbsp;&zwnj;&nbsp;&#847; b", "a b"),
         ("<p>a</p></body></html>footer", "a\n\nfooter"),
+        ("<?xml version='1.0' encoding='koi8-r'?><p>é&zwnj;é", "é\u200cé"),
+        ("<template><p>x<img alt=y></template><![if !mso]>a<![endif]>", "a"),
         ("", ""),
     ],
 )
@@ -38,8 +40,12 @@ def test_the_charset_is_the_one_that_came_with_the_page_or_else_its_own(head, ch
     assert html.as_text(f"{head}朱镕基".encode("gbk"), charset) == "朱镕基"
 
 
+def test_unclosed_tags_lose_nothing():
+    assert html.as_text(b"<ul><li><div>x" * 5000).count("x") == 5000
+
+
 def test_a_page_that_takes_too_long_says_so(monkeypatch):
     monkeypatch.setattr(bounded, "MAX_SECONDS", 1)
-    assert web_pages.as_text(b"<div>" * 400_000) == (
+    assert web_pages.as_text(b"<div>" * 200_000 + b"</b>" * 200_000) == (
         "[This page could not be read, because reading it takes over 1 s.]"
     )

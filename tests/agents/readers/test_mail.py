@@ -1,6 +1,7 @@
 import base64
 import random
 import re
+import sys
 from email.message import EmailMessage
 from itertools import count
 
@@ -246,18 +247,17 @@ def test_what_cannot_be_read_is_named(part, statement):
     assert found["shortened"]
 
 
-@pytest.mark.parametrize(
-    ("limit", "value", "html", "statement"),
-    [
-        ("MAX_SECONDS", 3, "<div>" * 400_000, "takes over 3 s"),
-        ("MAX_MEGABYTES", 100, "<p>x" * 1_000_000, "takes over 100 MB"),
-    ],
-    ids=["time", "memory"],
-)
-def test_past_a_limit_what_was_read_is_kept(monkeypatch, limit, value, html, statement):
-    monkeypatch.setattr(bounded, limit, value)
-    raw = multipart("alternative", "\nplain words", f"Content-Type: text/html\n\n{html}")
-    found = mail.read(f"Subject: Heavy\n{raw}".encode())
+def test_past_the_time_limit_what_was_read_is_kept(monkeypatch):
+    monkeypatch.setattr(bounded, "MAX_SECONDS", 3)
+    html = "Content-Type: text/html\n\n" + "<div>" * 200_000 + "</b>" * 200_000
+    assert mail.read(multipart("alternative", "\nplain words", html).encode())["text"] == (
+        "plain words\n\n[Some of this mail could not be read, because reading it takes over 3 s.]"
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux limits a process's memory")
+def test_past_the_memory_limit_the_headers_are_kept(monkeypatch):
+    monkeypatch.setattr(bounded, "MAX_MEGABYTES", 100)
+    found = mail.read(b"Subject: Heavy\n\n" + b"ab\n" * 2_000_000)
     assert (found["subject"], found["shortened"]) == ("Heavy", True)
-    assert found["text"].startswith("plain words\n\n[Some of this mail could not be read")
-    assert statement in found["text"]
+    assert "takes over 100 MB" in found["text"]

@@ -1,0 +1,108 @@
+"""Times each reader and pattern matcher on an input, and on ten times that input.
+
+It runs inside `manage.py shell`. The readers are called directly, since the start of their child
+process would hide how they grow.
+"""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agents.calls import text_calls
+from agents.drivers import ssh_patterns
+from agents.readers import html, mail_parts
+from synapse_app.routing import expressions, rules
+from synapse_app.tools import search_history
+from synapse_app.wire import Request, auth, content
+
+ROUNDS = 9
+SECONDS_A_ROUND = 0.05
+STARS = "*a*a*a*b"
+
+
+def page(source: str) -> str:
+    return html.as_text(source.encode())
+
+
+def mail(source: str) -> list[Any]:
+    return [*mail_parts.read(source.encode())]
+
+
+def form(source: str) -> Any:
+    headers = {"content-type": "multipart/form-data; boundary=b"}
+    return content.read_content(Request(headers, source.encode()))
+
+
+def parts(count: int) -> str:
+    part = '--b\nContent-Disposition: inline; name="f{0}"\n\nPart {0}\n'
+    return "".join(map(part.format, range(count))) + "--b--\n"
+
+
+def invitation(count: int) -> str:
+    event = "BEGIN:VEVENT\nSUMMARY:Audit\nDTSTART:20300131T090000Z\nEND:VEVENT\n"
+    return f"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\n{event * count}END:VCALENDAR\n"
+
+
+# The function, its input of some size, and the smaller size. Ten times that is within any limit.
+CASES: dict[str, tuple[Callable[[Any], Any], Callable[[int], Any], int]] = {
+    "HTML, a list": (page, lambda n: "<ol>" + "<li>An item" * n, 2000),
+    "HTML, wide cells": (page, lambda n: "<table><tr>" + "<td colspan=1000>x" * n, 2000),
+    "HTML, unclosed tags": (page, lambda n: "<div><blockquote><a href=/x>x" * n, 2000),
+    "mail, text": (mail, lambda n: "\n" + "A line of text.\n" * n, 10_000),
+    "mail, parts": (
+        mail,
+        lambda n: "Content-Type: multipart/mixed; boundary=b\n\n" + parts(n),
+        200,
+    ),
+    "mail, forwards": (mail, lambda n: "Content-Type: message/rfc822\n\n" * n, 500),
+    "mail, addresses": (mail, lambda n: "To: " + 'Doe, "(Jo <a@b.c>, ' * n, 400),
+    "mail, encoded words": (mail, lambda n: "Subject: " + "=?utf-8?q?=C3=A9?= " * n, 400),
+    "mail, an invitation": (mail, invitation, 50),
+    "a multipart form": (form, parts, 100),
+    "a rule's type": (lambda kind: rules.type_matches(STARS, kind), lambda n: "a" * n, 100),
+    "a rule's condition": (
+        lambda event: expressions.holds("length(items[?contains(@, 'b')]) > `0`", event),
+        lambda n: {"items": ["a"] * n},
+        1000,
+    ),
+    # As SQLite has Python match it.
+    "search_history's type": (
+        re.compile(search_history.regex_of(STARS), re.IGNORECASE).search,
+        lambda n: "a" * n,
+        100,
+    ),
+    "an SSH pattern": (
+        lambda command: ssh_patterns.allows(["grep *"], command),
+        lambda n: "grep a'b' 2>&1 |" * n + "grep " + "a" * n + ";",
+        10,
+    ),
+    "a signature header": (lambda text: auth.values_after("", text), lambda n: " " * n + ",", 1000),
+    "a call as text": (
+        lambda text: text_calls.is_near_miss(text, ["go"]),
+        lambda n: "\n" * n,
+        2000,
+    ),
+}
+
+
+def measure() -> None:
+    figures = {}
+    for name, (work, make, size) in CASES.items():
+        large, small = make(10 * size), make(size)
+        # Both sides of a pair take about as long, so that a busy machine weighs on them alike.
+        pairs = [(_seconds(work, [large]), _seconds(work, [small] * 10)) for _ in range(ROUNDS)]
+        middle = sorted(pairs, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
+        figures[name] = [1e6 * seconds for seconds in middle]
+    print(json.dumps(figures))
+
+
+def _seconds(work: Callable[[Any], Any], arguments: list[Any]) -> float:
+    """Of the processor's time, for one call."""
+    calls, began = 0, time.process_time()
+    while (spent := time.process_time() - began) < SECONDS_A_ROUND:
+        for argument in arguments:
+            work(argument)
+        calls += len(arguments)
+    return spent / calls
