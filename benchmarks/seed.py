@@ -10,7 +10,7 @@ from django.test import Client
 from django.utils import timezone
 
 from sessions_app.accounts import accounts
-from sessions_app.models import Conversation, Message, Run, Session, User
+from sessions_app.models import Conversation, Message, Run, Session, Workspace
 from synapse_app.models import DedupeKey, Delivery, Expectation, Schedule, Target
 from synapse_app.preferences import user_settings
 from synapse_app.targets import targets
@@ -21,18 +21,21 @@ HISTORY = timedelta(days=30)
 @transaction.atomic
 def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0, timers: int = 0) -> None:
     user = accounts.create_user(username="bench", role="user", password=None)
+    workspace = user.workspace
     user_settings.update(
-        user=user,
+        workspace=workspace,
         editor=user,
         reactions_enabled=True,
         instructions="Summarise each todo. Tell me about those that are due this week. " * 10,
         dispatcher_instructions="Todos go to the assistant. One chat is one conversation. " * 5,
         daily_token_budget=10**12,
     )
-    made = [targets.create(user=user, token_ref=f"Target {n}") for n in range(target_count)]
+    made = [
+        targets.create(workspace=workspace, token_ref=f"Target {n}") for n in range(target_count)
+    ]
     if sessions:
-        _add_history(user, made, sessions, deliveries)
-    _add_timers(user, timers)
+        _add_history(workspace, made, sessions, deliveries)
+    _add_timers(workspace, timers)
     browser = Client()
     browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
     account = {
@@ -43,18 +46,18 @@ def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0, timer
     print(json.dumps(account))
 
 
-def _add_timers(user: User, count: int) -> None:
+def _add_timers(workspace: Workspace, count: int) -> None:
     """Half schedules and half expectations, of 50 accounts, none of them due for a day."""
     owners = [
-        user,
+        workspace,
         *(
-            accounts.create_user(username=f"u{n}", role="user", password=None)
+            accounts.create_user(username=f"u{n}", role="user", password=None).workspace
             for n in range(49 if count else 0)
         ),
     ]
     now, later = timezone.now(), timezone.now() + timedelta(days=1)
     rows = [
-        {"user": owners[n % len(owners)], "name": str(n), "due_at": later}
+        {"workspace": owners[n % len(owners)], "name": str(n), "due_at": later}
         for n in range(count // 2)
     ]
     Schedule.objects.bulk_create(Schedule(at=later, next_at=later, **row) for row in rows)
@@ -64,19 +67,23 @@ def _add_timers(user: User, count: int) -> None:
     )
 
 
-def _add_history(user: User, made: list[Target], session_count: int, delivery_count: int) -> None:
+def _add_history(
+    workspace: Workspace, made: list[Target], session_count: int, delivery_count: int
+) -> None:
     """One user's month: every delivery finished, ten to a session."""
 
     def moment(index: int, count: int) -> datetime:
         return timezone.now() - HISTORY * (1 - index / count)
 
     conversations = Conversation.objects.bulk_create(
-        Conversation(user=user, key=f"chat:{n}", key_digest=Conversation.digest_of(f"chat:{n}"))
+        Conversation(
+            workspace=workspace, key=f"chat:{n}", key_digest=Conversation.digest_of(f"chat:{n}")
+        )
         for n in range(session_count)
     )
     sessions = Session.objects.bulk_create(
         Session(
-            user=user,
+            workspace=workspace,
             name="Synapse: todo.created",
             profile_id="assistant",
             special=True,
@@ -89,7 +96,7 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
     )
     runs = Run.objects.bulk_create(
         Run(
-            user=user,
+            workspace=workspace,
             session=session,
             conversation=session.conversation,
             status=Run.Status.FINISHED,
@@ -109,7 +116,7 @@ def _add_history(user: User, made: list[Target], session_count: int, delivery_co
         DedupeKey.objects.bulk_create(DedupeKey(digest=uuid.uuid4().hex * 2) for _ in batch)
         Delivery.objects.bulk_create(
             Delivery(
-                user=user,
+                workspace=workspace,
                 target=made[n % len(made)],
                 event_id=str(n),
                 event_id_digest=Delivery.digest_of(str(n)),

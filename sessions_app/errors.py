@@ -16,7 +16,11 @@ class Conflict(Refusal):
 
 
 class Forbidden(Refusal):
-    """The account's role does not allow it."""
+    """The person's or the workspace's role does not allow it."""
+
+
+class Missing(Refusal):
+    """It does not exist, or not for whoever asks."""
 
 
 def check_fields(row: models.Model, *, exclude: list[str]) -> None:

@@ -20,12 +20,13 @@ def writing() -> Iterator[None]:
 
 
 @contextmanager
-def named(user_id: int, name: str) -> Iterator[None]:
-    """A transaction that holds the user's lock of this name, such as "rules"."""
+def named(workspace_id: int, name: str) -> Iterator[None]:
+    """A transaction that holds the workspace's lock of this name, such as "rules"."""
     with writing():
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
                 cursor.execute(
-                    "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"{user_id}:{name}"]
+                    "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))",
+                    [f"{workspace_id}:{name}"],
                 )
         yield

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 from agents.profiles import Profile
 from agents.prompt import tool_budget
 from agents.tools import Tool
-from sessions_app.models import Connection, Run, Session, User
+from sessions_app.models import Connection, Run, Session, Workspace
 from sessions_app.runs import long_results
 
 
@@ -39,12 +39,12 @@ class ToolContext:
     """The ids of the connections whose tools are missing only for now."""
 
     @property
-    def user(self) -> User:
-        return self.session.user
+    def workspace(self) -> Workspace:
+        return self.session.workspace
 
     @cached_property
     def all_connections(self) -> list[Connection]:
-        return list(self.user.connections.order_by("name"))
+        return list(self.workspace.connections.order_by("name"))
 
     @cached_property
     def connections(self) -> list[Connection]:

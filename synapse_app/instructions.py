@@ -7,7 +7,7 @@ from django.db import transaction
 
 from agents.text import clip, storable, unix_newlines
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User
+from sessions_app.models import User, Workspace
 from sessions_app.notifications import inbox
 from synapse_app.models import Doc, InstructionVersion, UserSettings
 
@@ -31,7 +31,7 @@ def clean(doc: Doc, content: str) -> str:
 @transaction.atomic
 def write(
     *,
-    user: User,
+    workspace: Workspace,
     doc: Doc,
     content: str,
     editor: User | None,
@@ -43,7 +43,7 @@ def write(
     No `editor` means the agent. `based_on` is the version that the editor read, if they say.
     """
     content = clean(doc, content)
-    current = UserSettings.objects.select_for_update().get(user=user)
+    current = UserSettings.objects.select_for_update().get(workspace=workspace)
     if content == current.text_of(doc):
         return None
     if based_on is not None and based_on != current.version_of(doc):
@@ -53,25 +53,27 @@ def write(
             field=doc.field,
         )
     version = InstructionVersion.objects.create(
-        user=user,
+        workspace=workspace,
         doc=doc,
         content=content,
-        edited_by=_kind_of(editor, owner=user),
+        edited_by=_kind_of(editor, owner=workspace),
         editor=editor.username if editor else "navi",
         reason=clip(storable(reason).strip(), MAX_REASON_LENGTH),
     )
-    UserSettings.objects.filter(user=user).update(
+    UserSettings.objects.filter(workspace=workspace).update(
         **{doc.field: content, f"{doc.field}_version": version.pk}
     )
-    history = InstructionVersion.objects.filter(user=user, doc=doc)
+    history = InstructionVersion.objects.filter(workspace=workspace, doc=doc)
     history.filter(pk__in=history.values("pk")[VERSIONS_KEPT:]).delete()
     if version.edited_by == InstructionVersion.EditedBy.STAFF:
         inbox.create(
-            user_id=user.pk,
+            workspace_id=workspace.pk,
             message=f"{version.editor} edited your {doc} instructions. {version.reason}".strip(),
             link="/app/settings/instructions",
         )
-    log.info("synapse.instructions_edited", user=user.pk, doc=doc, edited_by=version.edited_by)
+    log.info(
+        "synapse.instructions_edited", workspace=workspace.pk, doc=doc, edited_by=version.edited_by
+    )
     return version
 
 
@@ -79,7 +81,7 @@ def restore(
     *, version: InstructionVersion, editor: User, based_on: int | None = None
 ) -> InstructionVersion | None:
     return write(
-        user=version.user,
+        workspace=version.workspace,
         doc=Doc(version.doc),
         content=version.content,
         editor=editor,
@@ -95,9 +97,9 @@ def diff(before: str, after: str) -> str:
     return "\n".join(list(lines)[2:])
 
 
-def _kind_of(editor: User | None, *, owner: User) -> str:
+def _kind_of(editor: User | None, *, owner: Workspace) -> str:
     if editor is None:
         return InstructionVersion.EditedBy.NAVI
-    if editor.pk == owner.pk:
+    if editor.memberships.filter(workspace=owner).exists():
         return InstructionVersion.EditedBy.USER
     return InstructionVersion.EditedBy.STAFF

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
-from sessions_app.models import Run
+from sessions_app.models import Run, User
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.reactions import model_trouble, states
@@ -31,17 +31,24 @@ def tools_ran(delivery: Delivery) -> bool:
 
 
 def replay(
-    *, delivery: Delivery, from_start: bool = False, confirm: bool = False, when_busy: str = ""
+    *,
+    delivery: Delivery,
+    from_start: bool = False,
+    confirm: bool = False,
+    when_busy: str = "",
+    by: User | None = None,
 ) -> None:
     """Raises Conflict. Starting over where tools already ran needs `confirm`.
 
     A held delivery is resumed. If it shares its run with others, that needs `confirm` too.
     """
     if delivery.status == Status.HELD:
-        holds.resume(user=delivery.user, only=delivery, confirm=confirm)
+        holds.resume(workspace=delivery.workspace, only=delivery, confirm=confirm)
     else:
-        with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
-            _replay_ended(delivery, from_start=from_start, confirm=confirm, when_busy=when_busy)
+        with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
+            _replay_ended(
+                delivery, from_start=from_start, confirm=confirm, when_busy=when_busy, by=by
+            )
     delivery.refresh_from_db()
     log.info("synapse.delivery_replayed", delivery=delivery.pk, attempt=delivery.attempt)
 
@@ -54,7 +61,11 @@ class Tally:
 
 
 def replay_all(
-    *, deliveries: QuerySet[Delivery], from_start: bool = False, confirm: bool = False
+    *,
+    deliveries: QuerySet[Delivery],
+    from_start: bool = False,
+    confirm: bool = False,
+    by: User | None = None,
 ) -> Tally:
     """The events of one conversation queue, so that they stay in one session and in order."""
     tally = Tally()
@@ -68,6 +79,7 @@ def replay_all(
                 from_start=from_start,
                 confirm=confirm or is_whole_run,
                 when_busy=WhenBusy.QUEUE if len(chosen) > 1 else "",
+                by=by,
             )
             tally.replayed += 1
         except Conflict as refusal:
@@ -78,7 +90,9 @@ def replay_all(
     return tally
 
 
-def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool, when_busy: str) -> None:
+def _replay_ended(
+    delivery: Delivery, *, from_start: bool, confirm: bool, when_busy: str, by: User | None
+) -> None:
     rows = Delivery.objects.defer(*Delivery.BULKY).select_for_update(no_key=True)
     current = rows.get(pk=delivery.pk)
     if current.attempt != delivery.attempt:
@@ -88,12 +102,12 @@ def _replay_ended(delivery: Delivery, *, from_start: bool, confirm: bool, when_b
     if can_go_on(current) and not from_start:
         # The run's other events failed with it, and go on with it.
         for sibling in rows.filter(run=current.run, status=Status.FAILED):
-            states.begin_attempt(sibling, keep_routing=True)
+            states.begin_attempt(sibling, keep_routing=True, by=by)
     elif tools_ran(current) and not confirm:
         raise Conflict(
             "Tools have already run for this event, and would run again. Confirm to start over.",
             code="confirmation_required",
         )
     else:
-        states.begin_attempt(current, keep_routing=False, when_busy=when_busy)
-    model_trouble.settle(delivery.user_id, current.reason)
+        states.begin_attempt(current, keep_routing=False, when_busy=when_busy, by=by)
+    model_trouble.settle(delivery.workspace_id, current.reason)

@@ -7,6 +7,7 @@ import uuid
 from django.utils import timezone
 
 from agents.scripted import Answer, call, route
+from sessions_app.consent import approvals
 from sessions_app.conversations import chat
 from sessions_app.providers import outages
 from sessions_app.queue import jobs, leases
@@ -22,7 +23,7 @@ LATER = Answer("tool_use_failed", status=400, headers={"Retry-After": "600"})
 
 
 def configure(user, **fields):
-    return user_settings.update(user=user, editor=user, **fields)
+    return user_settings.update(workspace=user.workspace, editor=user, **fields)
 
 
 def post(target, body, *, name=None):
@@ -63,6 +64,12 @@ def handled(target, payload=None, **envelope):
     return eventually(rows.exclude(status__in=["accepted", "waiting", "running"]).first, timeout=90)
 
 
+def decide(approval, decision):
+    """Answer an approval in the app, as its workspace's first owner."""
+    owner = approval.workspace.memberships.filter(role="owner").earliest("id")
+    approvals.decide(approval=approval, decision=decision, by=owner, via="app")
+
+
 def skip_waits():
     """Make every row that is waiting for a time due now."""
     for model in jobs.queues():
@@ -72,7 +79,7 @@ def skip_waits():
 
 def results_of(model, user, *calls, profile_id="assistant"):
     """Have the agent make these tool calls in a chat, one a turn, and return their results."""
-    session = chat.create(user=user, profile_id=profile_id)
+    session = chat.create(workspace=user.workspace, profile_id=profile_id)
     model.queue(*calls, "Done.")
     chat.send(session=session, content="Go ahead.")
     work()
@@ -97,4 +104,4 @@ def poll(*rows):
 
 def told(user):
     """The user's notifications, oldest first."""
-    return list(user.notifications.order_by("id").values_list("message", flat=True))
+    return list(user.workspace.notifications.order_by("id").values_list("message", flat=True))

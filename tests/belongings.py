@@ -70,15 +70,26 @@ def furnished(model, settings):
             "device": devices.subscribe(
                 user=user, endpoint=browser["endpoint"], label=MARK, **browser["keys"]
             ),
-            "connection": bots.connect(user=user, token=telegram.token, name=MARK).connection,
-            "grant": approvals.grant(user=user, tool="ssh_exec", scope=MARK, summary=MARK),
-            "rule": RuleFactory(user=user, name=MARK, event_type=f"{MARK}.never", position=0),
+            "connection": bots.connect(
+                workspace=user.workspace, token=telegram.token, name=MARK
+            ).connection,
+            "grant": approvals.grant(
+                workspace=user.workspace, tool="ssh_exec", scope=MARK, summary=MARK
+            ),
+            "rule": RuleFactory(
+                workspace=user.workspace, name=MARK, event_type=f"{MARK}.never", position=0
+            ),
             **_history(model, user),
             "note": notes.update(
-                note=notes.add(user=user, text=f"{MARK}?", origin="outside"), text=MARK
+                note=notes.add(workspace=user.workspace, text=f"{MARK}?", origin="outside"),
+                text=MARK,
             ),
-            "schedule": schedules.create(user=user, name=MARK, cron="0 8 29 2 *", action="notify"),
-            "expectation": expectations.create(user=user, name=MARK, every_seconds=86_400),
+            "schedule": schedules.create(
+                workspace=user.workspace, name=MARK, cron="0 8 29 2 *", action="notify"
+            ),
+            "expectation": expectations.create(
+                workspace=user.workspace, name=MARK, every_seconds=86_400
+            ),
             "channel": channels.create(
                 user=user, kind="ntfy", name=MARK, config={"url": f"{push.url}/{MARK}"}
             ),
@@ -88,7 +99,7 @@ def furnished(model, settings):
 def _history(model, user):
     """Events that finished, await an approval, failed and are held, and what they left."""
     acts.configure(user, reactions_enabled=True, instructions=MARK, dispatcher_instructions=MARK)
-    target = TargetFactory(user=user, token_ref=MARK)
+    target = TargetFactory(workspace=user.workspace, token_ref=MARK)
 
     def react(*answers):
         model.queue(*answers)
@@ -98,9 +109,13 @@ def _history(model, user):
     delivery = react(routed, call("notify", message=MARK), MARK)
     react(route(task=MARK), call("synapse_instructions", op="update", content=f"{MARK}!"))
     react(routed, Answer(MARK, status=401))
-    backtest = lifecycle.create(user=user, rules=[{"name": MARK, "action": "ignore"}], limit=1)
+    backtest = lifecycle.create(
+        workspace=user.workspace, rules=[{"name": MARK, "action": "ignore"}], limit=1
+    )
     acts.work()
-    digest = rulebook.create(user=user, name=MARK, action="notify", collect_cron="0 8 29 2 *")
+    digest = rulebook.create(
+        workspace=user.workspace, name=MARK, action="notify", collect_cron="0 8 29 2 *"
+    )
     assert react().reason == "collecting"
     rulebook.delete(rule=digest)
     acts.configure(user, daily_token_budget=0)
@@ -109,11 +124,11 @@ def _history(model, user):
         "target": target,
         "delivery": delivery,
         "session": delivery.session,
-        "approval": user.approvals.get(),
-        "notification": user.notifications.get(message=MARK),
-        "version": user.instruction_versions.first(),
+        "approval": user.workspace.approvals.get(),
+        "notification": user.workspace.notifications.get(message=MARK),
+        "version": user.workspace.instruction_versions.first(),
         "backtest": backtest,
-        "batch": Batch.objects.get(user=user),
+        "batch": Batch.objects.get(workspace=user.workspace),
         "pin": pins.pin(delivery=delivery, action="react", session_key=MARK),
     }
 

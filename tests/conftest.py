@@ -10,6 +10,7 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
 from agents.scripted import ScriptedModel
+from sessions_app.models import Workspace
 from tests import acts
 from tests.factories import TargetFactory, UserFactory
 from tests.forks import ForkedStack
@@ -40,6 +41,14 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """The settings name a database for each process already, and live processes look for that."""
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """Workspaces count from elsewhere than people, so that no test passes by mixing the two up."""
+    with django_db_blocker.unblock():
+        Workspace.objects.bulk_create(Workspace(slug=f"spent-{n}") for n in range(500))
+        Workspace.objects.all().delete()
 
 
 @pytest.fixture(scope="session")
@@ -93,12 +102,12 @@ def admin(db):
 
 @pytest.fixture
 def target(user):
-    return TargetFactory(user=user)
+    return TargetFactory(workspace=user.workspace)
 
 
 @pytest.fixture
 def admin_target(admin):
-    return TargetFactory(user=admin)
+    return TargetFactory(workspace=admin.workspace)
 
 
 @pytest.fixture

@@ -151,8 +151,8 @@ def furnish_further(things):
     """Kinds of object whose pages have forms of their own."""
     user = things["user"]
     config = {"url": "https://mcp.example.com/mcp", "safe_tools": ["add"]}
-    connections.create(user=user, kind="mcp_http", name="tools", config=config)
-    TargetFactory(user=user, token_ref=f"{MARK}-hmac", scheme="hmac")
+    connections.create(workspace=user.workspace, kind="mcp_http", name="tools", config=config)
+    TargetFactory(workspace=user.workspace, token_ref=f"{MARK}-hmac", scheme="hmac")
     UserFactory(username="colleague")
 
 

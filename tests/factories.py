@@ -23,7 +23,7 @@ class TargetFactory(factory.django.DjangoModelFactory):
     class Meta:
         model = Target
 
-    user = factory.SubFactory(UserFactory)
+    workspace = factory.LazyFunction(lambda: UserFactory().workspace)
     token_ref = factory.Sequence("target{}".format)
 
     @classmethod
@@ -35,7 +35,7 @@ class SessionFactory(factory.django.DjangoModelFactory):
     class Meta:
         model = Session
 
-    user = factory.SubFactory(UserFactory)
+    workspace = factory.LazyFunction(lambda: UserFactory().workspace)
     profile_id = "assistant"
     special = False
     has_read_outside_text = factory.SelfAttribute("special")
@@ -45,6 +45,6 @@ class RuleFactory(factory.django.DjangoModelFactory):
     class Meta:
         model = Rule
 
-    user = factory.SubFactory(UserFactory)
+    workspace = factory.LazyFunction(lambda: UserFactory().workspace)
     position = factory.Sequence(int)
     action = "ignore"

@@ -156,7 +156,9 @@ def breaches_by(who, things, among):
             yield "shows the owner's text"
         yield from (f"changes {key}" for key, row in owned.items() if after.get(key) != row)
         for key in after.keys() - before.keys():
-            if after[key].get("user_id") == things["user"].pk or MARK in str(after[key]):
+            is_theirs = after[key].get("user_id") == things["user"].pk
+            is_theirs |= after[key].get("workspace_id") == things["user"].workspace.pk
+            if is_theirs or MARK in str(after[key]):
                 yield f"adds {key}"
         to_login = response.get("Location", "").startswith("/app/login")
         if who == "anonymous":
@@ -216,7 +218,7 @@ def test_these_are_all_the_sockets():
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("who", STRANGERS)
 def test_a_stranger_cannot_open_a_sessions_socket(user, who):
-    path = f"/ws/sessions/{SessionFactory(user=user).pk}"
+    path = f"/ws/sessions/{SessionFactory(workspace=user.workspace).pk}"
     assert is_admitted(socket_of(user, path))
     assert not is_admitted(socket_of(stranger(who), path))
 
@@ -229,13 +231,13 @@ def test_the_user_socket_needs_a_login():
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("who", STRANGERS[:2])
 def test_the_user_socket_carries_nothing_of_another_account(user, who):
-    listener, session = stranger(who), SessionFactory(user=user)
+    listener, session = stranger(who), SessionFactory(workspace=user.workspace)
     dial = socket_of(listener, "/ws/user")
 
     def happen():
         chat.send(session=session, content=MARK)
-        inbox.create(user_id=user.pk, message=MARK)
-        inbox.create(user_id=listener.pk, message="Yours")
+        inbox.create(workspace_id=user.workspace.pk, message=MARK)
+        inbox.create(workspace_id=listener.workspace.pk, message="Yours")
 
     async def listen():
         socket = dial()

@@ -12,7 +12,7 @@ from navi_project.demo import samples
 from navi_project.demo.samples import Sample
 from navi_project.demo.server import Server
 from sessions_app.accounts import accounts
-from sessions_app.models import User
+from sessions_app.models import Role
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
@@ -25,9 +25,8 @@ class Stage:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.password = secrets.token_hex(6)
-        self.user = accounts.create_user(
-            username="demo", role=User.Role.ADMIN, password=self.password
-        )
+        self.user = accounts.create_user(username="demo", role=Role.ADMIN, password=self.password)
+        self.workspace = self.user.workspace
         self.configure(
             reactions_enabled=True,
             when_busy=WhenBusy.QUEUE,
@@ -35,13 +34,17 @@ class Stage:
             dispatcher_instructions=samples.DISPATCHER_INSTRUCTIONS,
         )
         for rule in samples.RULES:
-            rulebook.create(user=self.user, **rule)
+            rulebook.create(workspace=self.workspace, **rule)
         names = dict.fromkeys(sample.target for sample in samples.ALL)
-        self._targets = {name: targets.create(user=self.user, token_ref=name) for name in names}
+        self._targets = {
+            name: targets.create(workspace=self.workspace, token_ref=name) for name in names
+        }
         self._http = httpx2.Client(base_url=server.url, trust_env=False, timeout=60)
 
     def configure(self, **fields: Any) -> None:
-        user_settings.update(user=self.user, editor=self.user, reason="Set by the demo.", **fields)
+        user_settings.update(
+            workspace=self.workspace, editor=self.user, reason="Set by the demo.", **fields
+        )
 
     def wait_for_worker(self) -> None:
         self.wait(lambda: self._http.get("/healthz").is_success, "The worker did not start.")

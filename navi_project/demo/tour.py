@@ -54,7 +54,7 @@ def burst(stage: Stage) -> Iterator[Line]:
 
 
 def loop(stage: Stage) -> Iterator[Line]:
-    usual = user_settings.of(stage.user).loop_limit_runs
+    usual = user_settings.of(stage.workspace).loop_limit_runs
     stage.configure(loop_limit_runs=len(samples.AUTO_REPLIES) - 1)
     for sample in samples.AUTO_REPLIES:
         yield from map(_told, stage.send(sample))
@@ -72,7 +72,7 @@ def follow_up(stage: Stage) -> Iterator[Line]:
 def missed_backup(stage: Stage) -> Iterator[Line]:
     day = timedelta(days=1)
     expected = expectations.create(
-        user=stage.user,
+        workspace=stage.workspace,
         name="Offsite backup",
         event_type="offsite.*",
         every_seconds=int(day.total_seconds()),
@@ -90,7 +90,10 @@ def digest(stage: Stage) -> Iterator[Line]:
     sent = "; ".join(" ".join(each.message.split()) for each in first.sent_notifications)
     yield Line(f"{first.event_type} ×{len(events)}", first.status, f"One notification: “{sent}”")
     schedules.create(
-        user=stage.user, name="Weekly summary", cron="0 9 * * 1", task="Sum up last week's events."
+        workspace=stage.workspace,
+        name="Weekly summary",
+        cron="0 9 * * 1",
+        task="Sum up last week's events.",
     )
 
 
@@ -102,8 +105,8 @@ def backtest(stage: Stage) -> Iterator[Line]:
     firing = Delivery.objects.get(event_id=samples.FIRING.event_id)
     pins.pin(delivery=firing, action=Pin.Action.REACT, profile_id="sysadmin")
     yield Line(firing.event_type, "pinned", "This event should always get a reaction, as sysadmin.")
-    saved = [rulebook.as_data(rule) for rule in stage.user.rules.all()]
-    trial = lifecycle.create(user=stage.user, rules=[samples.CARELESS_RULE, *saved])
+    saved = [rulebook.as_data(rule) for rule in stage.workspace.rules.all()]
+    trial = lifecycle.create(workspace=stage.workspace, rules=[samples.CARELESS_RULE, *saved])
     ended = Backtest.objects.filter(pk=trial.pk, status__in=Backtest.ENDED)
     stage.wait(ended.exists, "The backtest did not end.")
     found = report.of(trial)

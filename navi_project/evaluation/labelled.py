@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from sessions_app.conversations import conversations
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin, UserSettings
 from synapse_app.routing import examples
 from synapse_app.routing.decision import SKIP
@@ -29,19 +29,19 @@ class LabelledEvent(BaseModel):
     pinned: bool = False
     """It is an example, and is never scored."""
 
-    def delivery(self, user: User, event_id: str) -> Delivery:
+    def delivery(self, workspace: Workspace, event_id: str) -> Delivery:
         envelope = {"event_id": event_id} | self.model_dump(
             include={"event_type", "source", "payload"}
         )
         return Delivery(
-            user=user,
+            workspace=workspace,
             event_id=event_id,
             event_type=self.event_type,
             natural_key=self.sender_key,
             envelope_json=json.dumps(envelope),
         )
 
-    def pin(self, user: User) -> Pin:
+    def pin(self, workspace: Workspace) -> Pin:
         skips = self.right == SKIP
         return Pin(
             action=Pin.Action.SKIP if skips else Pin.Action.REACT,
@@ -50,7 +50,7 @@ class LabelledEvent(BaseModel):
             stands_alone=not (skips or self.conversation),
             event_type=self.event_type,
             natural_key=self.sender_key,
-            gist=examples.gist_of(self.delivery(user, "pinned")),
+            gist=examples.gist_of(self.delivery(workspace, "pinned")),
         )
 
 
@@ -66,8 +66,8 @@ class LabelledUser(BaseModel):
     events: list[LabelledEvent]
 
     @property
-    def account(self) -> User:
-        return User(role=self.role)
+    def account(self) -> Workspace:
+        return Workspace(role=self.role)
 
     @property
     def settings(self) -> UserSettings:

@@ -13,7 +13,7 @@ from agents.text import clip
 from navi_project.server import own_server
 from sessions_app.conversations import transcript
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Status, Target
@@ -28,10 +28,10 @@ class Ack:
     duplicate: bool
 
 
-def find_target(name: str, *, user: User | None) -> Target:
+def find_target(name: str, *, workspace: Workspace | None) -> Target:
     """By its id, or by its name in any letter case if none has that very spelling."""
     name = name.strip()
-    known = Target.objects.filter(Q(user=user) if user else Q(), deleted_at=None)
+    known = Target.objects.filter(Q(workspace=workspace) if workspace else Q(), deleted_at=None)
     wanted = Q(token_ref=name)
     with suppress(ValueError):
         wanted |= Q(pk=uuid.UUID(name))
@@ -39,7 +39,7 @@ def find_target(name: str, *, user: User | None) -> Target:
     if not found:
         raise Refusal(f"There is no target “{name}”. `add_target` makes one.")
     if len(found) > 1:
-        choices = ", ".join(f"{target.pk} ({target.user})" for target in found)
+        choices = ", ".join(f"{target.pk} ({target.workspace})" for target in found)
         raise Refusal(f"Several targets have that name. Give --user, or an id: {choices}.")
     if not found[0].is_active:
         raise Refusal(f"The target “{found[0]}” is switched off.")
@@ -81,7 +81,7 @@ def follow(*, target: Target, event_id: str, deadline: float) -> Delivery | None
     # The hub's duplicate may first have come through another of the user's hub targets.
     scope = Q(target__scheme=target.scheme) if target.is_hub else Q(target=target)
     rows = Delivery.objects.defer(*Delivery.BULKY).filter(
-        scope, user=target.user, event_id_digest=Delivery.digest_of(event_id)
+        scope, workspace=target.workspace, event_id_digest=Delivery.digest_of(event_id)
     )
     while (delivery := rows.last()) and not is_settled(delivery) and time.monotonic() < deadline:
         free_connection()

@@ -10,7 +10,7 @@ from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sessions_app.models import Approval, DailyUsage, User
+from sessions_app.models import Approval, DailyUsage, Workspace
 from sessions_app.queue import jobs, worker
 from synapse_app.models import Delivery, OutboxEvent, Status
 from synapse_app.models.outbox import HUB
@@ -28,15 +28,15 @@ class Measurements(Collector):
 
 def _backlog() -> Iterator[Metric]:
     # Naming every user lets these queries use the indexes that begin with the user.
-    everyone = User.objects.values("pk")
-    unfinished = Delivery.objects.filter(user__in=everyone, status__in=Delivery.UNFINISHED)
+    everyone = Workspace.objects.values("pk")
+    unfinished = Delivery.objects.filter(workspace__in=everyone, status__in=Delivery.UNFINISHED)
     rows = list(unfinished.values_list("status").annotate(Count("id"), Min("started_at")))
     none = dict.fromkeys(Delivery.UNFINISHED, 0)
     counts = {status: count for status, count, _ in rows}
     ages = {status: _age(oldest) for status, _, oldest in rows}
     yield _gauge("backlog_deliveries", "Deliveries that have not ended.", "status", none | counts)
     yield _gauge("backlog_age_seconds", "The age of the oldest of them.", "status", none | ages)
-    pending = Approval.objects.filter(user__in=everyone, status=Approval.Status.PENDING)
+    pending = Approval.objects.filter(workspace__in=everyone, status=Approval.Status.PENDING)
     yield GaugeMetricFamily("navi_approvals_pending", "Unanswered approvals.", pending.count())
 
 

@@ -126,7 +126,7 @@ def _may_go_on(now: datetime, *, days: int) -> Q:
     sessions = Q()
     for minutes in longer.values_list("reaction_session_ttl_minutes", flat=True).distinct():
         sessions |= Q(
-            user__synapse__reaction_session_ttl_minutes=minutes,
+            workspace__synapse__reaction_session_ttl_minutes=minutes,
             last_active__gte=now - timedelta(minutes=minutes),
         )
     return sessions

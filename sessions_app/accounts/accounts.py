@@ -9,12 +9,12 @@ from django.contrib.auth.password_validation import validate_password
 from django.utils import timezone
 
 from sessions_app.errors import Refusal
-from sessions_app.models import ApiToken, User
+from sessions_app.models import ApiToken, Role, User
 
 
 def create_user(*, username: str, role: str, password: str | None) -> User:
     """Raises ValidationError. An account with no password can use API tokens only."""
-    is_admin = role == User.Role.ADMIN
+    is_admin = role == Role.ADMIN
     user = User(username=username.strip(), role=role, is_staff=is_admin, is_superuser=is_admin)
     if password is not None:
         validate_password(password, user)

@@ -7,7 +7,7 @@ from django.utils.crypto import constant_time_compare
 
 from sessions_app.accounts import accounts, keys
 from sessions_app.errors import Forbidden
-from sessions_app.models import SharedKey, User
+from sessions_app.models import Role, SharedKey, User
 
 KEY = "first_run"
 
@@ -31,4 +31,4 @@ def create_admin(*, token: str, username: str, password: str) -> User:
     # Of two requests at once, only one can delete the row.
     if not (admits(token) and SharedKey.objects.filter(name=KEY).delete()[0]):
         raise Forbidden("This link does not work any more.", code="dead_link")
-    return accounts.create_user(username=username, role=User.Role.ADMIN, password=password)
+    return accounts.create_user(username=username, role=Role.ADMIN, password=password)

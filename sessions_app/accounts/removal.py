@@ -5,14 +5,14 @@ from django.db import transaction
 from django.dispatch import Signal
 
 from sessions_app.connections import connections
-from sessions_app.models import Run, User
+from sessions_app.models import Run, User, Workspace
 from sessions_app.runs import lifecycle
 
 log = structlog.get_logger()
 
 
 about_to_delete = Signal()
-"""With `user`. Whatever still adds rows to the account must stop."""
+"""With `workspace`. Whatever still adds rows to it must stop."""
 
 
 def delete(*, user: User) -> None:
@@ -20,11 +20,13 @@ def delete(*, user: User) -> None:
     account = User.objects.filter(pk=user.pk)
     # From here on no event starts a run, and no tool is called.
     account.update(is_active=False)
-    about_to_delete.send(User, user=user)
-    for run in list(Run.objects.filter(user=user, ended_at=None).select_related("session")):
+    about_to_delete.send(Workspace, workspace=user.workspace)
+    for run in list(
+        Run.objects.filter(workspace=user.workspace, ended_at=None).select_related("session")
+    ):
         if run.session:
             lifecycle.stop(session=run.session, reason=Run.Reason.SESSION_DELETED)
-    for connection in user.connections.all():
+    for connection in user.workspace.connections.all():
         connections.delete(connection=connection)
     with transaction.atomic():
         account.select_for_update().delete()

@@ -5,18 +5,20 @@ from typing import NamedTuple
 from django.db.models import F
 
 from agents.messages import Usage
-from sessions_app.models import DailyUsage, User
+from sessions_app.models import DailyUsage, Workspace
 
 
-def record(*, user: User, usage: Usage, unattended: bool) -> None:
-    day = user.today
-    while not DailyUsage.objects.filter(user=user, day=day).update(
+def record(*, workspace: Workspace, usage: Usage, unattended: bool) -> None:
+    day = workspace.today
+    while not DailyUsage.objects.filter(workspace=workspace, day=day).update(
         calls=F("calls") + 1,
         tokens=F("tokens") + usage.tokens,
         unattended_tokens=F("unattended_tokens") + (usage.tokens if unattended else 0),
         cost=F("cost") + (usage.cost or 0),
     ):
-        DailyUsage.objects.bulk_create([DailyUsage(user=user, day=day)], ignore_conflicts=True)
+        DailyUsage.objects.bulk_create(
+            [DailyUsage(workspace=workspace, day=day)], ignore_conflicts=True
+        )
 
 
 class Spent(NamedTuple):
@@ -24,6 +26,6 @@ class Spent(NamedTuple):
     unattended_tokens: int = 0
 
 
-def spent_today(user: User) -> Spent:
-    today = DailyUsage.objects.filter(user=user, day=user.today)
+def spent_today(workspace: Workspace) -> Spent:
+    today = DailyUsage.objects.filter(workspace=workspace, day=workspace.today)
     return Spent(*today.values_list(*Spent._fields).first() or ())

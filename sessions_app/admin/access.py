@@ -4,10 +4,10 @@ from typing import Any, cast
 
 from django.contrib import admin
 from django.contrib.auth import get_permission_codename
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from sessions_app.models import User
+from sessions_app.models import Role, User, Workspace
 from sessions_app.pages.editing import EditForm
 
 
@@ -15,11 +15,12 @@ def operator(request: HttpRequest) -> User:
     return cast(User, request.user)
 
 
-def accounts_open_to(request: HttpRequest) -> QuerySet[User]:
-    """Staff reach regular users only, which leaves out each other and themselves."""
+def workspaces_open_to(request: HttpRequest) -> QuerySet[Workspace]:
+    """Staff reach regular workspaces only, which leaves out each other's and their own."""
     if operator(request).is_superuser:
-        return User.objects.all()
-    return User.objects.filter(role=User.Role.USER, is_staff=False, is_superuser=False)
+        return Workspace.objects.all()
+    privileged = User.objects.filter(Q(is_staff=True) | Q(is_superuser=True))
+    return Workspace.objects.filter(role=Role.USER).exclude(memberships__user__in=privileged)
 
 
 class GuardedAdmin(admin.ModelAdmin[Any]):
@@ -58,9 +59,9 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
 
 
 class OwnedAdmin(GuardedAdmin):
-    """Rows that belong to an account. Every view and action starts from this queryset."""
+    """Rows that belong to a workspace. Every view and action starts from this queryset."""
 
-    owner = "user"
+    owner = "workspace"
     links_by: tuple[str, ...] = ()
     """Foreign keys by which another page may link to a part of the list."""
     joins: tuple[str, ...] = ()
@@ -74,14 +75,14 @@ class OwnedAdmin(GuardedAdmin):
         rows = super().get_queryset(request).select_related(self.owner, *self.joins)
         if operator(request).is_superuser:
             return rows
-        return rows.filter(**{f"{self.owner}__in": accounts_open_to(request)})
+        return rows.filter(**{f"{self.owner}__in": workspaces_open_to(request)})
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return [f"{self.owner}__username", *self.search_fields]
+        return [f"{self.owner}__name", *self.search_fields]
 
     def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest) -> bool:
         # Django lets a URL filter on any column, which would spell out a hidden one by trial.
-        offered = lookup.partition("__")[0] in (*self.list_filter, *self.links_by, "user")
+        offered = lookup.partition("__")[0] in (*self.list_filter, *self.links_by, "workspace")
         return offered and super().lookup_allowed(lookup, value, request)
 
     @admin.display(description="account")

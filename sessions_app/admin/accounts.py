@@ -67,6 +67,7 @@ class FailedLoginAdmin(GuardedAdmin, axes_admin.AccessAttemptAdmin):
 class ApiTokenAdmin(OwnedAdmin):
     """Deleting a token revokes it."""
 
+    owner = "user__workspace"
     offers = ("view", "delete")
     list_display = ("__str__", "account", "created_at", "last_used_at")
     fields = readonly_fields = ("account", "name", "prefix", "created_at", "last_used_at")

@@ -6,6 +6,7 @@ from sessions_app.models import Channel
 
 @admin.register(Channel)
 class ChannelAdmin(OwnedAdmin):
+    owner = "user__workspace"
     """`config` holds the credentials, so no page shows any part of it."""
 
     offers = ("view", "delete")

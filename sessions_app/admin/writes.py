@@ -69,5 +69,5 @@ class DeletesProperly(admin.ModelAdmin[Any]):
 
 def tell_owner(request: HttpRequest, *, owner_id: int, deed: str, link: str) -> None:
     editor = operator(request)
-    if editor.pk != owner_id:
-        inbox.create(user_id=owner_id, message=f"{editor} {deed}.", link=link)
+    if not editor.memberships.filter(workspace=owner_id).exists():
+        inbox.create(workspace_id=owner_id, message=f"{editor} {deed}.", link=link)

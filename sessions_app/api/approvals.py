@@ -11,13 +11,14 @@ from rest_framework.viewsets import GenericViewSet
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import OwnerMixin, page_of
 from sessions_app.consent import approvals
-from sessions_app.models import Approval
+from sessions_app.models import Approval, User
 
 
 class ApprovalSerializer(ModelSerializer):
     session_id = serializers.UUIDField()
     arguments = serializers.DictField(help_text="Exactly what runs if it is allowed.")
     reason = serializers.CharField(help_text="What the agent said with the call.")
+    decided_by = serializers.StringRelatedField[User](allow_null=True, help_text="A username.")
     newer_events = serializers.IntegerField(
         help_text="Events that have come to its conversation since it was asked."
     )
@@ -41,6 +42,8 @@ class ApprovalSerializer(ModelSerializer):
             "created_at",
             "expires_at",
             "decided_at",
+            "decided_by",
+            "decided_via",
         ]
         extra_kwargs = {
             "scope": {"help_text": "What `always` covers. Empty is every call of the tool."},
@@ -69,7 +72,9 @@ class Approvals(OwnerMixin, GenericViewSet[Approval]):
     serializer_class = ApprovalSerializer
 
     def get_queryset(self) -> QuerySet[Approval]:
-        return approvals.with_newer_events(self.user.approvals.select_related("call__message"))
+        return approvals.with_newer_events(
+            self.workspace.approvals.select_related("call__message", "decided_by")
+        )
 
     @extend_schema(summary="List approvals", parameters=[ApprovalQuery])
     def list(self, request: Request) -> Response:
@@ -83,7 +88,8 @@ class Approvals(OwnerMixin, GenericViewSet[Approval]):
     def decide(self, request: Request, pk: str) -> Response:
         """`always` also makes a grant. 409 if the approval is no longer pending."""
         approval = self.get_object()
-        approvals.decide(approval=approval, **self.read_body(Answer))
+        via = Approval.Via.API
+        approvals.decide(approval=approval, by=self.membership, via=via, **self.read_body(Answer))
         return Response(ApprovalSerializer(approval).data)
 
 

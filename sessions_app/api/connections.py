@@ -111,7 +111,7 @@ class Connections(OwnerMixin, GenericViewSet[Connection]):
     serializer_class = ConnectionSerializer
 
     def get_queryset(self) -> QuerySet[Connection]:
-        return self.user.connections.all()
+        return self.workspace.connections.all()
 
     @extend_schema(summary="List the bots, hosts and servers that tools act through")
     def list(self, request: Request) -> Response:
@@ -122,7 +122,7 @@ class Connections(OwnerMixin, GenericViewSet[Connection]):
     )
     def create(self, request: Request) -> Response:
         """A bot added here can only send. To hear it too, use `/telegram-bots`."""
-        connection = connections.create(user=self.user, **self.read_body(NewConnection))
+        connection = connections.create(workspace=self.workspace, **self.read_body(NewConnection))
         return Response(ConnectionSerializer(connection).data, 201)
 
     @extend_schema(summary="Read a connection, without its credentials")
@@ -158,7 +158,7 @@ class HostKeys(OwnerMixin):
     def post(self, request: Request) -> Response:
         """Compare its fingerprint on the host before you pin it. For admins only."""
         where = self.read_body(HostKeySerializer)
-        shown = checks.fetch_host_key(user=self.user, **where)
+        shown = checks.fetch_host_key(workspace=self.workspace, **where)
         return Response(HostKeySerializer(shown).data)
 
 

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
-from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.errors import Conflict, Forbidden, Missing, Refusal
 from sessions_app.queue.jobs import DATABASE_DOWN
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ class ErrorSerializer(serializers.Serializer[Any]):
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
         case Refusal():
-            status = {Conflict: 409, Forbidden: 403}.get(type(error), 400)
+            status = {Conflict: 409, Forbidden: 403, Missing: 404}.get(type(error), 400)
             fields = {error.field: [str(error)]} if error.field else {}
             return _response(status, str(error), error.code, fields)
         case exceptions.ValidationError():

@@ -40,21 +40,23 @@ class Notes(Collection[Note]):
     serializer_class = NoteSerializer
 
     def get_queryset(self) -> QuerySet[Note]:
-        return notes.of(self.user)
+        return notes.of(self.workspace)
 
     @transaction.atomic
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
         fields = dict(serializer.validated_data)
         accepted = fields.pop("accepted", None)
         serializer.instance = notes.update(
-            note=notes.add(user=self.user, **fields), accepted=accepted
+            note=notes.add(workspace=self.workspace, by=self.user, **fields),
+            accepted=accepted,
+            by=self.user,
         )
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         note, fields = self.get_object(), dict(serializer.validated_data)
         if fields.pop("origin", note.origin) != note.origin:
             raise Refusal("A note's origin cannot be changed.", field="origin")
-        serializer.instance = notes.update(note=note, **fields)
+        serializer.instance = notes.update(note=note, by=self.user, **fields)
 
     def perform_destroy(self, instance: Note) -> None:
         notes.delete(note=instance)
@@ -62,7 +64,7 @@ class Notes(Collection[Note]):
     @extend_schema(summary="Undo a note's deletion, or else its last edit", request=None)
     @action(detail=True, methods=["post"])
     def undo(self, request: Request, pk: str) -> Response:
-        note = get_object_or_404(Note.objects.filter(user=self.user), pk=pk)
+        note = get_object_or_404(Note.objects.of(self.workspace), pk=pk)
         return Response(NoteSerializer(notes.undo(note=note)).data)
 
 

@@ -17,6 +17,7 @@ from sessions_app.notifications import inbox
 
 class NotificationSerializer(ModelSerializer):
     session_id = serializers.UUIDField(allow_null=True)
+    read = serializers.BooleanField(help_text="By you.")
     url = serializers.CharField(help_text="The path of the page that it opens.")
 
     class Meta:
@@ -44,7 +45,7 @@ class Notifications(OwnerMixin, GenericViewSet[Notification]):
     serializer_class = NotificationSerializer
 
     def get_queryset(self) -> QuerySet[Notification]:
-        return self.user.notifications.all()
+        return inbox.of(self.membership)
 
     @extend_schema(summary="List notifications", parameters=[NotificationQuery])
     def list(self, request: Request) -> Response:
@@ -53,8 +54,8 @@ class Notifications(OwnerMixin, GenericViewSet[Notification]):
     @extend_schema(summary="Mark notifications read", request=MarkRead, responses=UnreadSerializer)
     @action(detail=False, methods=["post"])
     def read(self, request: Request) -> Response:
-        inbox.mark_read(user_id=self.user.pk, **self.read_body(MarkRead))
-        return Response({"unread": inbox.unread_count(self.user.pk)})
+        inbox.mark_read(membership=self.membership, **self.read_body(MarkRead))
+        return Response({"unread": inbox.unread_count(self.membership)})
 
 
 urlpatterns = routes("notifications", Notifications, "api-notifications")

@@ -26,7 +26,7 @@ class Profiles(OwnerMixin, GenericViewSet[Any]):
 
     @extend_schema(summary="List the profiles that this account may use")
     def list(self, request: Request) -> Response:
-        return page_of(self, catalogue.reachable(self.user))
+        return page_of(self, catalogue.reachable(self.workspace))
 
 
 urlpatterns = [path("profiles", Profiles.as_view({"get": "list"}), name="api-profiles")]

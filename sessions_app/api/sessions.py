@@ -27,7 +27,7 @@ class MessageSerializer(ModelSerializer):
 
 
 class SessionSerializer(ModelSerializer):
-    user = serializers.CharField(source="user.username")
+    user = serializers.CharField(source="workspace.name", help_text="Its workspace's name.")
     session_metadata = serializers.DictField()
 
     class Meta:
@@ -90,7 +90,7 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
     ordering = "-last_active"
 
     def get_queryset(self) -> QuerySet[Session]:
-        return self.user.sessions.all()
+        return self.workspace.sessions.all()
 
     @extend_schema(summary="List sessions, the latest active first", parameters=[SessionQuery])
     def list(self, request: Request) -> Response:
@@ -99,14 +99,14 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
         if query.pop("all"):
             if not self.user.is_admin:
                 raise Forbidden("Only admins can list everyone's sessions.", code="admin_only")
-            sessions = Session.objects.select_related("user")
+            sessions = Session.objects.select_related("workspace")
         return page_of(self, sessions.filter(**query))
 
     @extend_schema(
         summary="Start a chat", request=SessionFields, responses={201: SessionDetailSerializer}
     )
     def create(self, request: Request) -> Response:
-        session = chat.create(user=self.user, **self.read_body(SessionFields))
+        session = chat.create(workspace=self.workspace, **self.read_body(SessionFields))
         return Response(SessionDetailSerializer(session).data, 201)
 
     @extend_schema(summary="Read a session and its transcript", responses=SessionDetailSerializer)
@@ -132,7 +132,7 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
     @action(detail=True, methods=["post"])
     def messages(self, request: Request, pk: str) -> Response:
         """The answer comes on the session's WebSocket. 409 while a run is active."""
-        message = chat.send(session=self.get_object(), **self.read_body(NewMessage))
+        message = chat.send(session=self.get_object(), by=self.user, **self.read_body(NewMessage))
         return Response(MessageSerializer(message).data, 202)
 
     @extend_schema(

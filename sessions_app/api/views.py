@@ -1,6 +1,7 @@
 """What every view of the API builds on."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from django.db.models import Model, QuerySet
@@ -15,20 +16,29 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet, ViewSetMixin
 
 from sessions_app.api.parsers import read_query
-from sessions_app.models import User
+from sessions_app.models import Membership, User, Workspace
+from sessions_app.workspaces import access
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=type[APIView])
 
 
-# A view of the caller's own objects. A docstring here would describe every route in the schema.
+# A view that acts in the caller's workspace. A docstring would describe every route in the schema.
 class OwnerMixin(APIView):
-    @property
-    def user(self) -> User:
+    @cached_property
+    def membership(self) -> Membership:
         # The schema is written with no caller, and only looks at the model of a queryset.
         if getattr(self, "swagger_fake_view", False):
-            return User(pk=0)
-        return cast(User, self.request.user)
+            return Membership(user=User(pk=0), workspace=Workspace(pk=0))
+        return access.enter(cast(User, self.request.user))
+
+    @property
+    def user(self) -> User:
+        return self.membership.user
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.membership.workspace
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         # DRF takes a chunked body, which has no Content-Length, for an empty one.
@@ -38,7 +48,7 @@ class OwnerMixin(APIView):
     def read_body(self, shape: type[Serializer[Any]], *, partial: bool = False) -> dict[str, Any]:
         # No body at all would count as an HTML form, in which a missing boolean is false.
         data = self.request.data or {}
-        body = shape(data=data, partial=partial, context={"request": self.request})
+        body = shape(data=data, partial=partial, context={"request": self.request, "view": self})
         body.is_valid(raise_exception=True)
         return body.validated_data
 

@@ -10,7 +10,7 @@ from agents.text import clip, storable
 from agents.tools import Tool, ToolError
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
-from sessions_app.models import Connection, User
+from sessions_app.models import Connection, Workspace
 from sessions_app.queue.leases import free_connection
 
 
@@ -33,8 +33,8 @@ class Outcome:
 
 
 def check(*, connection: Connection) -> Outcome:
-    user, config = connection.user, connections.config_of(connection)
-    connections.require_kind(user, connection.kind)
+    workspace, config = connection.workspace, connections.config_of(connection)
+    connections.require_kind(workspace, connection.kind)
     free_connection()
     try:
         if isinstance(config, TelegramBot):
@@ -43,22 +43,22 @@ def check(*, connection: Connection) -> Outcome:
             drivers.ssh.check(config)
             return Outcome(True, f"Logged in as {config.account}.")
         if isinstance(config, HttpApi):
-            return _check_api(config, user)
+            return _check_api(config, workspace)
         if isinstance(config, SlackBot):
             who = connections.slack_api(config).whoami()
             known = f"Slack knows the bot as {who.get('user')}, in {who.get('team')}."
             return Outcome(True, clip(storable(known), 300))
         if isinstance(config, Mailbox):
-            drivers.imap.end_of(config, allow_private=user.is_admin)
+            drivers.imap.end_of(config, allow_private=workspace.is_admin)
             return Outcome(True, f"Logged in, and opened {config.folder}.")
         assert isinstance(config, McpServer)
-        return _check_server(config, user)
+        return _check_server(config, workspace)
     except ToolError as error:
         return Outcome(False, str(error))
 
 
-def fetch_host_key(*, user: User, address: str, port: int) -> "drivers.ssh.HostKey":
-    connections.require_kind(user, Connection.Kind.SSH)
+def fetch_host_key(*, workspace: Workspace, address: str, port: int) -> "drivers.ssh.HostKey":
+    connections.require_kind(workspace, Connection.Kind.SSH)
     free_connection()
     try:
         return drivers.ssh.fetch_host_key(address, port)
@@ -66,9 +66,9 @@ def fetch_host_key(*, user: User, address: str, port: int) -> "drivers.ssh.HostK
         raise Refusal(str(error), code="unreachable") from None
 
 
-def _check_api(api: HttpApi, user: User) -> Outcome:
+def _check_api(api: HttpApi, workspace: Workspace) -> Outcome:
     url = drivers.http.locate(api, "")
-    result = drivers.http.request(api, "GET", url, allow_private=user.is_admin)
+    result = drivers.http.request(api, "GET", url, allow_private=workspace.is_admin)
     status = result.text.partition("\n")[0]
     # Many an API has nothing at its base URL, so only a refusal or a fault counts against it.
     return Outcome(not re.match(r"HTTP (401|403|5)", status), f"The base URL answered {status}.")
@@ -92,8 +92,8 @@ def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:
     return Outcome(not stuck, clip(storable(bot.redact(f"{known} {hearing}")), 600))
 
 
-def _check_server(server: McpServer, user: User) -> Outcome:
-    with drivers.mcp.connect(server, allow_private=user.is_admin) as client:
+def _check_server(server: McpServer, workspace: Workspace) -> Outcome:
+    with drivers.mcp.connect(server, allow_private=workspace.is_admin) as client:
         tools = [
             OfferedTool(
                 storable(tool.name),

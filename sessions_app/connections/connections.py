@@ -30,7 +30,7 @@ from agents.text import clip, storable
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.models import Channel, Connection, User
+from sessions_app.models import Channel, Connection, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import free_connection
 
@@ -93,21 +93,21 @@ def identity(connection: Connection, config: Config) -> str:
     return keyed_digest("connection", json.dumps(facts, sort_keys=True))
 
 
-def suited_profiles(user: User, kind: str) -> list[Profile]:
+def suited_profiles(workspace: Workspace, kind: str) -> list[Profile]:
     """The user's profiles that have a tool for this kind of connection."""
     return [
         profile
-        for profile in catalogue.reachable(user)
+        for profile in catalogue.reachable(workspace)
         if _TOOLS[kind] & {*profile.tools} and (profile.admin_only or kind != Kind.SSH)
     ]
 
 
-def may_use(user: User, kind: str) -> bool:
-    return user.is_admin or kind not in ADMIN_KINDS
+def may_use(workspace: Workspace, kind: str) -> bool:
+    return workspace.is_admin or kind not in ADMIN_KINDS
 
 
-def require_kind(user: User, kind: str) -> None:
-    if not may_use(user, kind):
+def require_kind(workspace: Workspace, kind: str) -> None:
+    if not may_use(workspace, kind):
         raise Forbidden(f"Only admins can use an {Kind(kind).label}.", code="admin_only")
 
 
@@ -132,32 +132,32 @@ def parse_config(model: type[C], fields: Mapping[str, Any]) -> C:
 
 def draft(
     *,
-    user: User,
+    workspace: Workspace,
     kind: str,
     name: str,
     config: Mapping[str, Any],
     profiles: Iterable[str] | None = None,
 ) -> Connection:
     """A checked connection, for `save`. With no `profiles`, all that suit it may use it."""
-    require_kind(user, kind)
-    if user.connections.count() >= MAX_CONNECTIONS:
+    require_kind(workspace, kind)
+    if workspace.connections.count() >= MAX_CONNECTIONS:
         raise Conflict(f"An account has at most {MAX_CONNECTIONS} connections.", code="limit")
     if profiles is None:
-        profiles = [profile.id for profile in suited_profiles(user, kind)]
-    connection = Connection(user=user, kind=kind)
+        profiles = [profile.id for profile in suited_profiles(workspace, kind)]
+    connection = Connection(workspace=workspace, kind=kind)
     _fill(connection, name=name, config=parse(kind, config), profiles=profiles)
     return connection
 
 
 def create(
     *,
-    user: User,
+    workspace: Workspace,
     kind: str,
     name: str,
     config: Mapping[str, Any],
     profiles: Iterable[str] | None = None,
 ) -> Connection:
-    connection = draft(user=user, kind=kind, name=name, config=config, profiles=profiles)
+    connection = draft(workspace=workspace, kind=kind, name=name, config=config, profiles=profiles)
     save(connection=connection)
     return connection
 
@@ -173,10 +173,13 @@ def edited(
 
     What is omitted stays, but no credential or exemption follows to another destination.
     """
-    require_kind(connection.user, connection.kind)
+    require_kind(connection.workspace, connection.kind)
     after = merged(config_of(connection), config or {})
     changed = Connection(
-        pk=connection.pk, user=connection.user, kind=connection.kind, profiles=connection.profiles
+        pk=connection.pk,
+        workspace=connection.workspace,
+        kind=connection.kind,
+        profiles=connection.profiles,
     )
     _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
     return changed
@@ -239,32 +242,32 @@ def merged(before: Config, changes: Mapping[str, Any]) -> Config:
 def _fill(
     connection: Connection, *, name: str, config: Config, profiles: Iterable[str] | None
 ) -> None:
-    user = connection.user
+    workspace = connection.workspace
     connection.name = "-".join(name.lower().split())
     if not re.fullmatch(r"[a-z0-9_-]{1,40}", connection.name):
         raise Refusal("A name has 1 to 40 of the characters a-z, 0-9, - and _.", field="name")
-    if user.connections.filter(name=connection.name).exclude(pk=connection.pk).exists():
+    if workspace.connections.filter(name=connection.name).exclude(pk=connection.pk).exists():
         raise _name_taken()
     if profiles is not None:
-        connection.profiles = sorted({_profile_id(user, wanted) for wanted in profiles})
+        connection.profiles = sorted({_profile_id(workspace, wanted) for wanted in profiles})
     if isinstance(config, McpHttpServer | HttpApi):
-        require_public(user, web_host(config.url), field="url")
+        require_public(workspace, web_host(config.url), field="url")
     elif isinstance(config, Mailbox):
-        require_public(user, config.host, field="host")
+        require_public(workspace, config.host, field="host")
     connection.config = json.dumps(config.revealed())
 
 
-def _profile_id(user: User, wanted: str) -> str:
+def _profile_id(workspace: Workspace, wanted: str) -> str:
     try:
-        return catalogue.require(user, wanted).id
+        return catalogue.require(workspace, wanted).id
     except Refusal as refusal:
         refusal.field = "profiles"
         raise
 
 
-def require_public(user: User, host: str, *, field: str) -> None:
+def require_public(workspace: Workspace, host: str, *, field: str) -> None:
     """An early answer for the owner. The driver checks again each time that it connects."""
-    if user.is_admin:
+    if workspace.is_admin:
         return
     free_connection()
     try:
@@ -277,12 +280,14 @@ def require_public(user: User, host: str, *, field: str) -> None:
 
 
 def _follow_owner(connection: Connection, owner_before: int | None) -> None:
-    """A bot that knows its owner's account is a channel too."""
+    """A personal bot that knows its owner's account is a channel too."""
+    if not (person := connection.workspace.person):
+        return
     owner_id = getattr(config_of(connection), "owner_id", None)
     if owner_before and not owner_id:
         connection.channels.all().delete()
     elif owner_id != owner_before:
-        fields = {"user": connection.user, "name": connection.name, "config": "{}"}
+        fields = {"user": person, "name": connection.name, "config": "{}"}
         connection.channels.get_or_create(kind=Channel.Kind.TELEGRAM, defaults=fields)
 
 

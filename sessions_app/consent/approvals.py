@@ -24,10 +24,12 @@ from sessions_app.models import (
     Connection,
     Grant,
     Level,
+    Membership,
     Message,
     Run,
     ToolCall,
     User,
+    Workspace,
 )
 from sessions_app.models.approvals import NEWER_EVENTS_SHOWN
 from sessions_app.notifications import copies, inbox
@@ -35,6 +37,7 @@ from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 from sessions_app.runs import lifecycle, repeats
+from sessions_app.workspaces import access
 
 log = structlog.get_logger()
 
@@ -52,8 +55,8 @@ class Decision(models.TextChoices):
     DENY = "deny"
 
 
-def is_granted(*, user: User, tool: str, scope: str, arguments: Arguments) -> bool:
-    grants = user.grants.filter(
+def is_granted(*, workspace: Workspace, tool: str, scope: str, arguments: Arguments) -> bool:
+    grants = workspace.grants.filter(
         Q(scope_digest__in=["", _digest(scope)]) | Q(condition__isnull=False)
     )
     for each in grants.filter(tool=tool):
@@ -67,19 +70,24 @@ def is_granted(*, user: User, tool: str, scope: str, arguments: Arguments) -> bo
 
 def grant(
     *,
-    user: User,
+    workspace: Workspace,
     tool: str,
     scope: str = "",
     summary: str = "",
     connection_id: int | None = None,
     condition: Condition | None = None,
+    by: User | None = None,
 ) -> Grant:
     """Stop asking about this scope of a tool, or with no scope about any call of it."""
-    defaults: dict[str, Any] = {"summary": summary if scope else "", "connection_id": connection_id}
+    defaults: dict[str, Any] = {
+        "summary": summary if scope else "",
+        "connection_id": connection_id,
+        "granted_by": by,
+    }
     if condition:
         defaults |= {"summary": f"{summary}, {condition}", "condition": asdict(condition)}
     digest = _digest(scope, condition)
-    return user.grants.get_or_create(tool=tool, scope_digest=digest, defaults=defaults)[0]
+    return workspace.grants.get_or_create(tool=tool, scope_digest=digest, defaults=defaults)[0]
 
 
 def request(
@@ -99,12 +107,12 @@ def request(
         return kept
     expires_at = kept.expires_at if kept else timezone.now() + APPROVAL_TTL
     lifecycle.park(lease, reason=Run.Reason.APPROVAL, detail=consent.summary, due_at=expires_at)
-    stream.changed(run.user_id, "approvals")
+    stream.changed(run.workspace_id, "approvals")
     if kept:
         return None
     lifecycle.cancel_approvals(run)
     approval = Approval.objects.create(
-        user_id=run.user_id,
+        workspace_id=run.workspace_id,
         session_id=run.session_id,
         call=call,
         connection_id=consent.connection_id,
@@ -118,7 +126,7 @@ def request(
         expires_at=expires_at,
     )
     inbox.create(
-        user_id=run.user_id,
+        workspace_id=run.workspace_id,
         message=f"Approval needed: {clip(consent.summary, 300)}",
         level=Level.INTERVENTION,
         run=run,
@@ -140,7 +148,7 @@ def reconsider(run: Run) -> bool:
     lifecycle.answer_open_calls(run, RECONSIDER)
     Run.objects.filter(pk=run.pk).update(**leases.revoked(due_at=timezone.now()))
     wake(Run)
-    stream.changed(run.user_id, "approvals")
+    stream.changed(run.workspace_id, "approvals")
     return True
 
 
@@ -161,9 +169,16 @@ def _take_over(call: ToolCall, arguments: Arguments, consent: Consent) -> Approv
 
 
 def decide(
-    *, approval: Approval, decision: str, comment: str = "", fixed: Iterable[str] | None = None
+    *,
+    approval: Approval,
+    decision: str,
+    by: Membership,
+    via: str,
+    comment: str = "",
+    fixed: Iterable[str] | None = None,
 ) -> None:
     """With "always", `fixed` names the arguments that later calls must share with this one."""
+    access.require(by, Membership.Role.RESPONDER)
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
     if fixed is not None and not (decision == Decision.ALWAYS and approval.takes_conditions):
@@ -174,28 +189,34 @@ def decide(
         raise Refusal(f"The limit is {MAX_COMMENT_LENGTH:,} characters.", field="comment")
     status = Approval.Status.DENIED if decision == Decision.DENY else Approval.Status.ALLOWED
     with conversations.lock(approval.session):
-        if approval.expires_at <= timezone.now() or not close(approval, status, comment):
+        if approval.expires_at <= timezone.now() or not close(
+            approval, status, comment, by=by.user, via=via
+        ):
             raise Conflict("This approval is no longer waiting for an answer.", code="decided")
         if decision == Decision.ALWAYS:
             grant(
-                user=approval.user,
+                workspace=approval.workspace,
                 tool=approval.tool,
                 scope=approval.scope,
                 summary=approval.summary,
                 connection_id=approval.connection_id,
                 condition=condition,
+                by=by.user,
             )
         lifecycle.resume(run_id=approval.call.run_id)
     log.info("approval.decided", approval=approval.pk, decision=decision)
 
 
-def close(approval: Approval, status: str, comment: str = "") -> bool:
+def close(
+    approval: Approval, status: str, comment: str = "", *, by: User | None = None, via: str = ""
+) -> bool:
     pending = Approval.objects.filter(pk=approval.pk, status=Approval.Status.PENDING)
-    closed = pending.update(status=status, decided_at=timezone.now(), comment=comment)
-    approval.refresh_from_db(fields=["status", "decided_at", "comment"])
+    outcome = {"status": status, "comment": comment, "decided_by": by, "decided_via": via}
+    closed = pending.update(decided_at=timezone.now(), **outcome)
+    approval.refresh_from_db(fields=["decided_at", *outcome])
     if closed:
         copies.revise(approval_ids=[approval.pk])
-    stream.changed(approval.user_id, "approvals")
+    stream.changed(approval.workspace_id, "approvals")
     stream.sync(approval.session)
     return bool(closed)
 
@@ -208,8 +229,10 @@ def withdraw(connection: Connection) -> None:
                 lifecycle.resume(run_id=approval.call.run_id)
 
 
-def pending_count(user_id: int) -> int:
-    return Approval.objects.filter(user_id=user_id, status=Approval.Status.PENDING).count()
+def pending_count(workspace_id: int) -> int:
+    return Approval.objects.filter(
+        workspace_id=workspace_id, status=Approval.Status.PENDING
+    ).count()
 
 
 def with_newer_events(approvals: models.QuerySet[Approval]) -> models.QuerySet[Approval]:

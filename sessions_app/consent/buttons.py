@@ -11,6 +11,7 @@ from sessions_app.consent.approvals import Decision
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Forbidden
 from sessions_app.models import Approval, Channel
+from sessions_app.workspaces import access
 
 # Telegram takes 64 bytes.
 TOKEN = re.compile(r"(\d{1,12}):(\d{1,12}):(allow|deny):[0-9a-f]{32}", re.ASCII)
@@ -26,10 +27,13 @@ def press(pressed: str, *, through: QuerySet[Channel]) -> str:
     """Make the token's decision if it was sent to one of these channels. Raises Refusal."""
     parts = TOKEN.fullmatch(pressed.strip())
     invalid = Forbidden("This button is not valid.", code="invalid_token")
-    if not (parts and (channel := through.filter(pk=int(parts[2]), user__is_active=True).first())):
+    if not (parts and (channel := through.filter(pk=int(parts[2])).first())):
         raise invalid
-    approval = channel.user.approvals.filter(pk=int(parts[1])).first()
+    approval = Approval.objects.filter(pk=int(parts[1])).first()
     if not (approval and constant_time_compare(parts[0], token(approval, channel, parts[3]))):
         raise invalid
-    approvals.decide(approval=approval, decision=parts[3])
+    member = access.in_force().filter(user=channel.user_id, workspace=approval.workspace_id).first()
+    if member is None:
+        raise invalid
+    approvals.decide(approval=approval, decision=parts[3], by=member, via=channel.kind)
     return f"{approval.get_status_display()}: {clip(approval.summary, 150)}"

@@ -30,7 +30,7 @@ class PastCall:
 def of_patterns(*, connection: Connection, patterns: Iterable[str]) -> list[PastCall]:
     """The commands that were asked of this host."""
     patterns = list(patterns)
-    calls = ToolCall.objects.filter(run__user=connection.user_id, name="ssh_exec")
+    calls = ToolCall.objects.filter(run__workspace=connection.workspace_id, name="ssh_exec")
 
     def on_host(call: ToolCall, arguments: Arguments) -> Arguments | None:
         is_its = call.connection_id == connection.pk or (
@@ -48,7 +48,7 @@ def of_patterns(*, connection: Connection, patterns: Iterable[str]) -> list[Past
 def of_condition(*, approval: Approval, condition: Condition) -> list[PastCall]:
     """The calls of this approval's tool that came before it."""
     calls = ToolCall.objects.filter(
-        run__user=approval.user_id, name=approval.tool, pk__lt=approval.call_id
+        run__workspace=approval.workspace_id, name=approval.tool, pk__lt=approval.call_id
     )
     return _judged(_latest(calls), condition.allows)
 

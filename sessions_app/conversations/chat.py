@@ -9,17 +9,19 @@ from agents.text import clip, storable, unix_newlines
 from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Message, Run, Session, ToolCall, User
+from sessions_app.models import Message, Run, Session, ToolCall, User, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 
 MAX_MESSAGE_LENGTH = 100_000
 
 
-def create(*, user: User, profile_id: str = "", name: str = "") -> Session:
-    profile = catalogue.require(user, profile_id or ASSISTANT)
-    session = Session.objects.create(user=user, profile_id=profile.id, name=session_name(name))
-    stream.changed(user.pk, "sessions")
+def create(*, workspace: Workspace, profile_id: str = "", name: str = "") -> Session:
+    profile = catalogue.require(workspace, profile_id or ASSISTANT)
+    session = Session.objects.create(
+        workspace=workspace, profile_id=profile.id, name=session_name(name)
+    )
+    stream.changed(workspace.pk, "sessions")
     return session
 
 
@@ -28,15 +30,15 @@ def rename(*, session: Session, name: str) -> None:
 
 
 def set_profile(*, session: Session, profile_id: str) -> None:
-    _update(session, profile_id=catalogue.require(session.user, profile_id).id)
+    _update(session, profile_id=catalogue.require(session.workspace, profile_id).id)
 
 
-def send(*, session: Session, content: str) -> Message:
+def send(*, session: Session, content: str, by: User | None = None) -> Message:
     """Add the user's turn, and start the run that answers it."""
     content = unix_newlines(storable(content)).strip()
     if not 0 < len(content) <= MAX_MESSAGE_LENGTH:
         raise Refusal(f"A message has 1 to {MAX_MESSAGE_LENGTH:,} characters.", field="content")
-    catalogue.require(session.user, session.profile_id)
+    catalogue.require(session.workspace, session.profile_id)
     with conversations.lock(session):
         if conversations.active_run(session):
             raise Conflict("The agent is still at work in this session.", code="run_active")
@@ -47,6 +49,7 @@ def send(*, session: Session, content: str) -> Message:
         message = session.messages.create(
             role=Message.Role.USER,
             content=content,
+            author=by,
             metadata={"heading": transcript.heading(session)},
             to_index=True,
         )

@@ -22,7 +22,7 @@ def fold(key: str) -> str:
 
 
 @contextmanager
-def enter(*, user_id: int, key: str) -> Iterator[Conversation | None]:
+def enter(*, workspace_id: int, key: str) -> Iterator[Conversation | None]:
     """A transaction that holds the conversation with this folded key, made now if it is new.
 
     An empty key has no conversation.
@@ -32,7 +32,7 @@ def enter(*, user_id: int, key: str) -> Iterator[Conversation | None]:
             yield None
             return
         yield Conversation.objects.select_for_update(no_key=True).get_or_create(
-            user_id=user_id, key_digest=Conversation.digest_of(key), defaults={"key": key}
+            workspace_id=workspace_id, key_digest=Conversation.digest_of(key), defaults={"key": key}
         )[0]
 
 

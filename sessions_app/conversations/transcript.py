@@ -53,7 +53,7 @@ def _turn(role: str, content: str, metadata: dict[str, Any]) -> messages.Message
 def heading(session: Session, *more: str, is_new: bool = False) -> str:
     """What opens a turn for the model: the time, whom it works for, and what is pending."""
     pending = [] if is_new else import_string(settings.NAVI_TURN_NOTES)(session)
-    return prompts.heading(session.user.local(), session.user.username, *more, *pending)
+    return prompts.heading(session.workspace.local(), session.workspace.name, *more, *pending)
 
 
 def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[ToolCall]:

@@ -11,13 +11,15 @@ from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.utils import await_many_dispatch
 
+from sessions_app.errors import Missing
 from sessions_app.live import monitor, stream
-from sessions_app.live.facts import Facts
+from sessions_app.live.facts import Facts, rights_of
 from sessions_app.live.handshake import Handshake
 from sessions_app.live.stream import Frame
 from sessions_app.live.subscription import Subscription
-from sessions_app.models import User
+from sessions_app.models import Membership
 from sessions_app.queue.jobs import DATABASE_DOWN
+from sessions_app.workspaces import access
 
 
 class Close(IntEnum):
@@ -35,7 +37,7 @@ class CloseSocket(Exception):
 class Socket(AsyncJsonWebsocketConsumer, ABC):
     """A subclass says what to send, in plain methods that may use the database."""
 
-    user: User
+    membership: Membership
     credential: str
     session_id = ""
     subscription: Subscription
@@ -48,7 +50,10 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
         user = self._handshake.user()
         if user is None:
             raise CloseSocket(Close.SIGNED_OUT)
-        self.user = user
+        try:
+            self.membership = access.enter(user, self._handshake.workspace)
+        except Missing:
+            raise CloseSocket(Close.GONE) from None
 
     @abstractmethod
     def snapshot(self) -> Frame:
@@ -60,13 +65,13 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
 
     @abstractmethod
     def translate(self, frames: list[Frame]) -> list[Frame]:
-        """What to send for these frames of the user's group."""
+        """What to send for these frames of the workspace's group."""
 
     def agrees_with(self, facts: Facts) -> bool:
         """Is all as it was when the socket was last admitted, and as its client was told?"""
         return (
             self.credential in facts.credentials
-            and facts.accounts.get(self.user.pk) == (self.user.role, self.user.password)
+            and facts.members.get(self.membership.pk) == rights_of(self.membership)
             and not self.is_behind(facts)
         )
 
@@ -105,7 +110,7 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
         await database_sync_to_async(self.admit)()
         await database_sync_to_async(monitor.mark_watching)([self])
         await self._monitor.start()
-        self.subscription = Subscription(stream.group_of(self.user.pk))
+        self.subscription = Subscription(stream.group_of(self.membership.workspace_id))
         # Joined first, so that whatever the snapshot lacks comes as a frame.
         await self.subscription.join()
         snapshot = await database_sync_to_async(self.snapshot)()
@@ -136,12 +141,16 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
 
     def _translate(self, frames: list[Frame]) -> list[Frame]:
         self.admit()
-        return self.translate(frames)
+        news = [frame for frame in frames if frame["type"] != stream.READMIT]
+        return self.translate(news) if news else []
 
     async def _listen(self) -> dict[str, Any]:
         while True:
             message = await self.subscription.receive()
             if message["type"] != "frames":
                 return message
-            if frames := list(filter(self.concerns, message["frames"])):
+            frames = [
+                f for f in message["frames"] if f["type"] == stream.READMIT or self.concerns(f)
+            ]
+            if frames:
                 return message | {"frames": frames}

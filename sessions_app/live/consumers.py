@@ -17,15 +17,16 @@ from sessions_app.providers import catalogue
 
 
 class UserSocket(Socket):
-    """All of an account's frames, with its counts of unread notifications and open approvals."""
+    """All of a workspace's frames, with its counts of unread notifications and open approvals."""
 
     def snapshot(self) -> Frame:
-        self._counts = snapshots.of_user(self.user.pk)
+        self._counts = snapshots.of_member(self.membership)
         return self._counts
 
     def is_behind(self, facts: Facts) -> bool:
         told = self._counts["unread"], self._counts["approvals"]
-        return told != (facts.unread.get(self.user.pk, 0), facts.approvals.get(self.user.pk, 0))
+        unread = facts.unread.get(self.membership.pk, 0)
+        return told != (unread, facts.approvals.get(self.membership.workspace_id, 0))
 
     def translate(self, frames: list[Frame]) -> list[Frame]:
         if any(frame["type"] in ("session_sync", "notification") for frame in frames):
@@ -49,11 +50,11 @@ class SessionSocket(Socket):
 
     def admit(self) -> None:
         super().admit()
-        session = Session.objects.filter(user=self.user, pk=self.session_id).first()
+        session = Session.objects.of(self.membership.workspace).filter(pk=self.session_id).first()
         if session is None:
             raise CloseSocket(Close.GONE)
         profile = catalogue.profiles().get(session.profile_id)
-        if profile and policy.admin_only_blocked(profile, self.user.role):
+        if profile and policy.admin_only_blocked(profile, self.membership.workspace.role):
             raise CloseSocket(Close.FORBIDDEN)
         self._session = session
 

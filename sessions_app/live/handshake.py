@@ -12,6 +12,7 @@ from django.core.handlers.asgi import ASGIRequest
 from sessions_app.accounts import accounts
 from sessions_app.api.authentication import bearer_token
 from sessions_app.models import User
+from sessions_app.workspaces import access
 
 
 class Handshake:
@@ -21,6 +22,11 @@ class Handshake:
         self._token = bearer_token(self._request.headers.get("Authorization", ""))
         self.credential = self._token or self._request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
         """The API token, or else the login cookie."""
+        # A browser cannot give a socket a header.
+        self.workspace = self._request.headers.get(access.HEADER) or self._request.GET.get(
+            "workspace", ""
+        )
+        """The slug that it asks for, if any."""
 
     def user(self) -> User | None:
         """Whom its credentials stand for now, read afresh each time."""

@@ -20,7 +20,7 @@ from django.utils import timezone
 from sessions_app.live import facts
 from sessions_app.live.facts import Facts
 from sessions_app.live.subscription import Subscription
-from sessions_app.models import User
+from sessions_app.models import Membership, Workspace
 from sessions_app.queue.jobs import DATABASE_DOWN
 
 log = structlog.get_logger()
@@ -30,7 +30,7 @@ WATCHING = timedelta(seconds=60)
 
 
 class Monitored(Protocol):
-    user: User
+    membership: Membership
     credential: str
     session_id: str
     subscription: Subscription
@@ -42,18 +42,18 @@ class Monitored(Protocol):
 
 def facts_of(sockets: Collection[Monitored]) -> Facts:
     return facts.read(
-        user_ids={socket.user.pk for socket in sockets},
+        members=[socket.membership for socket in sockets],
         credentials={socket.credential for socket in sockets},
         session_ids={socket.session_id for socket in sockets if socket.session_id},
     )
 
 
 def mark_watching(sockets: Collection[Monitored]) -> None:
-    """Tell workers that these users' reactions are worth streaming."""
+    """Tell workers that these workspaces' reactions are worth streaming."""
     now = timezone.now()
-    lapsing = User.objects.filter(
+    lapsing = Workspace.objects.filter(
         Q(watching_until=None) | Q(watching_until__lt=now + WATCHING / 2),
-        pk__in={socket.user.pk for socket in sockets},
+        pk__in={socket.membership.workspace_id for socket in sockets},
     )
     # Asked first, because on SQLite even an update of nothing waits for the write lock.
     if lapsing.exists():

@@ -5,17 +5,17 @@ from itertools import takewhile
 from sessions_app.consent import approvals
 from sessions_app.conversations import conversations
 from sessions_app.live.stream import Frame
-from sessions_app.models import Run, Session
+from sessions_app.models import Membership, Run, Session
 from sessions_app.notifications import inbox
 
 LATEST_MESSAGES = 200
 
 
-def of_user(user_id: int) -> Frame:
+def of_member(membership: Membership) -> Frame:
     return {
         "type": "session_sync",
-        "unread": inbox.unread_count(user_id),
-        "approvals": approvals.pending_count(user_id),
+        "unread": inbox.unread_count(membership),
+        "approvals": approvals.pending_count(membership.workspace_id),
     }
 
 

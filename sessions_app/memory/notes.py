@@ -9,7 +9,7 @@ from agents.text import storable
 from sessions_app import locks
 from sessions_app.conversations import chat
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import Level, Session, User
+from sessions_app.models import Level, Session, User, Workspace
 from sessions_app.models.notes import Note
 from sessions_app.notifications import inbox
 
@@ -20,16 +20,16 @@ MAX_AWAITING = 20
 UNDO_FOR = timedelta(days=30)
 
 
-def of(user: User) -> QuerySet[Note]:
-    return Note.objects.filter(user=user, deleted_at=None)
+def of(workspace: Workspace) -> QuerySet[Note]:
+    return Note.objects.filter(workspace=workspace, deleted_at=None)
 
 
-def recently_deleted(user: User) -> QuerySet[Note]:
-    return user.notes.filter(deleted_at__gt=timezone.now() - UNDO_FOR).order_by("-deleted_at")
+def recently_deleted(workspace: Workspace) -> QuerySet[Note]:
+    return workspace.notes.filter(deleted_at__gt=timezone.now() - UNDO_FOR).order_by("-deleted_at")
 
 
 def for_prompt(session: Session) -> list[str]:
-    accepted = of(session.user).filter(accepted=True).values_list("pk", "text")
+    accepted = of(session.workspace).filter(accepted=True).values_list("pk", "text")
     if lines := [f"({pk}) {text}" for pk, text in accepted]:
         chat.mark(session, "holds_memory")
     return lines
@@ -37,23 +37,27 @@ def for_prompt(session: Session) -> list[str]:
 
 def add(
     *,
-    user: User,
+    workspace: Workspace,
     text: str,
     origin: str = Note.Origin.OWNER,
     session: Session | None = None,
     replaces: Note | None = None,
+    by: User | None = None,
 ) -> Note:
     """With a `session`, the agent wrote it there. The same words are never kept twice."""
     text, accepted = _clean(text), origin == Note.Origin.OWNER
-    with locks.named(user.pk, "notes"):
-        if twin := of(user).filter(text=text).first():
-            return update(note=twin, accepted=True) if accepted else twin
-        note = Note(user=user, text=text, origin=origin, accepted=accepted, replaces=replaces)
+    with locks.named(workspace.pk, "notes"):
+        if twin := of(workspace).filter(text=text).first():
+            return update(note=twin, accepted=True, by=by) if accepted else twin
+        note = Note(
+            workspace=workspace, text=text, origin=origin, accepted=accepted, replaces=replaces
+        )
         note.session, note.by_agent = session, session is not None
+        note.accepted_by = by if accepted else None
         _save(note)
         if not accepted:
             inbox.tell_once(
-                user_id=user.pk,
+                workspace_id=workspace.pk,
                 topic="notes",
                 message="The agent has written a note, which counts only once you accept it.",
                 link="/app/settings/notes",
@@ -62,29 +66,31 @@ def add(
     return note
 
 
-def update(*, note: Note, text: str | None = None, accepted: bool | None = None) -> Note:
-    with locks.named(note.user_id, "notes"):
-        note = _current(note, of(note.user))
+def update(
+    *, note: Note, text: str | None = None, accepted: bool | None = None, by: User | None = None
+) -> Note:
+    with locks.named(note.workspace_id, "notes"):
+        note = _current(note, of(note.workspace))
         if text is not None and (text := _clean(text)) != note.text:
             note.previous_text, note.text = note.text, text
         if accepted is not None:
-            note.accepted = accepted
+            note.accepted, note.accepted_by = accepted, by if accepted else None
         if note.accepted and note.replaces_id:
-            of(note.user).filter(pk=note.replaces_id).update(deleted_at=timezone.now())
+            of(note.workspace).filter(pk=note.replaces_id).update(deleted_at=timezone.now())
             note.replaces = None
         _save(note)
     return note
 
 
 def delete(*, note: Note) -> None:
-    of(note.user).filter(pk=note.pk).update(deleted_at=timezone.now())
-    _settle(note.user)
+    of(note.workspace).filter(pk=note.pk).update(deleted_at=timezone.now())
+    _settle(note.workspace)
 
 
 def undo(*, note: Note) -> Note:
     """Bring back a deleted note, or else its text from before the last edit."""
-    with locks.named(note.user_id, "notes"):
-        note = _current(note, note.user.notes.all())
+    with locks.named(note.workspace_id, "notes"):
+        note = _current(note, note.workspace.notes.all())
         if note.deleted_at:
             note.deleted_at = None
         elif note.previous_text:
@@ -110,7 +116,7 @@ def _clean(text: str) -> str:
 
 def _save(note: Note) -> None:
     """Those that await acceptance have a limit of their own, so that they crowd out no other."""
-    alike = of(note.user).filter(accepted=note.accepted).exclude(pk=note.pk)
+    alike = of(note.workspace).filter(accepted=note.accepted).exclude(pk=note.pk)
     lengths = [len(text) for text in [note.text, *alike.values_list("text", flat=True)]]
     if not note.accepted and len(lengths) > MAX_AWAITING:
         raise Refusal(f"{MAX_AWAITING} notes await acceptance already.", code="too_many_notes")
@@ -121,9 +127,9 @@ def _save(note: Note) -> None:
             code="too_many_notes",
         )
     note.save()
-    _settle(note.user)
+    _settle(note.workspace)
 
 
-def _settle(user: User) -> None:
-    if not of(user).filter(accepted=False).exists():
-        inbox.settle(user_id=user.pk, topic="notes")
+def _settle(workspace: Workspace) -> None:
+    if not of(workspace).filter(accepted=False).exists():
+        inbox.settle(workspace_id=workspace.pk, topic="notes")

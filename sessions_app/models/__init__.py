@@ -1,25 +1,36 @@
-from sessions_app.models.accounts import ApiToken, DailyUsage, SharedKey, User
+from sessions_app.models.accounts import ApiToken, ChatAccount, DailyUsage, SharedKey, User
 from sessions_app.models.approvals import Approval, Grant
 from sessions_app.models.connections import Connection
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.jobs import Job, ModelOutage, Probe, Uptime, WorkerProcess
 from sessions_app.models.notes import Note
-from sessions_app.models.notifications import Channel, Level, Notification, PushSubscription
+from sessions_app.models.notifications import (
+    Channel,
+    Level,
+    Notification,
+    PushSubscription,
+    UnreadMark,
+)
 from sessions_app.models.outbox import OutboxMessage
 from sessions_app.models.runs import LongResult, Run, ToolCall
 from sessions_app.models.sessions import Message, Session
+from sessions_app.models.workspaces import Held, Invitation, Membership, Role, Workspace
 
 __all__ = [
     "ApiToken",
     "Approval",
     "Channel",
+    "ChatAccount",
     "Connection",
     "Conversation",
     "DailyUsage",
     "Grant",
+    "Held",
+    "Invitation",
     "Job",
     "Level",
     "LongResult",
+    "Membership",
     "Message",
     "ModelOutage",
     "Note",
@@ -27,11 +38,14 @@ __all__ = [
     "OutboxMessage",
     "Probe",
     "PushSubscription",
+    "Role",
     "Run",
     "Session",
     "SharedKey",
     "ToolCall",
+    "UnreadMark",
     "Uptime",
     "User",
     "WorkerProcess",
+    "Workspace",
 ]

@@ -1,27 +1,45 @@
-from datetime import date, datetime
 from typing import Any, ClassVar
-from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.contrib.auth.models import UserManager as DjangoUserManager
 from django.core.exceptions import ValidationError
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 from agents.text import storable
 from sessions_app.encryption import EncryptedTextField
+from sessions_app.models.workspaces import Held, Membership, Role, Workspace, Zoned
+
+
+class UserQuerySet(models.QuerySet["User"]):
+    def update(self, **changes: Any) -> int:
+        if changes.keys().isdisjoint(Workspace.MIRRORED.values()):
+            return super().update(**changes)
+        with transaction.atomic(savepoint=False):
+            people = list(self.values_list("pk", flat=True))
+            count = super().update(**changes)
+            _mirror(people)
+        return count
+
+
+def _mirror(people: list[int]) -> None:
+    """Bring these people's personal workspaces in line with what is stored of them."""
+    person = User.objects.filter(pk=models.OuterRef("person"))
+    Workspace.objects.filter(person__in=people).update(
+        **{field: person.values(source) for field, source in Workspace.MIRRORED.items()}
+    )
 
 
 class UserManager(DjangoUserManager["User"]):
+    def get_queryset(self) -> UserQuerySet:
+        return UserQuerySet(self.model, using=self._db)
+
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(folded_name=User.fold(username or ""))
 
 
-class User(AbstractUser):
-    class Role(models.TextChoices):
-        ADMIN = "admin"
-        USER = "user"
+class User(AbstractUser, Zoned):
+    """A person."""
 
     role = models.CharField(
         max_length=10,
@@ -31,10 +49,6 @@ class User(AbstractUser):
     )
     # SQLite ignores case in ASCII letters only.
     folded_name = models.TextField(unique=True, editable=False)
-    watching_until = models.DateTimeField(null=True, editable=False)
-    time_zone = models.CharField(
-        max_length=64, blank=True, help_text="Such as Europe/Berlin. Empty is the server's."
-    )
     quiet_hours = models.CharField(
         max_length=20,
         blank=True,
@@ -45,7 +59,16 @@ class User(AbstractUser):
 
     def save(self, **options: Any) -> None:
         self.folded_name = self.fold(self.username)
-        super().save(**options)
+        is_new = self._state.adding
+        with transaction.atomic():
+            super().save(**options)
+            if is_new:
+                slug = f"{Workspace.PERSONAL_PREFIX}{self.pk}"
+                personal = Workspace.objects.create(person=self, slug=slug)
+                self.memberships.create(workspace=personal, role=Membership.Role.OWNER)
+            else:
+                _mirror([self.pk])
+                self.workspace.refresh_from_db(fields=[*Workspace.MIRRORED])
 
     def clean(self) -> None:
         super().clean()
@@ -61,23 +84,7 @@ class User(AbstractUser):
 
     @property
     def is_admin(self) -> bool:
-        return self.role == self.Role.ADMIN
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.time_zone or settings.TIME_ZONE)
-
-    def local(self, moment: datetime | None = None) -> datetime:
-        return (moment or timezone.now()).astimezone(self.zone)
-
-    @property
-    def today(self) -> date:
-        return self.local().date()
-
-    @property
-    def is_watching(self) -> bool:
-        """Does the account have a WebSocket open?"""
-        return self.watching_until is not None and self.watching_until > timezone.now()
+        return self.role == Role.ADMIN
 
 
 class ApiToken(models.Model):
@@ -95,10 +102,32 @@ class ApiToken(models.Model):
         return f"{self.name or 'Token'} ({self.prefix}…)"
 
 
-class DailyUsage(models.Model):
-    """An account's model calls on one day. It outlives the sessions that made them."""
+class ChatAccount(models.Model):
+    """A person's account at a chat service, as the bots of their shared workspaces know it."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="daily_usage", db_index=False)
+    TELEGRAM = "telegram"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="chat_accounts", db_index=False)
+    service = models.CharField(max_length=20, default=TELEGRAM)
+    account_id = models.CharField(max_length=100)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "service"], name="one_account_at_a_service"),
+            models.UniqueConstraint(fields=["service", "account_id"], name="one_person_an_account"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.service} {self.account_id}"
+
+
+class DailyUsage(Held):
+    """A workspace's model calls on one day. It outlives the sessions that made them."""
+
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="daily_usage", db_index=False
+    )
     day = models.DateField()
     calls = models.PositiveBigIntegerField(default=0)
     tokens = models.PositiveBigIntegerField(default=0)
@@ -109,7 +138,9 @@ class DailyUsage(models.Model):
 
     class Meta:
         verbose_name_plural = "daily usage"
-        constraints = [models.UniqueConstraint(fields=["user", "day"], name="one_usage_row_a_day")]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "day"], name="one_usage_row_a_day")
+        ]
 
     def __str__(self) -> str:
         return f"{self.tokens} tokens on {self.day}"

@@ -6,11 +6,12 @@ from sessions_app.models.accounts import User
 from sessions_app.models.connections import Connection
 from sessions_app.models.runs import ToolCall
 from sessions_app.models.sessions import Message, Session
+from sessions_app.models.workspaces import Held, Workspace
 
 NEWER_EVENTS_SHOWN = 3
 
 
-class Approval(models.Model):
+class Approval(Held):
     class Status(models.TextChoices):
         PENDING = "pending"
         ALLOWED = "allowed"
@@ -18,7 +19,15 @@ class Approval(models.Model):
         EXPIRED = "expired"
         CANCELLED = "cancelled"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="approvals", db_index=False)
+    class Via(models.TextChoices):
+        APP = "app", "the app"
+        API = "api", "the API"
+        TELEGRAM = "telegram", "Telegram"
+        NTFY = "ntfy", "ntfy"
+
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="approvals", db_index=False
+    )
     session = models.ForeignKey(Session, models.CASCADE, related_name="approvals")
     call = models.OneToOneField(ToolCall, models.CASCADE, related_name="approval")
     connection = models.ForeignKey(
@@ -42,9 +51,13 @@ class Approval(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()
     decided_at = models.DateTimeField(null=True)
+    decided_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
+    decided_via = models.CharField(max_length=10, choices=Via, blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["user", "status"], name="approval_by_status")]
+        indexes = [models.Index(fields=["workspace", "status"], name="approval_by_status")]
 
     def __str__(self) -> str:
         return f"Approval of {self.tool}"
@@ -78,10 +91,10 @@ class Approval(models.Model):
         )
 
 
-class Grant(models.Model):
+class Grant(Held):
     """A standing "allow". With no scope it switches asking off for the whole tool."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="grants", db_index=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="grants", db_index=False)
     connection = models.ForeignKey(
         Connection,
         models.CASCADE,
@@ -96,11 +109,14 @@ class Grant(models.Model):
         null=True, blank=True, help_text="The arguments that are fixed, and those that are free."
     )
     summary = models.TextField(blank=True)
+    granted_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["user", "tool", "scope_digest"], name="one_grant")
+            models.UniqueConstraint(fields=["workspace", "tool", "scope_digest"], name="one_grant")
         ]
 
     def __str__(self) -> str:

@@ -1,10 +1,10 @@
 from django.db import models
 
 from sessions_app.encryption import EncryptedTextField
-from sessions_app.models.accounts import User
+from sessions_app.models.workspaces import Held, Workspace
 
 
-class Connection(models.Model):
+class Connection(Held):
     """A user's access to something that tools act on."""
 
     class Kind(models.TextChoices):
@@ -16,7 +16,9 @@ class Connection(models.Model):
         SLACK = "slack", "Slack bot"
         IMAP = "imap", "Mailbox (IMAP)"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="connections", db_index=False)
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="connections", db_index=False
+    )
     kind = models.CharField(max_length=20, choices=Kind)
     name = models.SlugField(max_length=40, db_index=False)
     config = EncryptedTextField(help_text="The driver's settings and credentials, as JSON.")
@@ -24,7 +26,7 @@ class Connection(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["user", "name"], name="one_connection")]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_connection")]
 
     def __str__(self) -> str:
         return self.name

@@ -2,17 +2,19 @@ import hashlib
 
 from django.db import models
 
-from sessions_app.models.accounts import User
+from sessions_app.models.workspaces import Held, Workspace
 
 
-class Conversation(models.Model):
+class Conversation(Held):
     """The events and sessions that share a key, such as one chat or one alert.
 
     Whatever changes one of its sessions locks this row first. The events that wait for their turn
     point here, and the oldest of them is the head of the line.
     """
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="conversations", db_index=False)
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="conversations", db_index=False
+    )
     key = models.TextField()
     # A key can be too long for an index.
     key_digest = models.CharField(max_length=64, editable=False)
@@ -27,7 +29,9 @@ class Conversation(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["user", "key_digest"], name="one_conversation_per_key")
+            models.UniqueConstraint(
+                fields=["workspace", "key_digest"], name="one_conversation_per_key"
+            )
         ]
 
     def __str__(self) -> str:

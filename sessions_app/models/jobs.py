@@ -1,17 +1,17 @@
 from django.db import models
 from django.utils import timezone
 
-from sessions_app.models.accounts import User
+from sessions_app.models.workspaces import Held, Workspace
 
 
-class Job(models.Model):
+class Job(Held):
     """A row that is its own queue entry.
 
     It wants a worker once `due_at` has passed. A claim names a `holder`, raises the `epoch` and
     moves `due_at` to the end of the lease, so the row of a dead worker simply falls due again.
     """
 
-    user = models.ForeignKey(User, models.CASCADE)
+    workspace = models.ForeignKey(Workspace, models.CASCADE)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     due_at = models.DateTimeField(null=True, editable=False)
     holder = models.CharField(max_length=100, blank=True, editable=False)
@@ -29,7 +29,7 @@ class Job(models.Model):
         abstract = True
         indexes = [
             models.Index(
-                fields=["user", "due_at", "id"],
+                fields=["workspace", "due_at", "id"],
                 condition=models.Q(due_at__isnull=False),
                 name="%(class)s_due",
             )

@@ -3,21 +3,25 @@ from django.db import models
 from agents.text import clip
 from sessions_app.models.accounts import User
 from sessions_app.models.sessions import Session
+from sessions_app.models.workspaces import Held, Workspace
 
 
-class Note(models.Model):
+class Note(Held):
     """A short lasting fact. Once it is accepted, every later run reads it."""
 
     class Origin(models.TextChoices):
         OWNER = "owner"
         OUTSIDE = "outside"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="notes")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="notes")
     text = models.TextField()
     origin = models.CharField(
         max_length=10, choices=Origin, help_text="Whose words it may have been made from."
     )
     accepted = models.BooleanField()
+    accepted_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
     by_agent = models.BooleanField(default=False)
     session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="+")
     replaces = models.ForeignKey(

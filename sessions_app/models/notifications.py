@@ -9,6 +9,7 @@ from sessions_app.models.approvals import Approval
 from sessions_app.models.connections import Connection
 from sessions_app.models.runs import Run
 from sessions_app.models.sessions import Session
+from sessions_app.models.workspaces import Held, Membership, Workspace
 
 
 class Level(models.TextChoices):
@@ -21,11 +22,13 @@ class Level(models.TextChoices):
         return cls.values[: cls.values.index(level) + 1]
 
 
-class Notification(models.Model):
+class Notification(Held):
     PREVIEW_LINES = 4
     PREVIEW_LENGTH = 240
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="notifications", db_index=False)
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="notifications", db_index=False
+    )
     session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="notifications")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="notifications")
     approval = models.ForeignKey(
@@ -39,18 +42,17 @@ class Notification(models.Model):
         blank=True,
         help_text="The lasting trouble that it tells of, while it lasts.",
     )
-    read = models.BooleanField(default=False)
+    seen = models.BooleanField(default=False, help_text="Some member has read it.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         indexes = [
-            models.Index(fields=["user", "-id"], name="notification_by_age"),
-            models.Index(fields=["user"], condition=models.Q(read=False), name="unread"),
-            models.Index(fields=["user", "topic"], name="notification_by_topic"),
+            models.Index(fields=["workspace", "-id"], name="notification_by_age"),
+            models.Index(fields=["workspace", "topic"], name="notification_by_topic"),
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["user", "topic"], condition=~models.Q(topic=""), name="told_once"
+                fields=["workspace", "topic"], condition=~models.Q(topic=""), name="told_once"
             )
         ]
 
@@ -77,6 +79,23 @@ class Notification(models.Model):
         if self.link:
             return self.link
         return f"/app/sessions/{self.session_id}" if self.session_id else "/app/notifications"
+
+
+class UnreadMark(models.Model):
+    """A member has yet to read a notification. A newcomer has no marks for what came before."""
+
+    membership = models.ForeignKey(
+        Membership, models.CASCADE, related_name="unread_marks", db_index=False
+    )
+    notification = models.ForeignKey(Notification, models.CASCADE, related_name="unread_marks")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["membership", "notification"], name="one_unread_mark")
+        ]
+
+    def __str__(self) -> str:
+        return f"Unread notification {self.notification_id}"
 
 
 class PushSubscription(models.Model):

@@ -1,5 +1,6 @@
 from django.db import models
 
+from sessions_app.models.accounts import User
 from sessions_app.models.jobs import Job
 from sessions_app.models.notifications import Channel, Notification, PushSubscription
 from sessions_app.models.runs import Run
@@ -51,6 +52,12 @@ class OutboxMessage(Job):
 
     def __str__(self) -> str:
         return f"{self.subject}.{self.action}" if self.subject else f"{self.transport} {self.pk}"
+
+    @property
+    def recipient(self) -> User | None:
+        """Whom a copy is for, unless its device or channel is gone."""
+        place = self.channel or self.subscription
+        return place.user if place else None
 
     @property
     def place(self) -> str:

@@ -6,13 +6,16 @@ from django.utils import timezone
 from sessions_app.models.accounts import User
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.fields import PackedTextField
+from sessions_app.models.workspaces import Held, Workspace
 
 
-class Session(models.Model):
+class Session(Held):
     NAME_LENGTH = 200
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    user = models.ForeignKey(User, models.CASCADE, related_name="sessions", db_index=False)
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="sessions", db_index=False
+    )
     name = models.CharField(max_length=NAME_LENGTH, blank=True)
     profile_id = models.CharField(max_length=100)
     special = models.BooleanField(
@@ -39,8 +42,8 @@ class Session(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["user", "special", "-last_active"], name="session_by_kind"),
-            models.Index(fields=["user", "-last_active"], name="session_by_activity"),
+            models.Index(fields=["workspace", "special", "-last_active"], name="session_by_kind"),
+            models.Index(fields=["workspace", "-last_active"], name="session_by_activity"),
         ]
 
     def __str__(self) -> str:
@@ -65,6 +68,9 @@ class Message(models.Model):
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
     role = models.CharField(max_length=10, choices=Role)
     kind = models.CharField(max_length=20, choices=Kind, blank=True)
+    author = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
     content = PackedTextField(blank=True)
     is_display = models.BooleanField(default=True)
     metadata = models.JSONField(default=dict, blank=True)

@@ -112,7 +112,7 @@ def _name(typed: str) -> str:
 def _configure(channel: Channel, config: Config, before: Config | None) -> None:
     channel.config = json.dumps(config.revealed())
     if isinstance(config, NtfyTopic):
-        connections.require_public(channel.user, web_host(config.url), field="url")
+        connections.require_public(channel.user.workspace, web_host(config.url), field="url")
         channel.takes_answers = config.answers
     elif isinstance(config, PairedBot):
         channel.connection = _paired_bot(channel, config.bot.lower())
@@ -122,7 +122,7 @@ def _configure(channel: Channel, config: Config, before: Config | None) -> None:
 
 
 def _paired_bot(channel: Channel, name: str) -> Connection:
-    bots = connections.of_type(TelegramBot, channel.user.connections.all())
+    bots = connections.of_type(TelegramBot, channel.user.workspace.connections.all())
     paired = [c for c, bot in bots.items() if bot.owner_id and name in ("", c.name)]
     if len(paired) != 1:
         message = "Name one of your Telegram bots that is paired with your account."

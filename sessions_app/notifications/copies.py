@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from sessions_app import locks
@@ -19,11 +19,11 @@ QUIET = "It waits for the end of quiet hours."
 FLOOD = "Many came at once, so it is sent with the others in a minute."
 
 
-def queue_for(notification: Notification) -> None:
-    user_id = notification.user_id
-    devices = PushSubscription.objects.filter(user_id=user_id).values_list("pk", flat=True)
+def queue_for(notification: Notification, *, people: Collection[int]) -> None:
+    workspace_id = notification.workspace_id
+    devices = PushSubscription.objects.filter(user__in=people).values_list("pk", flat=True)
     channels = Channel.objects.filter(
-        user_id=user_id, is_confirmed=True, min_level__in=Level.up_to(notification.level)
+        user__in=people, is_confirmed=True, min_level__in=Level.up_to(notification.level)
     )
     places: list[dict[str, Any]] = [{"subscription_id": pk} for pk in devices]
     places += [
@@ -32,7 +32,9 @@ def queue_for(notification: Notification) -> None:
         if notification.topic != trouble_topic(pk)
     ]
     if OutboxMessage.objects.bulk_create(
-        OutboxMessage(user_id=user_id, notification=notification, due_at=timezone.now(), **place)
+        OutboxMessage(
+            workspace_id=workspace_id, notification=notification, due_at=timezone.now(), **place
+        )
         for place in places
     ):
         wake(OutboxMessage)
@@ -55,8 +57,8 @@ def revise(*, approval_ids: Collection[int]) -> None:
 
 def look_again(user: User) -> None:
     """After the user's quiet hours or time zone have changed."""
-    waiting = OutboxMessage.objects.filter(user=user, due_at__isnull=False, holder="")
-    waiting.filter(is_collecting=True).update(due_at=timezone.now())
+    waiting = OutboxMessage.objects.filter(due_at__isnull=False, holder="", is_collecting=True)
+    waiting.filter(Q(channel__user=user) | Q(subscription__user=user)).update(due_at=timezone.now())
     wake(OutboxMessage)
 
 
@@ -65,12 +67,12 @@ def put_off(lease: Lease[OutboxMessage]) -> bool:
     copy = lease.job
     if copy.notification is None or copy.notification.level == Level.INTERVENTION:
         return False
-    until, why = quiet_hours.end(copy.user), QUIET
+    until, why = quiet_hours.end(copy.recipient) if copy.recipient else None, QUIET
     if not (until or copy.is_collecting or copy.retries) and _is_flooded(copy):
         until, why = timezone.now() + timedelta(minutes=1), FLOOD
     if not (until or copy.is_collecting):
         return False
-    with locks.named(copy.user_id, "outbox"):
+    with locks.named(copy.workspace_id, "outbox"):
         if until is None:
             lease.write(is_collecting=False)
         elif carrier := _same_place(copy).filter(is_collecting=True, due_at__isnull=False).first():
@@ -83,7 +85,7 @@ def put_off(lease: Lease[OutboxMessage]) -> bool:
 
 def _same_place(copy: OutboxMessage) -> QuerySet[OutboxMessage]:
     return OutboxMessage.objects.exclude(pk=copy.pk).filter(
-        user=copy.user_id,
+        workspace=copy.workspace_id,
         transport=copy.transport,
         channel=copy.channel_id,
         subscription=copy.subscription_id,

@@ -39,7 +39,7 @@ def subscribe(
     p256dh, auth = _checked_keys(p256dh, auth)
     _check_endpoint(endpoint)
     digest = hashlib.sha256(endpoint.encode()).hexdigest()
-    with locks.named(user.pk, "devices"):
+    with locks.named(user.workspace.pk, "devices"):
         if user.push_subscriptions.exclude(endpoint_digest=digest).count() >= MAX_DEVICES:
             raise Refusal(f"An account can have {MAX_DEVICES} devices. Remove one first.")
         for other in PushSubscription.objects.filter(endpoint_digest=digest).exclude(user=user):

@@ -1,14 +1,16 @@
-"""App notifications: stored, shown live, and copied to each device and channel."""
+"""App notifications: stored, shown live, and copied to each member's devices and channels."""
 
 from collections.abc import Collection
 from contextlib import suppress
 
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef, QuerySet
 
 from agents.text import clip
 from sessions_app.live import stream
-from sessions_app.models import Approval, Level, Notification, Run
+from sessions_app.models import Approval, Level, Membership, Notification, Run, UnreadMark
 from sessions_app.notifications import copies
+from sessions_app.workspaces import access
 
 MAX_LENGTH = 10_000
 
@@ -16,7 +18,7 @@ MAX_LENGTH = 10_000
 @transaction.atomic
 def create(
     *,
-    user_id: int,
+    workspace_id: int,
     message: str,
     level: str = Level.INFO,
     run: Run | None = None,
@@ -25,7 +27,7 @@ def create(
     approval: Approval | None = None,
 ) -> Notification:
     notification = Notification.objects.create(
-        user_id=user_id,
+        workspace_id=workspace_id,
         message=clip(message, MAX_LENGTH),
         level=level,
         run=run,
@@ -34,9 +36,13 @@ def create(
         topic=topic,
         approval=approval,
     )
-    copies.queue_for(notification)
-    stream.to_user(
-        user_id,
+    members = dict(access.in_force().filter(workspace=workspace_id).values_list("pk", "user"))
+    UnreadMark.objects.bulk_create(
+        UnreadMark(membership_id=pk, notification=notification) for pk in members
+    )
+    copies.queue_for(notification, people=[*members.values()])
+    stream.to_workspace(
+        workspace_id,
         "notification",
         id=notification.pk,
         message=notification.message,
@@ -48,24 +54,42 @@ def create(
 
 
 def tell_once(
-    *, user_id: int, topic: str, message: str, link: str, level: str = Level.WARNING
+    *, workspace_id: int, topic: str, message: str, link: str, level: str = Level.WARNING
 ) -> None:
-    """Tell of a lasting trouble, unless the user was told since it was last settled."""
-    if not Notification.objects.filter(user_id=user_id, topic=topic).exists():
+    """Tell of a lasting trouble, unless it was told since it was last settled."""
+    if not Notification.objects.filter(workspace_id=workspace_id, topic=topic).exists():
         with suppress(IntegrityError):  # another worker was quicker
-            create(user_id=user_id, message=message, level=level, link=link, topic=topic)
+            create(workspace_id=workspace_id, message=message, level=level, link=link, topic=topic)
 
 
-def settle(*, user_id: int, topic: str) -> None:
-    Notification.objects.filter(user_id=user_id, topic=topic).update(topic="")
+def settle(*, workspace_id: int, topic: str) -> None:
+    Notification.objects.filter(workspace_id=workspace_id, topic=topic).update(topic="")
 
 
-def mark_read(*, user_id: int, ids: Collection[int] | None = None, read: bool = True) -> None:
-    """Mark these notifications, or all of the user's."""
-    chosen = Notification.objects.filter(user_id=user_id, read=not read)
-    if (chosen if ids is None else chosen.filter(pk__in=ids)).update(read=read):
-        stream.to_user(user_id, "session_sync")
+def of(membership: Membership) -> QuerySet[Notification]:
+    """The workspace's notifications, each with `read`: has this member read it?"""
+    marks = UnreadMark.objects.filter(membership=membership.pk, notification=OuterRef("pk"))
+    return Notification.objects.of(membership.workspace_id).annotate(read=~Exists(marks))
 
 
-def unread_count(user_id: int) -> int:
-    return Notification.objects.filter(user_id=user_id, read=False).count()
+@transaction.atomic
+def mark_read(
+    *, membership: Membership, ids: Collection[int] | None = None, read: bool = True
+) -> None:
+    """Mark these notifications, or all of the workspace's, for this member alone."""
+    chosen = Notification.objects.of(membership.workspace_id)
+    marks = membership.unread_marks.all()
+    if ids is not None:
+        chosen, marks = chosen.filter(pk__in=ids), marks.filter(notification__in=ids)
+    if read:
+        chosen.filter(pk__in=marks.values("notification"), seen=False).update(seen=True)
+        marks.delete()
+    else:
+        pks = chosen.values_list("pk", flat=True)
+        unread = (UnreadMark(membership=membership, notification_id=pk) for pk in pks)
+        UnreadMark.objects.bulk_create(unread, ignore_conflicts=True)
+    stream.to_workspace(membership.workspace_id, "session_sync")
+
+
+def unread_count(membership: Membership) -> int:
+    return membership.unread_marks.count()

@@ -28,7 +28,7 @@ def transport_of(name: str) -> Transport:
 
 def send(lease: Lease[OutboxMessage]) -> None:
     message, transport = lease.job, transport_of(lease.job.transport)
-    if message.notification and not message.user.is_active:
+    if (person := message.recipient) and not person.is_active:
         return give_up(lease, "account_inactive", "The account has been deactivated.")
     if copies.put_off(lease):
         return None
@@ -76,7 +76,7 @@ def _end(lease: Lease[OutboxMessage], status: str, detail: str, **fields: Any) -
     lease.release(status=status, detail=detail, is_collecting=False, **fields)
     if lease.job.notification:
         lease.job.folded.update(status=status, detail=detail, sent_at=lease.job.sent_at)
-        stream.changed(lease.job.user_id, "deliveries")
+        stream.changed(lease.job.workspace_id, "deliveries")
 
 
 def _hurry_the_rest(message: OutboxMessage) -> None:
@@ -98,5 +98,12 @@ queue = Queue(
     handle=send,
     give_up=give_up,
     lane=Lane.OUTBOUND,
-    related=("user", "run", "subscription", "channel__connection", "notification__approval"),
+    related=(
+        "workspace",
+        "run",
+        "subscription__user",
+        "channel__user",
+        "channel__connection",
+        "notification__approval",
+    ),
 )

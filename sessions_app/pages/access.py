@@ -10,13 +10,15 @@ from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User
+from sessions_app.models import Membership, User, Workspace
 
 
 class UserRequest(HttpRequest):
     """The request of a view behind `login_required`."""
 
     user: User
+    workspace: Workspace
+    membership: Membership
     htmx: HtmxDetails
 
 

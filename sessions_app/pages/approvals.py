@@ -59,7 +59,11 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
         return HttpResponseBadRequest()
     try:
         approvals.decide(
-            approval=approval, decision=decision, comment=request.POST.get("comment", "")
+            approval=approval,
+            decision=decision,
+            by=request.membership,
+            via=Approval.Via.APP,
+            comment=request.POST.get("comment", ""),
         )
     except Refusal as refusal:
         context = {"approval": approval, "refusal": refusal}
@@ -77,7 +81,13 @@ def narrow(request: UserRequest, pk: int) -> HttpResponse:
     fixed = [name for name in approval.arguments if not sent or name in sent.getlist("fixed")]
     if request.method == "POST":
         with refusal_as_message(request):
-            approvals.decide(approval=approval, decision=approvals.Decision.ALWAYS, fixed=fixed)
+            approvals.decide(
+                approval=approval,
+                decision=approvals.Decision.ALWAYS,
+                by=request.membership,
+                via=Approval.Via.APP,
+                fixed=fixed,
+            )
             messages.success(request, f"Allowed: {clip(approval.summary, 80)}")
         return redirect("approvals")
     condition = Condition.fixing(fixed, of=approval.arguments)
@@ -93,7 +103,9 @@ def narrow(request: UserRequest, pk: int) -> HttpResponse:
 
 def _own(request: UserRequest) -> QuerySet[Approval]:
     return approvals.with_newer_events(
-        request.user.approvals.select_related("session", "call__message", "connection")
+        request.workspace.approvals.select_related(
+            "session", "call__message", "connection", "decided_by"
+        )
     )
 
 

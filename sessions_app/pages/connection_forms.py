@@ -8,7 +8,7 @@ from django import forms
 from agents.drivers import ssh_patterns
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
-from sessions_app.models import Connection, User
+from sessions_app.models import Connection, Workspace
 from sessions_app.pages.editing import EditForm
 
 Kind = Connection.Kind
@@ -55,12 +55,12 @@ class ConnectionForm(EditForm, forms.Form):
     )
 
     def __init__(
-        self, data: Any = None, *, user: User, connection: Connection | None = None
+        self, data: Any = None, *, workspace: Workspace, connection: Connection | None = None
     ) -> None:
         super().__init__(data)
         self._model = connections.CONFIGS[self.kind]
         self._settings = [name for name in self.fields if name in self._model.model_fields]
-        self._offer_profiles(user)
+        self._offer_profiles(workspace)
         self.fields["name"].help_text = "What you and the agent call it: a-z, 0-9, - and _."
         for name in self._settings:
             described = self._model.model_fields[name]
@@ -87,8 +87,8 @@ class ConnectionForm(EditForm, forms.Form):
         }
         return {"name": typed["name"], "config": config, "profiles": typed.get("profiles")}
 
-    def _offer_profiles(self, user: User) -> None:
-        suited = connections.suited_profiles(user, self.kind)
+    def _offer_profiles(self, workspace: Workspace) -> None:
+        suited = connections.suited_profiles(workspace, self.kind)
         field = self.fields["profiles"]
         assert isinstance(field, forms.MultipleChoiceField)
         field.choices = [(p.id, f"{p.name}\n{p.description}") for p in suited]

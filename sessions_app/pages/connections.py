@@ -24,8 +24,12 @@ from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyFo
 @login_required
 def listing(request: UserRequest) -> HttpResponse:
     rows = [
-        (each, connections.config_of(each).shown(), connections.may_use(request.user, each.kind))
-        for each in request.user.connections.order_by("name")
+        (
+            each,
+            connections.config_of(each).shown(),
+            connections.may_use(request.workspace, each.kind),
+        )
+        for each in request.workspace.connections.order_by("name")
     ]
     return render(request, "connections/list.html", {"rows": rows})
 
@@ -35,11 +39,12 @@ def new(request: UserRequest, kind: str) -> HttpResponse:
     if kind not in FORMS:
         raise Http404
     _require_kind(request, kind)
-    form = FORMS[kind](request.POST or None, user=request.user)
+    form = FORMS[kind](request.POST or None, workspace=request.workspace)
     if form.is_valid():
         try:
             return saved(
-                request, connections.create(user=request.user, kind=kind, **form.as_arguments())
+                request,
+                connections.create(workspace=request.workspace, kind=kind, **form.as_arguments()),
             )
         except Refusal as refusal:
             show_refusal(form, refusal)
@@ -49,7 +54,9 @@ def new(request: UserRequest, kind: str) -> HttpResponse:
 @login_required
 def detail(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
-    form = FORMS[connection.kind](request.POST or None, user=request.user, connection=connection)
+    form = FORMS[connection.kind](
+        request.POST or None, workspace=request.workspace, connection=connection
+    )
     if form.is_valid():
         try:
             connections.update(connection=connection, **form.as_arguments())
@@ -63,7 +70,7 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
         connection=connection,
         config=connections.config_of(connection).shown(),
         source=connection.targets.filter(deleted_at=None).first(),
-        usable=connections.may_use(request.user, connection.kind),
+        usable=connections.may_use(request.workspace, connection.kind),
         tools=[{"name": name, "safe": True} for name in _safe_tools(connection)],
     )
 
@@ -93,7 +100,7 @@ def _as_typed(request: UserRequest, connection: Connection) -> Connection:
     """The connection with the values of its form, if the request has them."""
     if "name" not in request.POST:
         return connection
-    form = FORMS[connection.kind](request.POST, user=request.user, connection=connection)
+    form = FORMS[connection.kind](request.POST, workspace=request.workspace, connection=connection)
     if not form.is_valid():
         raise Refusal(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
     return connections.edited(connection=connection, **form.as_arguments())
@@ -152,7 +159,7 @@ def fetch_host_key(request: UserRequest) -> HttpResponse:
     else:
         where = {name: form.cleaned_data[name] for name in ("address", "port")}
         try:
-            shown = checks.fetch_host_key(user=request.user, **where)
+            shown = checks.fetch_host_key(workspace=request.workspace, **where)
             filled = HostKeyForm(initial={"host_key": shown.key})
             context = {"field": filled["host_key"], "fetched": shown.fingerprint}
         except Refusal as refusal:
@@ -170,7 +177,7 @@ def delete(request: UserRequest, pk: int) -> HttpResponse:
 
 
 def owned(request: UserRequest, pk: int) -> Connection:
-    return get_object_or_404(request.user.connections, pk=pk)
+    return get_object_or_404(request.workspace.connections, pk=pk)
 
 
 def saved(request: UserRequest, connection: Connection) -> HttpResponse:
@@ -194,7 +201,7 @@ def _safe_tools(connection: Connection) -> list[str]:
 
 def _require_kind(request: UserRequest, kind: str) -> None:
     try:
-        connections.require_kind(request.user, kind)
+        connections.require_kind(request.workspace, kind)
     except Forbidden as refusal:
         raise PermissionDenied(str(refusal)) from None
 

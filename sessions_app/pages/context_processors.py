@@ -9,10 +9,10 @@ from sessions_app.notifications import inbox
 
 def counts(request: HttpRequest) -> dict[str, Any]:
     """The navigation's badges. They cost a query only where a template shows them."""
-    user = getattr(request, "user", None)
-    if user is None or not user.is_authenticated:
+    membership = getattr(request, "membership", None)
+    if membership is None:
         return {}
     return {
-        "unread_count": cache(partial(inbox.unread_count, user.pk)),
-        "pending_approvals": cache(partial(approvals.pending_count, user.pk)),
+        "unread_count": cache(partial(inbox.unread_count, membership)),
+        "pending_approvals": cache(partial(approvals.pending_count, membership.workspace_id)),
     }

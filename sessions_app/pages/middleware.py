@@ -18,6 +18,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from sessions_app.encryption import keyed_digest
 from sessions_app.models.accounts import Submission
 from sessions_app.pages.access import UserRequest
+from sessions_app.workspaces import access
 
 PAGES = ("/app/", "/admin/")
 REMEMBERED_FOR = timedelta(days=7)
@@ -28,7 +29,9 @@ REPEAT_IGNORED = "That was sent twice. navi ignored the repeat."
 class PageMiddleware(MiddlewareMixin):
     def process_request(self, request: UserRequest) -> None:
         if request.path.startswith("/app/") and request.user.is_authenticated:
-            timezone.activate(request.user.zone)
+            request.membership = access.enter(request.user)
+            request.workspace = request.membership.workspace
+            timezone.activate(request.workspace.zone)
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         timezone.deactivate()

@@ -25,15 +25,15 @@ class NoteForm(EditForm, forms.Form):
 @login_required
 def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
     """The list with a form for a new note, or the form for one of them."""
-    own = notes.of(request.user)
+    own = notes.of(request.workspace)
     note = get_object_or_404(own, pk=pk) if pk else None
     form = NoteForm(request.POST or None, initial={"text": note.text if note else ""})
     if form.is_valid():
         try:
             if note:
-                notes.update(note=note, **form.cleaned_data)
+                notes.update(note=note, by=request.user, **form.cleaned_data)
             else:
-                notes.add(user=request.user, **form.cleaned_data)
+                notes.add(workspace=request.workspace, by=request.user, **form.cleaned_data)
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
@@ -43,7 +43,7 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
         "form": form,
         "editing": note,
         "notes": own.select_related("session", "replaces").order_by("accepted", "-id"),
-        "deleted": notes.recently_deleted(request.user)[:20],
+        "deleted": notes.recently_deleted(request.workspace)[:20],
     }
     return render(request, "settings/notes.html", context, status=form.status)
 
@@ -51,12 +51,12 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
 @login_required
 @require_POST
 def act(request: UserRequest, pk: int, verb: str) -> HttpResponse:
-    note = get_object_or_404(request.user.notes, pk=pk)
+    note = get_object_or_404(request.workspace.notes, pk=pk)
     with refusal_as_message(request):
         if request.POST.get("seen") != note.version:
             raise Conflict("The note has changed since this page showed it. Look again.")
         if verb == "accept":
-            notes.update(note=note, accepted=True)
+            notes.update(note=note, accepted=True, by=request.user)
         elif verb == "delete":
             notes.delete(note=note)
         else:

@@ -19,8 +19,9 @@ PAGE_SIZE = 30
 @require_safe
 def listing(request: UserRequest) -> HttpResponse:
     only_unread = "unread" in request.GET
-    found = request.user.notifications.select_related("session").order_by("-id")
-    paginator = Paginator(found.filter(read=False) if only_unread else found, PAGE_SIZE)
+    found = inbox.of(request.membership).select_related("session").order_by("-id")
+    unread = found.filter(unread_marks__membership=request.membership)
+    paginator = Paginator(unread if only_unread else found, PAGE_SIZE)
     context = {"page": paginator.get_page(request.GET.get("page")), "only_unread": only_unread}
     if request.htmx:
         return render(request, "notifications/inbox.html", context)
@@ -32,8 +33,8 @@ def listing(request: UserRequest) -> HttpResponse:
 @require_safe
 def follow(request: UserRequest, pk: int) -> HttpResponse:
     """Lead to what the notification is about. A GET, because toasts and pushes open it too."""
-    notification = get_object_or_404(request.user.notifications, pk=pk)
-    inbox.mark_read(user_id=request.user.pk, ids=[pk])
+    notification = get_object_or_404(request.workspace.notifications, pk=pk)
+    inbox.mark_read(membership=request.membership, ids=[pk])
     if notification.link:
         return redirect(notification.link)
     if session := notification.session:
@@ -47,14 +48,14 @@ def follow(request: UserRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def read_all(request: UserRequest) -> HttpResponse:
-    inbox.mark_read(user_id=request.user.pk)
+    inbox.mark_read(membership=request.membership)
     return redirect("notifications")
 
 
 @login_required
 @require_POST
 def send_test(request: UserRequest) -> HttpResponse:
-    inbox.create(user_id=request.user.pk, message="This is a test notification.")
+    inbox.create(workspace_id=request.workspace.pk, message="This is a test notification.")
     return HttpResponse(status=204)
 
 

@@ -61,8 +61,8 @@ def detail(request: UserRequest, pk: UUID) -> HttpResponse:
         "tail": tail,
         "cause": cause,
         "stretch": turns.around(session, cause, tail=tail) if cause else None,
-        "profiles": catalogue.reachable(request.user),
-        "profile": catalogue.find(request.user, session.profile_id),
+        "profiles": catalogue.reachable(request.workspace),
+        "profile": catalogue.find(request.workspace, session.profile_id),
     }
     return render(request, "sessions/screen.html", context | _sidebar(request, session))
 
@@ -94,14 +94,16 @@ def later(request: UserRequest, pk: UUID, after: int) -> HttpResponse:
 @login_required
 @require_POST
 def create(request: UserRequest) -> HttpResponse:
-    return redirect(chat.create(user=request.user))
+    return redirect(chat.create(workspace=request.workspace))
 
 
 @login_required
 @require_POST
 def send(request: UserRequest, pk: UUID) -> HttpResponse:
     try:
-        chat.send(session=_own(request, pk), content=request.POST.get("content", ""))
+        chat.send(
+            session=_own(request, pk), by=request.user, content=request.POST.get("content", "")
+        )
     except Refusal as refusal:
         context = {"tone": "error", "text": refusal}
         return render(request, "ui/callout.html", context, status=status_of(refusal))
@@ -130,7 +132,7 @@ def rename(request: UserRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def set_profile(request: UserRequest, pk: UUID) -> HttpResponse:
     session = _own(request, pk)
-    was_usable = catalogue.find(request.user, session.profile_id)
+    was_usable = catalogue.find(request.workspace, session.profile_id)
     try:
         chat.set_profile(session=session, profile_id=request.POST.get("profile_id", ""))
     except Refusal as refusal:
@@ -148,7 +150,7 @@ def delete(request: UserRequest, pk: UUID) -> HttpResponse:
 
 
 def _own(request: UserRequest, pk: UUID) -> Session:
-    return get_object_or_404(request.user.sessions, pk=pk)
+    return get_object_or_404(request.workspace.sessions, pk=pk)
 
 
 def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, Any]:
@@ -159,7 +161,7 @@ def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, 
     words, limit = wanted.get("q", ""), wanted.get("limit") or LIST_STEP
     service = wanted["service"] or bool(current and current.special)
     active = Run.objects.filter(session=OuterRef("pk"), ended_at=None)
-    found = request.user.sessions.annotate(
+    found = request.workspace.sessions.annotate(
         key=F("conversation__key"),
         is_working=Exists(active.filter(status=Run.Status.RUNNING)),
         is_waiting=Exists(active.filter(status=Run.Status.PARKED)),

@@ -12,7 +12,7 @@ from agents.llm import Model
 from agents.profiles import Catalogue, Profile, load_profiles, policy
 from agents.profiles.profile import DISPATCHER
 from sessions_app.errors import Forbidden, Refusal
-from sessions_app.models import User
+from sessions_app.models import Role, Workspace
 
 
 @cache
@@ -24,25 +24,25 @@ def profiles() -> dict[str, Profile]:
     return _load(settings.NAVI_DATA_DIR).profiles
 
 
-def reachable(user: User) -> list[Profile]:
-    return policy.reachable(profiles(), user.role)
+def reachable(workspace: Workspace) -> list[Profile]:
+    return policy.reachable(profiles(), workspace.role)
 
 
-def find(user: User, profile_id: str) -> Profile | None:
-    return policy.find(profiles(), profile_id, user.role)
+def find(workspace: Workspace, profile_id: str) -> Profile | None:
+    return policy.find(profiles(), profile_id, workspace.role)
 
 
-def resolve(user: User, profile_id: str) -> Profile:
+def resolve(workspace: Workspace, profile_id: str) -> Profile:
     """That profile, or else the fallback of the account's role."""
-    return find(user, profile_id) or policy.fallback(profiles(), user.role)
+    return find(workspace, profile_id) or policy.fallback(profiles(), workspace.role)
 
 
-def require(user: User, profile_id: str) -> Profile:
-    if profile := find(user, profile_id):
+def require(workspace: Workspace, profile_id: str) -> Profile:
+    if profile := find(workspace, profile_id):
         return profile
-    if policy.find(profiles(), profile_id, User.Role.ADMIN):
+    if policy.find(profiles(), profile_id, Role.ADMIN):
         raise Forbidden(f"Only admins can use the profile “{profile_id}”.", code="admin_only")
-    choices = ", ".join(profile.id for profile in reachable(user))
+    choices = ", ".join(profile.id for profile in reachable(workspace))
     raise Refusal(f"There is no such profile. Choose from: {choices}.", field="profile_id")
 
 

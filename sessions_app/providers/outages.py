@@ -130,10 +130,12 @@ def _wake(*, most: int | None) -> None:
 
 
 def _tell_those_waiting(outage: ModelOutage) -> None:
-    owners = {pk for rows in _waiting() for pk in rows.values_list("user", flat=True).distinct()}
-    for user_id in owners:
+    owners = {
+        pk for rows in _waiting() for pk in rows.values_list("workspace", flat=True).distinct()
+    }
+    for workspace_id in owners:
         inbox.tell_once(
-            user_id=user_id,
+            workspace_id=workspace_id,
             topic=_topic(outage.model),
             message=f"The model {outage.model} is down. {outage.cause}\n\n"
             "Your events wait, and go on by themselves when it is back.",

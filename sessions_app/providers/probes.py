@@ -13,7 +13,7 @@ from agents.messages import Message, Usage
 from agents.profiles.profile import ASSISTANT, DISPATCHER
 from agents.tools import Tool, parameters
 from sessions_app.accounts import usage
-from sessions_app.models import Probe, User
+from sessions_app.models import Probe, Workspace
 from sessions_app.providers import catalogue, outages
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue, free_connection
@@ -37,11 +37,11 @@ class Finding:
     """The only model that it says anything about."""
 
 
-def request(*, user: User) -> Probe:
+def request(*, workspace: Workspace) -> Probe:
     """Have a worker test the models. The probe's `results` are then a list of findings."""
-    Probe.objects.filter(user=user, due_at=None).delete()
-    waiting = Probe.objects.filter(user=user).first()
-    probe = waiting or Probe.objects.create(user=user, due_at=timezone.now())
+    Probe.objects.filter(workspace=workspace, due_at=None).delete()
+    waiting = Probe.objects.filter(workspace=workspace).first()
+    probe = waiting or Probe.objects.create(workspace=workspace, due_at=timezone.now())
     wake(Probe)
     return probe
 
@@ -53,15 +53,15 @@ def vouches(probe: Probe) -> bool:
     return all(finding["ok"] for finding in findings) and tested == {m.name for m in _models()}
 
 
-def examine(user: User | None = None) -> list[Finding]:
+def examine(workspace: Workspace | None = None) -> list[Finding]:
     """Loads litellm."""
     if not (models := _models()):
         remedy = "Set NAVI_MODEL and its key in .env, and restart navi."
         return [Finding("Model", False, "No model is configured.", remedy)]
     agent, router = models
-    findings = [_try("Tool calling", agent, _use_tools, user)]
+    findings = [_try("Tool calling", agent, _use_tools, workspace)]
     if findings[0].subject != "Model" or router != agent:
-        findings.append(_try("Dispatch", router, _dispatch, user))
+        findings.append(_try("Dispatch", router, _dispatch, workspace))
     return findings
 
 
@@ -77,7 +77,7 @@ REMEDIES = {
 }
 
 
-def _try(subject: str, model: llm.Model, test: Test, user: User | None) -> Finding:
+def _try(subject: str, model: llm.Model, test: Test, workspace: Workspace | None) -> Finding:
     spent: list[Usage] = []
     free_connection()
     try:
@@ -87,8 +87,8 @@ def _try(subject: str, model: llm.Model, test: Test, user: User | None) -> Findi
         return Finding("Model", False, f"{model.name}: {error}", remedy, model.name)
     finally:
         for each in spent:
-            if user:
-                usage.record(user=user, usage=each, unattended=False)
+            if workspace:
+                usage.record(workspace=workspace, usage=each, unattended=False)
     outages.note_success(model)
     detail = f"{model.name} {detail} It took {sum(each.seconds for each in spent):.1f} s."
     return Finding(subject, ok, detail, "" if ok else REMEDIES[subject], model.name)
@@ -118,7 +118,7 @@ def _dispatch(model: llm.Model, spent: list[Usage]) -> tuple[bool, str]:
 
 
 def _handle(lease: Lease[Probe]) -> None:
-    lease.release(results=[asdict(finding) for finding in examine(lease.job.user)])
+    lease.release(results=[asdict(finding) for finding in examine(lease.job.workspace)])
 
 
 def _give_up(lease: Lease[Probe], reason: str, detail: str) -> None:

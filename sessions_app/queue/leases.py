@@ -126,7 +126,7 @@ class Queue(Generic[J]):
     give_up: Callable[[Lease[J], str, str], None]
     """Ends the row as failed, with a reason code and a sentence."""
     lane: Lane = Lane.MODEL
-    related: tuple[str, ...] = ("user",)
+    related: tuple[str, ...] = ("workspace",)
     """The relations that are read together with the row."""
     deferred: tuple[str, ...] = ()
     """The fields that are not read with it."""
@@ -140,8 +140,8 @@ class Queue(Generic[J]):
     """Its rows that the end of a model's outage wakes."""
 
     def load(self, pk: int) -> QuerySet[J]:
-        rows = self.model._default_manager.select_related(*self.related).defer(*self.deferred)
-        return rows.filter(pk=pk).order_by()
+        row: QuerySet[J] = QuerySet(self.model).filter(pk=pk).order_by()
+        return row.select_related(*self.related).defer(*self.deferred)
 
 
 def lease_end() -> datetime:
@@ -158,15 +158,15 @@ def revoked(*, due_at: datetime | None = None) -> dict[str, Any]:
     return FRESH | {"holder": "", "epoch": F("epoch") + 1, "due_at": due_at}
 
 
-def next_due(queue: Queue[Any], *, after_user: int = 0) -> int | None:
+def next_due(queue: Queue[Any], *, after_workspace: int = 0) -> int | None:
     if queue.by_calendar:
         return sql.earliest_due(queue.model)
-    return sql.next_due(queue.model, after_user=after_user, unless=queue.unless)
+    return sql.next_due(queue.model, after_workspace=after_workspace, unless=queue.unless)
 
 
-def claim(queue: Queue[J], *, holder: str, after_user: int = 0) -> Lease[J] | None:
+def claim(queue: Queue[J], *, holder: str, after_workspace: int = 0) -> Lease[J] | None:
     """Claim the oldest due row of the next user in turn."""
-    while pk := next_due(queue, after_user=after_user):
+    while pk := next_due(queue, after_workspace=after_workspace):
         if lease := claim_row(queue, pk, holder=holder):
             return lease
     return None

@@ -10,15 +10,15 @@ from django.utils import timezone
 from sessions_app.models import Job
 
 
-def next_due(model: type[Job], *, after_user: int, unless: str = "") -> int | None:
-    """The oldest due row of the next user in turn. `unless` names a flag that rules a row out."""
+def next_due(model: type[Job], *, after_workspace: int, unless: str = "") -> int | None:
+    """The oldest due row of the next workspace in turn. The flag `unless` rules a row out."""
     due = f"SELECT id FROM {model._meta.db_table} WHERE due_at <= %(now)s"
     if unless:
         due += f" AND NOT {unless}"
-    first = "ORDER BY user_id, due_at, id LIMIT 1"
+    first = "ORDER BY workspace_id, due_at, id LIMIT 1"
     return _value(
-        f"SELECT COALESCE(({due} AND user_id > %(user)s {first}), ({due} {first}))",
-        {"now": _time(timezone.now()), "user": after_user},
+        f"SELECT COALESCE(({due} AND workspace_id > %(workspace)s {first}), ({due} {first}))",
+        {"now": _time(timezone.now()), "workspace": after_workspace},
     )
 
 

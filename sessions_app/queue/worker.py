@@ -72,7 +72,7 @@ class Worker:
         self._free: Counter[Lane] = Counter(lanes.slots(concurrency))
         self._maybe_due = dict.fromkeys(self._tasks)
         """The queues that are worth a look, in the order of their turns."""
-        self._last_user = dict.fromkeys(self._tasks, 0)
+        self._last_workspace = dict.fromkeys(self._tasks, 0)
         self._paused_until = dict.fromkeys(self._tasks, 0.0)
         self._offered: dict[Queue[Any], int] = {}
         """For each queue, the row for which a task was started that has not begun yet."""
@@ -153,7 +153,7 @@ class Worker:
         )
 
     def _start_task(self, queue: Queue[Any]) -> None:
-        pk = leases.next_due(queue, after_user=self._last_user[queue])
+        pk = leases.next_due(queue, after_workspace=self._last_workspace[queue])
         with self._state:
             if pk and self._may_start(queue):
                 self._pool.start_task(self._tasks[queue], pk)
@@ -208,7 +208,7 @@ class Worker:
             self._cannot_claim(error)
         with self._state:
             if lease:
-                self._last_user[queue] = lease.job.user_id
+                self._last_workspace[queue] = lease.job.workspace_id
                 lease.recalled = lease.should_yield = self._stopping.is_set()
                 (self._suspects.append if jobs.is_suspect(lease) else self._working.add)(lease)
             self._claiming.remove(queue.model)

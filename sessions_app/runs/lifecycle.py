@@ -50,7 +50,7 @@ def start(
 ) -> Run:
     """Queue a run on the transcript as it stands; or, with a `holder`, claim it at once."""
     run = Run.objects.create(
-        user_id=session.user_id,
+        workspace_id=session.workspace_id,
         session=session,
         conversation_id=session.conversation_id,
         instructions=instructions,
@@ -132,7 +132,7 @@ def _wind_up(run: Run) -> None:
     else:
         signals.run_ended.send_isolated(Run, run=run)
     stream.to_session(run, "run_finished", status=run.status, reason=run.reason, detail=run.detail)
-    stream.changed(run.user_id, "sessions")
+    stream.changed(run.workspace_id, "sessions")
     commit_log.info(
         "run.ended", run=run.pk, status=run.status, reason=run.reason, tokens=run.tokens
     )
@@ -156,4 +156,4 @@ def cancel_approvals(run: Run) -> None:
             status=Approval.Status.CANCELLED, decided_at=timezone.now()
         )
         copies.revise(approval_ids=ids)
-        stream.changed(run.user_id, "approvals")
+        stream.changed(run.workspace_id, "approvals")

@@ -58,7 +58,7 @@ class ModelCaller:
         self, model: llm.Model, messages: list[Message], tools: Sequence[Tool], deadline: float
     ) -> Reply:
         # Streaming costs several times the CPU, and most reactions have no audience.
-        watched = self.context.user.is_watching or not self.lease.job.unattended
+        watched = self.context.workspace.is_watching or not self.lease.job.unattended
         draft = Draft(self.lease)
         free_connection()
         try:
@@ -115,5 +115,7 @@ class ModelCaller:
                 **fields,
             )
             if is_charged:
-                usage.record(user=self.context.user, usage=spent, unattended=run.unattended)
-                stream.changed(run.user_id, "deliveries")
+                usage.record(
+                    workspace=self.context.workspace, usage=spent, unattended=run.unattended
+                )
+                stream.changed(run.workspace_id, "deliveries")

@@ -113,19 +113,19 @@ class Runner:
     def _context(self) -> ToolContext:
         if self.lease.should_yield:
             raise Yield
-        row = Session.objects.select_related("user").filter(pk=self.session.pk).order_by()
+        row = Session.objects.select_related("workspace").filter(pk=self.session.pk).order_by()
         session = next(iter(row), None)
-        if session is None or not session.user.is_active:
+        if session is None or not session.workspace.is_active:
             raise lifecycle.AbortRun(
                 Run.Reason.ACCOUNT_INACTIVE, "The account has been deactivated."
             )
-        profile = catalogue.find(session.user, session.profile_id)
+        profile = catalogue.find(session.workspace, session.profile_id)
         if profile is None:
             raise lifecycle.AbortRun(
                 Run.Reason.PROFILE_FORBIDDEN,
                 f"This account can no longer use the profile “{session.profile_id}”.",
             )
-        self.run.user = session.user
+        self.run.workspace = session.workspace
         return ToolContext(self.run, session, profile, self._resources)
 
     def _note(self, problems: list[str]) -> None:
@@ -138,7 +138,9 @@ class Runner:
             with conversations.lock(self.session):
                 self._add(reply, is_last=is_last)
                 # Last, because all of a user's runs wait for this one row.
-                usage.record(user=self.run.user, usage=reply.usage, unattended=self.run.unattended)
+                usage.record(
+                    workspace=self.run.workspace, usage=reply.usage, unattended=self.run.unattended
+                )
         except LeaseLost:
             self._caller.record_unused(FailedCall(reply.usage, "The call was stopped."))
             raise

@@ -130,7 +130,10 @@ class CallMaker:
             consent
             and self.context.session.has_read_outside_text
             and not approvals.is_granted(
-                user=self.context.user, tool=tool.name, scope=consent.scope, arguments=arguments
+                workspace=self.context.workspace,
+                tool=tool.name,
+                scope=consent.scope,
+                arguments=arguments,
             )
         )
         if not (is_repeat or is_risky):

@@ -61,7 +61,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             drivers.http.locate(api, arguments["path"], arguments.get("query")),
             body="" if method == "GET" else arguments.get("body", ""),
             content_type=arguments.get("content_type", "application/json"),
-            allow_private=context.user.is_admin,
+            allow_private=context.workspace.is_admin,
         )
 
     def connection_id(arguments: Arguments) -> int:

@@ -42,7 +42,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         **connections.of_type(McpStdioServer, context.connections),
     }
     links: dict[Connection, Link] = context.resources.opened.setdefault(__name__, {})
-    terms = {connection: (connection.config, context.user.is_admin) for connection in servers}
+    terms = {connection: (connection.config, context.workspace.is_admin) for connection in servers}
     for outdated in [c for c, link in links.items() if link.terms != terms.get(c)]:
         links.pop(outdated).stack.close()
     for connection, server in servers.items():
@@ -64,7 +64,7 @@ def _connect(
     free_connection()
     try:
         link.client = link.stack.enter_context(
-            drivers.mcp.connect(server, allow_private=context.user.is_admin)
+            drivers.mcp.connect(server, allow_private=context.workspace.is_admin)
         )
     except ToolError as error:
         link.problem, link.is_passing = str(error), isinstance(error, Unreachable)

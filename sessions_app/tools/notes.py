@@ -27,7 +27,7 @@ AWAITS = (
 def tools(context: ToolContext) -> Iterator[Tool]:
     if not context.may_remember:
         return
-    accepted = notes.of(context.user).filter(accepted=True)
+    accepted = notes.of(context.workspace).filter(accepted=True)
 
     def chosen(arguments: Arguments) -> Note:
         which = {"pk": arguments["id"]} if "id" in arguments else {"text": arguments.get("text")}
@@ -53,7 +53,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         if old and origin == Note.Origin.OWNER:
             return f"Updated note {notes.update(note=old, text=text).pk}."
         note = notes.add(
-            user=context.user, text=text, origin=origin, session=context.session, replaces=old
+            workspace=context.workspace,
+            text=text,
+            origin=origin,
+            session=context.session,
+            replaces=old,
         )
         return f"Saved as note {note.pk}." if note.accepted else AWAITS
 
@@ -62,6 +66,6 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
 def _listing(context: ToolContext) -> str:
     lines = notes.for_prompt(context.session) or ["There are no notes."]
-    if awaiting := notes.of(context.user).filter(accepted=False).count():
+    if awaiting := notes.of(context.workspace).filter(accepted=False).count():
         lines.append(f"Not shown, since they await the user's acceptance: {awaiting}.")
     return "\n".join(lines)

@@ -13,7 +13,7 @@ SWITCH = "switch_profile"
 
 def list_tools(context: ToolContext) -> Iterator[Tool]:
     def run(arguments: Arguments) -> str:
-        lines = [profile.line for profile in catalogue.reachable(context.user)]
+        lines = [profile.line for profile in catalogue.reachable(context.workspace)]
         return "\n".join([*lines, f"This session uses: {context.profile.id}"])
 
     yield Tool(
@@ -29,7 +29,7 @@ def list_tools(context: ToolContext) -> Iterator[Tool]:
 def switch_tools(context: ToolContext) -> Iterator[Tool]:
     def consent(arguments: Arguments) -> Consent | None:
         """An event must not talk its way to more than the profile that it was routed to has."""
-        wanted = catalogue.require(context.user, arguments["profile_id"])
+        wanted = catalogue.require(context.workspace, arguments["profile_id"])
         if gains := ", ".join(_gains(context, wanted)):
             summary = f"Switch to the profile {wanted.id}, and so gain {gains}"
             return Consent(summary, scope=wanted.id, basis=gains)
@@ -60,6 +60,6 @@ def _gains(context: ToolContext, wanted: Profile) -> list[str]:
     tools = [f"the tool {name}" for name in wanted.tools if name not in present.tools]
     return tools + [
         f"the connection “{connection.name}”"
-        for connection in context.user.connections.order_by("name")
+        for connection in context.workspace.connections.order_by("name")
         if wanted.id in connection.profiles and present.id not in connection.profiles
     ]

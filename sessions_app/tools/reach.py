@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 def admin_connections(context: ToolContext) -> list[Connection]:
     """None outside an admin's admin-only profile, whichever tools an operator's file lists."""
-    return context.connections if context.profile.admin_only and context.user.is_admin else []
+    return context.connections if context.profile.admin_only and context.workspace.is_admin else []
 
 
 def named(name: str, among: Mapping[Connection, T], *, what: str) -> tuple[Connection, T]:

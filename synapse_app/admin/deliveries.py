@@ -88,7 +88,9 @@ class DeliveryAdmin(OwnedAdmin):
         """Replay what is safe to, and ask about the rest."""
         deliveries = list(chosen)
         confirm = "confirm" in request.POST
-        tally = replay.replay_all(deliveries=chosen, from_start=from_start, confirm=confirm)
+        tally = replay.replay_all(
+            deliveries=chosen, from_start=from_start, confirm=confirm, by=operator(request)
+        )
         refused = dict(tally.refused)
         doubtful, causes = [], set()
         for delivery in deliveries:

@@ -15,7 +15,7 @@ class RuleAdmin(OwnedAdmin):
     list_display = ("__str__", "account", "position", "event_type", "action", "is_active")
     list_filter = ("action", "is_active")
     search_fields = ("name", "event_type")
-    ordering = ("user__username", "position", "id")
+    ordering = ("workspace__name", "position", "id")
     fields = (
         *("account", "name", "position", "is_active", "event_type", "condition"),
         *("action", "profile_id", "session_key", "task", "level"),

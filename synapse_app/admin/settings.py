@@ -77,7 +77,7 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
     form = SettingsForm
     list_display = ("account", "reactions_enabled", "daily_token_budget", "token_ceiling")
     list_filter = ("reactions_enabled", "push_target")
-    ordering = ("user__username",)
+    ordering = ("workspace__name",)
     readonly_fields = ("versions", "spent_today")
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -92,10 +92,12 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
 
     def versions(self, settings: UserSettings) -> str:
         model = "synapse_app_instructionversion"
-        return display.list_link("Of both documents, with diffs", model, user=settings.user_id)
+        return display.list_link(
+            "Of both documents, with diffs", model, workspace=settings.workspace_id
+        )
 
     def spent_today(self, settings: UserSettings) -> str:
-        spent = usage.spent_today(settings.user).unattended_tokens
+        spent = usage.spent_today(settings.workspace).unattended_tokens
         return f"{spent:,} of {budget.allowance(settings):,} tokens"
 
     def save_model(self, request: HttpRequest, obj: UserSettings, form: Any, change: bool) -> None:
@@ -107,12 +109,16 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
                 documents[doc.field] = data[doc.field]
                 documents[f"{doc.field}_version"] = data[_read_field(doc)]
         user_settings.update(
-            user=obj.user, editor=operator(request), reason=data["reason"], **options, **documents
+            workspace=obj.workspace,
+            editor=operator(request),
+            reason=data["reason"],
+            **options,
+            **documents,
         )
         if options:
             names = ", ".join(form[name].label.lower() for name in options)
             deed = f"changed your settings: {names}"
-            tell_owner(request, owner_id=obj.user_id, deed=deed, link="/app/settings")
+            tell_owner(request, owner_id=obj.workspace_id, deed=deed, link="/app/settings")
 
 
 @admin.register(InstructionVersion)
@@ -132,7 +138,7 @@ class InstructionVersionAdmin(OwnedAdmin):
         return clip(version.reason, 80)
 
     def changes(self, version: InstructionVersion) -> str:
-        history = InstructionVersion.objects.filter(user=version.user, doc=version.doc)
+        history = InstructionVersion.objects.filter(workspace=version.workspace, doc=version.doc)
         if previous := history.filter(pk__lt=version.pk).first():
             return display.diff(instructions.diff(previous.content, version.content))
         return "This is the oldest version that is kept."

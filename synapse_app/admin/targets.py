@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from sessions_app.admin import display
-from sessions_app.admin.access import OwnedAdmin, accounts_open_to
+from sessions_app.admin.access import OwnedAdmin, workspaces_open_to
 from sessions_app.admin.writes import DeletesProperly, RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
 from synapse_app import wire
@@ -30,7 +30,7 @@ class TargetForm(RefusableForm):
     keep_old = forms.BooleanField(required=False, label="Accept the old secret for 24 more hours")
 
     class Meta:
-        labels = {"user": "Account", "token_ref": "Name (token_ref)"}
+        labels = {"workspace": "Workspace", "token_ref": "Name (token_ref)"}
         help_texts = {"options": "JSON. Only the hmac scheme has options."}
         widgets = {"options": forms.Textarea({"rows": 3})}
 
@@ -83,7 +83,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj is None:
-            return [(None, {"fields": ("user", *EDITABLE, "new_secret")})]
+            return [(None, {"fields": ("workspace", *EDITABLE, "new_secret")})]
         # A bot's scheme and secret are registered with Telegram, through its connection.
         editable = ("token_ref", "is_active") if obj.is_bot else EDITABLE
         fieldsets = [(None, {"fields": ("account", "url", *editable, "refused", "created_at")})]
@@ -94,7 +94,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
         return [*fieldsets, ("Secret", {"fields": secret})]
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        accounts = accounts_open_to(request).order_by("username")
+        accounts = workspaces_open_to(request).order_by("name")
         return super().formfield_for_foreignkey(db_field, request, queryset=accounts, **kwargs)
 
     @admin.display(description="URL")
@@ -118,7 +118,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
             secret = wire.SCHEMES[obj.scheme].new_secret()
             request.META["navi.generated_secret"] = secret
         if not change:
-            obj.pk = targets.create(user=obj.user, secret=secret, **fields).pk
+            obj.pk = targets.create(workspace=obj.workspace, secret=secret, **fields).pk
         elif secret and data["keep_old"]:
             targets.update(target=obj, **fields)
             targets.rotate(target=obj, secret=secret)
@@ -130,7 +130,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
             deed = f"changed your target “{form.initial['token_ref']}”: {'; '.join(changes)}"
         else:
             return
-        tell_owner(request, owner_id=obj.user_id, deed=deed, link=OWNERS_PAGE)
+        tell_owner(request, owner_id=obj.workspace_id, deed=deed, link=OWNERS_PAGE)
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         return self._show_secret(request, obj) or super().response_add(request, obj, *args)
@@ -153,7 +153,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
 
     def delete_model(self, request: HttpRequest, obj: Target) -> None:
         deed = f"deleted your target “{obj}”"
-        tell_owner(request, owner_id=obj.user_id, deed=deed, link=OWNERS_PAGE)
+        tell_owner(request, owner_id=obj.workspace_id, deed=deed, link=OWNERS_PAGE)
         super().delete_model(request, obj)
 
     def remove(self, obj: Target) -> None:
@@ -163,7 +163,7 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
 @admin.register(RefusedRequest)
 class RefusedRequestAdmin(OwnedAdmin):
     open_to_staff = True
-    owner = "target__user"
+    owner = "target__workspace"
     links_by = ("target",)
     list_display = fields = ("created_at", "account", "target", "cause", "detail")
     list_filter = ("created_at",)

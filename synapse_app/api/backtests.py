@@ -138,7 +138,7 @@ class BacktestViewSet(OwnerMixin, viewsets.ReadOnlyModelViewSet[Backtest]):
         return BacktestSerializer if self.action == "list" else BacktestDetailSerializer
 
     def get_queryset(self) -> QuerySet[Backtest]:
-        own = Backtest.objects.filter(user=self.user)
+        own = Backtest.objects.of(self.workspace)
         return own.defer(*Backtest.BULKY) if self.action == "list" else own
 
     @extend_schema(
@@ -148,7 +148,9 @@ class BacktestViewSet(OwnerMixin, viewsets.ReadOnlyModelViewSet[Backtest]):
         responses={201: BacktestDetailSerializer},
     )
     def create(self, request: Request) -> Response:
-        backtest = lifecycle.create(user=self.user, **self.read_body(NewBacktestSerializer))
+        backtest = lifecycle.create(
+            workspace=self.workspace, **self.read_body(NewBacktestSerializer)
+        )
         return Response(self.get_serializer(backtest).data, 201)
 
     @extend_schema(summary="Accept the estimate and start", request=None)
@@ -167,7 +169,7 @@ class BacktestViewSet(OwnerMixin, viewsets.ReadOnlyModelViewSet[Backtest]):
     @action(detail=True, methods=["post"])
     def save(self, request: Request, pk: str) -> Response:
         backtest = self.get_object()
-        lifecycle.save_draft(backtest=backtest, **self.read_body(SaveDraftSerializer))
+        lifecycle.save_draft(backtest=backtest, by=self.user, **self.read_body(SaveDraftSerializer))
         return Response(self.get_serializer(backtest).data)
 
 

@@ -64,7 +64,7 @@ class Bots(OwnerMixin):
     )
     def post(self, request: Request) -> Response:
         """Makes its connection and target, and its webhook or poller. All of it or nothing."""
-        target = bots.connect(user=self.user, **self.read_body(NewBot))
+        target = bots.connect(workspace=self.workspace, **self.read_body(NewBot))
         return Response(BotSerializer(target).data, 201)
 
 
@@ -76,7 +76,9 @@ class Pairing(OwnerMixin):
         responses=PairingSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        connection = get_object_or_404(self.user.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
+        connection = get_object_or_404(
+            self.workspace.connections, pk=pk, kind=Connection.Kind.TELEGRAM
+        )
         return Response(
             {"url": bots.pairing_link(connection=connection)}, headers={"Cache-Control": "no-store"}
         )

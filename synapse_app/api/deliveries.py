@@ -66,7 +66,7 @@ class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
     serializer_class = DeliverySerializer
 
     def get_queryset(self) -> QuerySet[Delivery]:
-        return Delivery.objects.filter(user=self.user).defer(*Delivery.BULKY)
+        return Delivery.objects.of(self.workspace).defer(*Delivery.BULKY)
 
     @extend_schema(summary="List deliveries", parameters=[DeliveryQuery])
     def list(self, request: Request) -> Response:
@@ -80,7 +80,7 @@ class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
         if words:
             before, most = window_of(request)
             chosen = chosen.filter(
-                pk__in=search.among(chosen, self.user, words, most=most, before=before)
+                pk__in=search.among(chosen, self.workspace, words, most=most, before=before)
             )
         return page_of(self, chosen)
 
@@ -93,7 +93,7 @@ class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
     def replay(self, request: Request, pk: str) -> Response:
         """409 unless it has ended or is held, and where starting over needs `confirm`."""
         delivery = self.get_object()
-        replay.replay(delivery=delivery, **self.read_body(Replay))
+        replay.replay(delivery=delivery, by=self.user, **self.read_body(Replay))
         return Response(DeliverySerializer(delivery).data, 202)
 
     @extend_schema(
@@ -110,7 +110,7 @@ class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
         own = self.get_queryset()
         chosen = own.filter(replay.MODEL_FAILURES) if ids is None else own.filter(pk__in=ids)
         unknown = set(ids).difference(chosen.values_list("pk", flat=True)) if ids else set()
-        tally = replay.replay_all(deliveries=chosen, **options)
+        tally = replay.replay_all(deliveries=chosen, by=self.user, **options)
         refused = [*tally.refused, *((pk, "You have no such delivery.") for pk in unknown)]
         reasons = [{"id": pk, "detail": detail} for pk, detail in sorted(refused)]
         return Response({"replayed": tally.replayed, "refused": reasons}, 202)

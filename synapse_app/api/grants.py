@@ -34,7 +34,7 @@ class Grants(OwnerMixin, GenericViewSet[Grant]):
     serializer_class = GrantSerializer
 
     def get_queryset(self) -> QuerySet[Grant]:
-        return self.user.grants.all()
+        return self.workspace.grants.all()
 
     @extend_schema(summary="List what runs without asking")
     def list(self, request: Request) -> Response:
@@ -42,7 +42,9 @@ class Grants(OwnerMixin, GenericViewSet[Grant]):
 
     @extend_schema(summary="Switch asking off for a tool", request=NewGrant)
     def create(self, request: Request) -> Response:
-        grant = permissions.stop_asking(user=self.user, **self.read_body(NewGrant))
+        grant = permissions.stop_asking(
+            workspace=self.workspace, by=self.user, **self.read_body(NewGrant)
+        )
         return Response(GrantSerializer(grant).data, 201)
 
     @extend_schema(summary="Revoke a grant, so that the tool asks again")

@@ -25,21 +25,23 @@ def _counts(name: str, *keys: str) -> Any:
 class Holds(OwnerMixin, ViewSet):
     @extend_schema(summary="Count held events, by reason", responses=_counts("Holds", *REASONS))
     def retrieve(self, request: Request) -> Response:
-        return Response(dict.fromkeys(REASONS, 0) | holds.counts(self.user))
+        return Response(dict.fromkeys(REASONS, 0) | holds.counts(self.workspace))
 
     @extend_schema(
         summary="Resume held events", request=Held, responses=_counts("Resumed", "resumed")
     )
     def resume(self, request: Request) -> Response:
         """A spent budget is topped up for today. 409 if the events would only be held again."""
-        return Response({"resumed": holds.resume(user=self.user, **self.read_body(Held))})
+        return Response({"resumed": holds.resume(workspace=self.workspace, **self.read_body(Held))})
 
     @extend_schema(
         summary="Discard held events", request=Held, responses=_counts("Discarded", "discarded")
     )
     def discard(self, request: Request) -> Response:
         """They keep their receipts, and can still be replayed."""
-        return Response({"discarded": holds.discard(user=self.user, **self.read_body(Held))})
+        return Response(
+            {"discarded": holds.discard(workspace=self.workspace, **self.read_body(Held))}
+        )
 
 
 urlpatterns = [

@@ -48,11 +48,13 @@ class PinViewSet(Collection[Pin]):
         return NewPinSerializer if self.action == "create" else PinSerializer
 
     def get_queryset(self) -> QuerySet[Pin]:
-        return Pin.objects.filter(user=self.user).defer("envelope_json")
+        return Pin.objects.of(self.workspace).defer("envelope_json")
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
         fields = dict(serializer.validated_data)
-        delivery = get_object_or_404(Delivery, user=self.user, pk=fields.pop("delivery_id"))
+        delivery = get_object_or_404(
+            Delivery, workspace=self.workspace, pk=fields.pop("delivery_id")
+        )
         serializer.instance = pins.pin(delivery=delivery, **fields)
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:

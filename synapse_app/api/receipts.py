@@ -29,6 +29,7 @@ class ChannelCopySerializer(ModelSerializer):
 
 
 class SentNotificationSerializer(NotificationSerializer):
+    read = serializers.BooleanField(source="seen", help_text="By any member.")
     pushes = PushOutcomeSerializer(many=True, help_text="One for each device.")
     channels = ChannelCopySerializer(source="channel_copies", many=True)
 

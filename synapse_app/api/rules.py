@@ -61,10 +61,10 @@ class RuleViewSet(Collection[Rule]):
     ordering = "position"
 
     def get_queryset(self) -> QuerySet[Rule]:
-        return Rule.objects.filter(user=self.user)
+        return Rule.objects.of(self.workspace)
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
-        serializer.instance = rulebook.create(user=self.user, **serializer.validated_data)
+        serializer.instance = rulebook.create(workspace=self.workspace, **serializer.validated_data)
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         serializer.instance = rulebook.update(rule=self.get_object(), **serializer.validated_data)
@@ -79,7 +79,7 @@ class RuleViewSet(Collection[Rule]):
     )
     @action(detail=False, serializer_class=SuggestedRuleSerializer, pagination_class=InOrder)
     def suggestions(self, request: Request) -> Response:
-        found = suggested_rules.for_user(self.user)
+        found = suggested_rules.for_workspace(self.workspace)
         return page_of(self, [rulebook.as_data(s.rule) | {"evidence": s} for s in found])
 
 

@@ -75,7 +75,7 @@ class SettingsSerializer(ModelSerializer):
         return hub.source_ready()
 
     def get_tokens_spent_today(self, settings: UserSettings) -> int:
-        return usage.spent_today(settings.user).unattended_tokens
+        return usage.spent_today(settings.workspace).unattended_tokens
 
     def get_tokens_allowed_today(self, settings: UserSettings) -> int:
         return budget.allowance(settings)
@@ -86,13 +86,13 @@ class Settings(OwnerMixin):
 
     @extend_schema(summary="Read the settings and both instruction documents")
     def get(self, request: Request) -> Response:
-        return Response(SettingsSerializer(user_settings.of(self.user)).data)
+        return Response(SettingsSerializer(user_settings.of(self.workspace)).data)
 
     @extend_schema(summary="Change settings")
     def put(self, request: Request) -> Response:
         """An omitted field stays as it is. A document that changes gets a new version."""
         fields = self.read_body(SettingsSerializer, partial=True)
-        changed = user_settings.update(user=self.user, editor=self.user, **fields)
+        changed = user_settings.update(workspace=self.workspace, editor=self.user, **fields)
         return Response(SettingsSerializer(changed).data)
 
 

@@ -108,7 +108,7 @@ class Targets(OwnerMixin, GenericViewSet[Target]):
     ordering = "-created_at"
 
     def get_queryset(self) -> QuerySet[Target]:
-        return targets.owned_by(self.user).select_related("poller")
+        return targets.owned_by(self.workspace).select_related("poller")
 
     @extend_schema(summary="List targets")
     def list(self, request: Request) -> Response:
@@ -119,7 +119,7 @@ class Targets(OwnerMixin, GenericViewSet[Target]):
     )
     def create(self, request: Request) -> Response:
         fields = self.read_body(TargetFields)
-        target = targets.create(user=self.user, **fields)
+        target = targets.create(workspace=self.workspace, **fields)
         return self._show(target, with_secret=not fields.get("secret"), status=201)
 
     @extend_schema(summary="Read a target")

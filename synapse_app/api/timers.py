@@ -90,10 +90,12 @@ class Schedules(Collection[Schedule]):
     serializer_class = ScheduleSerializer
 
     def get_queryset(self) -> QuerySet[Schedule]:
-        return Schedule.objects.filter(user=self.user)
+        return Schedule.objects.of(self.workspace)
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
-        serializer.instance = schedules.create(user=self.user, **serializer.validated_data)
+        serializer.instance = schedules.create(
+            workspace=self.workspace, **serializer.validated_data
+        )
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         serializer.instance = self.get_object()
@@ -117,10 +119,12 @@ class Expectations(Collection[Expectation]):
     serializer_class = ExpectationSerializer
 
     def get_queryset(self) -> QuerySet[Expectation]:
-        return Expectation.objects.filter(user=self.user)
+        return Expectation.objects.of(self.workspace)
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
-        serializer.instance = expectations.create(user=self.user, **serializer.validated_data)
+        serializer.instance = expectations.create(
+            workspace=self.workspace, **serializer.validated_data
+        )
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         serializer.instance = self.get_object()
@@ -135,7 +139,7 @@ class Batches(OwnerMixin, GenericViewSet[Batch]):
     serializer_class = BatchSerializer
 
     def get_queryset(self) -> QuerySet[Batch]:
-        return Batch.objects.filter(user=self.user)
+        return Batch.objects.of(self.workspace)
 
     @extend_schema(summary="List the bursts and digests that are being collected")
     def list(self, request: Request) -> Response:

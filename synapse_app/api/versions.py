@@ -34,7 +34,7 @@ class Versions(OwnerMixin, GenericViewSet[InstructionVersion]):
     serializer_class = VersionSerializer
 
     def get_queryset(self) -> QuerySet[InstructionVersion]:
-        return self.user.instruction_versions.all()
+        return self.workspace.instruction_versions.all()
 
     @extend_schema(summary="List versions of the instructions", parameters=[VersionQuery])
     def list(self, request: Request) -> Response:

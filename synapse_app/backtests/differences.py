@@ -9,14 +9,14 @@ from synapse_app.routing.rulebook import RuleData
 
 def diffs(backtest: Backtest) -> dict[str, str]:
     """What saving the draft would change, as a unified diff under each part's title."""
-    saved, edits = user_settings.of(backtest.user), backtest.edits
+    saved, edits = user_settings.of(backtest.workspace), backtest.edits
     found = {
         f"{doc.label} instructions": instructions.diff(saved.text_of(doc), edits[doc.field])
         for doc in Doc
         if doc.field in edits
     }
     if "rules" in edits:
-        rules = [rulebook.as_data(rule) for rule in backtest.user.rules.all()]
+        rules = [rulebook.as_data(rule) for rule in backtest.workspace.rules.all()]
         found["Rules"] = instructions.diff(_listing(rules), _listing(edits["rules"]))
     return {title: diff for title, diff in found.items() if diff}
 
@@ -25,7 +25,7 @@ def edited_rules(backtest: Backtest) -> list[Rule]:
     """The unsaved draft's new and changed rules. One has an id only if that rule exists."""
     if backtest.saved_at:
         return []
-    existing = set(backtest.user.rules.values_list("pk", flat=True))
+    existing = set(backtest.workspace.rules.values_list("pk", flat=True))
     return [
         Rule(position=position, **data | {"id": data["id"] if data["id"] in existing else None})
         for position, data in enumerate(backtest.draft.get("rules", []))

@@ -11,7 +11,7 @@ from agents.text import clip, storable
 from sessions_app import locks
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Approval, User
+from sessions_app.models import Approval, User, Workspace
 from sessions_app.queue import leases
 from sessions_app.queue.wakeups import wake
 from synapse_app import instructions
@@ -32,7 +32,7 @@ _LONGEST_LABEL = 200
 
 def create(
     *,
-    user: User,
+    workspace: Workspace,
     rules: Sequence[Mapping[str, Any]] | None = None,
     limit: int = DEFAULT_LIMIT,
     estimate_only: bool = False,
@@ -46,7 +46,7 @@ def create(
     """
     if not 0 <= limit <= MAX_LIMIT:
         raise Refusal(f"A backtest takes from 0 to {MAX_LIMIT} recent events.", field="limit")
-    saved = user_settings.of(user)
+    saved = user_settings.of(workspace)
     baseline = {name: getattr(saved, name) for name in [*(d.field for d in Doc), *VERSION_FIELDS]}
     draft: dict[str, Any] = {
         doc.field: instructions.clean(doc, text)
@@ -57,20 +57,22 @@ def create(
         raise Conflict(
             "Trying instructions needs a model: set NAVI_MODEL and restart.", code="no_model"
         )
-    baseline["rules"] = [rulebook.as_data(rule) for rule in user.rules.all()]
+    baseline["rules"] = [rulebook.as_data(rule) for rule in workspace.rules.all()]
     if rules is not None:
-        draft["rules"] = [rulebook.as_data(r) for r in rulebook.draft_all(user=user, rules=rules)]
+        draft["rules"] = [
+            rulebook.as_data(r) for r in rulebook.draft_all(workspace=workspace, rules=rules)
+        ]
     based_on = {
         name: baseline[name] if documents.get(name) is None else documents[name]
         for name in VERSION_FIELDS
     }
-    cases = _cases(user, limit)
-    with locks.named(user.pk, "backtests"):
+    cases = _cases(workspace, limit)
+    with locks.named(workspace.pk, "backtests"):
         if approval is None:
-            _check_room(user)
-        _forget_old(user)
+            _check_room(workspace)
+        _forget_old(workspace)
         backtest = Backtest.objects.create(
-            user=user,
+            workspace=workspace,
             due_at=timezone.now(),
             confirmed=not estimate_only,
             approval=approval,
@@ -116,24 +118,28 @@ def cancel(*, backtest: Backtest) -> None:
 
 
 @transaction.atomic
-def save_draft(*, backtest: Backtest, overwrite: bool = False) -> None:
+def save_draft(*, backtest: Backtest, by: User, overwrite: bool = False) -> None:
     """Put the draft in force: all of it, or none if a part is stale and `overwrite` is not set."""
-    user, baseline = backtest.user, backtest.baseline
+    workspace, baseline = backtest.workspace, backtest.baseline
     if backtest.approval_id:
         raise Conflict("This draft is navi's. Answer its approval instead.", code="proposal")
     # A part that the draft left as it was must not undo a later edit.
     changed = backtest.edits
     if (rules := changed.pop("rules", None)) is not None:
-        rulebook.replace(user=user, rules=rules, based_on=None if overwrite else baseline["rules"])
+        rulebook.replace(
+            workspace=workspace, rules=rules, based_on=None if overwrite else baseline["rules"]
+        )
     versions = {} if overwrite else backtest.based_on
-    user_settings.update(user=user, editor=user, reason=backtest.reason, **changed | versions)
+    user_settings.update(
+        workspace=workspace, editor=by, reason=backtest.reason, **changed | versions
+    )
     backtest.saved_at = timezone.now()
     backtest.save(update_fields=["saved_at"])
-    stream.changed(user.pk, "backtests")
+    stream.changed(workspace.pk, "backtests")
 
 
-def _check_room(user: User) -> None:
-    active = Backtest.objects.filter(user=user, status__in=Backtest.ACTIVE, approval=None)
+def _check_room(workspace: Workspace) -> None:
+    active = Backtest.objects.filter(workspace=workspace, status__in=Backtest.ACTIVE, approval=None)
     if active.count() >= MAX_ACTIVE:
         raise Conflict(
             f"{MAX_ACTIVE} backtests are under way, which is the limit. Wait, or cancel one.",
@@ -141,18 +147,18 @@ def _check_room(user: User) -> None:
         )
 
 
-def _forget_old(user: User) -> None:
-    own = Backtest.objects.filter(user=user)
+def _forget_old(workspace: Workspace) -> None:
+    own = Backtest.objects.filter(workspace=workspace)
     old = own.order_by("-id").values("pk")[KEPT - 1 :]
     own.filter(pk__in=old).exclude(status__in=Backtest.ACTIVE).only("pk").delete()
 
 
-def _cases(user: User, limit: int) -> list[BacktestCase]:
+def _cases(workspace: Workspace, limit: int) -> list[BacktestCase]:
     """Oldest first, so that the dispatcher meets each conversation as it did at the time."""
-    events = preview.recent_events(user).only("event_id", "event_type", "created_at")[:limit]
+    events = preview.recent_events(workspace).only("event_id", "event_type", "created_at")[:limit]
     recent = {event.pk: _case(event.event_id, event.event_type, event.pk) for event in events}
     dated = [(event.created_at, recent[event.pk]) for event in reversed(events)]
-    for pin in user.pins.defer("envelope_json", "natural_key"):
+    for pin in workspace.pins.defer("envelope_json", "natural_key"):
         case = recent.get(pin.delivery_id or 0)
         if case is None:
             case = _case(pin.event_id, pin.event_type, pin.delivery_id, is_recent=False)

@@ -9,11 +9,11 @@ MOST_LISTED = 5
 
 
 def announce(backtest: Backtest) -> None:
-    stream.changed(backtest.user_id, "backtests")
+    stream.changed(backtest.workspace_id, "backtests")
     if approval := backtest.approval:
         note = _note(backtest)
         if Approval.objects.filter(pk=approval.pk).exclude(note=note).update(note=note):
-            stream.changed(backtest.user_id, "approvals")
+            stream.changed(backtest.workspace_id, "approvals")
             stream.sync(approval.session)
 
 

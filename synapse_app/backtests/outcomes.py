@@ -6,7 +6,7 @@ from typing import Any
 from django.db import models
 
 from agents.text import clip
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
 from synapse_app.models import Reason
 from synapse_app.routing.decision import Decision
@@ -35,12 +35,12 @@ class Outcome:
     """How it would wait for others, as the fields of a Collecting."""
 
     @classmethod
-    def of(cls, decision: Decision, user: User) -> "Outcome":
+    def of(cls, decision: Decision, workspace: Workspace) -> "Outcome":
         if decision.reason == Reason.DISPATCHER_UNPARSEABLE:
             return cls.unknown(f"{Reason.DISPATCHER_UNPARSEABLE.label}. {decision.detail}")
         profile_id = ""
         if decision.action == Action.REACT:
-            profile_id = catalogue.resolve(user, decision.profile_id).id
+            profile_id = catalogue.resolve(workspace, decision.profile_id).id
         note = clip(decision.understood, LONGEST_NOTE)
         collect = asdict(decision.collect) if decision.collect else None
         return cls(decision.action, profile_id, decision.session_key, decision.rule, note, collect)

@@ -7,7 +7,7 @@ from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
@@ -30,10 +30,10 @@ def pin(
     teaches: bool = False,
 ) -> Pin:
     """An event has one pin, so pinning it again corrects that pin."""
-    user = delivery.user
+    workspace = delivery.workspace
     if objection := gate.objection_to_event(delivery):
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
-    fields = _checked(user, action, profile_id, session_key, stands_alone) | {
+    fields = _checked(workspace, action, profile_id, session_key, stands_alone) | {
         "teaches": teaches,
         "gist": examples.gist_of(delivery) if teaches else "",
         "target_id": delivery.target_id,
@@ -43,16 +43,16 @@ def pin(
         "natural_key": delivery.natural_key,
         "envelope_json": delivery.envelope_json,
     }
-    with locks.named(user.pk, "pins"):
-        if user.pins.exclude(delivery=delivery).count() >= MAX_PINS:
+    with locks.named(workspace.pk, "pins"):
+        if workspace.pins.exclude(delivery=delivery).count() >= MAX_PINS:
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
-        stream.changed(user.pk, "backtests")
-        return user.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+        stream.changed(workspace.pk, "backtests")
+        return workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]
 
 
 def pin_and_replay(*, delivery: Delivery, confirm: bool = False, **fields: Any) -> Pin:
     """Correct an event's routing and route it anew. If the replay is refused, nothing is pinned."""
-    with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
+    with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
         corrected = pin(delivery=delivery, **fields)
         replay.replay(delivery=delivery, from_start=True, confirm=confirm)
     return corrected
@@ -63,14 +63,16 @@ def update(*, pin: Pin, **changes: Any) -> Pin:
     wanted = {name: getattr(pin, name) for name in FIELDS} | changes
     teaches = wanted.pop("teaches")
     gist = examples.gist_of(pin.event) if teaches else ""
-    Pin.objects.filter(pk=pin.pk).update(teaches=teaches, gist=gist, **_checked(pin.user, **wanted))
-    stream.changed(pin.user_id, "backtests")
+    Pin.objects.filter(pk=pin.pk).update(
+        teaches=teaches, gist=gist, **_checked(pin.workspace, **wanted)
+    )
+    stream.changed(pin.workspace_id, "backtests")
     pin.refresh_from_db()
     return pin
 
 
 def _checked(
-    user: User, action: str, profile_id: str, session_key: str, stands_alone: bool
+    workspace: Workspace, action: str, profile_id: str, session_key: str, stands_alone: bool
 ) -> dict[str, Any]:
     if action != Pin.Action.REACT:
         profile_id, session_key, stands_alone = "", "", False
@@ -81,7 +83,7 @@ def _checked(
         raise Refusal("An event that stands alone has no conversation.", field="session_key")
     return {
         "action": action,
-        "profile_id": catalogue.require(user, profile_id).id if profile_id.strip() else "",
+        "profile_id": catalogue.require(workspace, profile_id).id if profile_id.strip() else "",
         "session_key": session_key,
         "stands_alone": stands_alone,
     }
@@ -89,4 +91,4 @@ def _checked(
 
 def unpin(*, pin: Pin) -> None:
     pin.delete()
-    stream.changed(pin.user_id, "backtests")
+    stream.changed(pin.workspace_id, "backtests")

@@ -32,7 +32,7 @@ class Planner:
 
     def __init__(self, backtest: Backtest) -> None:
         self.backtest = backtest
-        self.user = backtest.user
+        self.workspace = backtest.workspace
         self.configurations: dict[Side, dict[str, Any]] = {
             "before": backtest.baseline,
             "after": backtest.proposal,
@@ -40,10 +40,10 @@ class Planner:
         self.same_documents = self._documents("before") == self._documents("after")
 
     def event_of(self, case: BacktestCase) -> Delivery | None:
-        deliveries = Delivery.objects.select_related("target", "user").defer("body")
+        deliveries = Delivery.objects.select_related("target", "workspace").defer("body")
         if delivery := deliveries.filter(pk=case.delivery_id or 0).first():
             return delivery
-        pin = self.user.pins.filter(pk=case.pin_id or 0).first()
+        pin = self.workspace.pins.filter(pk=case.pin_id or 0).first()
         return pin.event if pin else None
 
     def plan(self, case: BacktestCase, event: Delivery | None) -> None:
@@ -72,7 +72,7 @@ class Planner:
 
     @cached_property
     def _teaching_pins(self) -> list[Pin]:
-        return examples.teaching_pins(self.user)
+        return examples.teaching_pins(self.workspace)
 
     def _keys_before(self, case: BacktestCase, side: Side) -> list[str]:
         """The keys that this side gave to earlier events, newest first."""
@@ -104,7 +104,7 @@ class Planner:
 
     def _by_rule(self, event: Delivery, side: Side) -> Outcome | None:
         decision = rules.decide((Rule(**r) for r in self.configurations[side]["rules"]), event)
-        return Outcome.of(decision, self.user) if decision else None
+        return Outcome.of(decision, self.workspace) if decision else None
 
     def _by_receipt(self, event: Delivery) -> Outcome | None:
         """The dispatcher's answer at the time, if it read the documents that are saved now."""
@@ -119,4 +119,4 @@ class Planner:
             profile_id=event.requested_profile_id,
             session_key=event.session_key,
         )
-        return Outcome.of(decision, self.user)
+        return Outcome.of(decision, self.workspace)

@@ -13,13 +13,17 @@ from synapse_app.tools import instructions as tool
 
 @receiver(signals.approval_requested)
 def check_pins(approval: Approval, **kwargs: Any) -> None:
-    if approval.tool != tool.NAME or not approval.user.pins.exists():
+    if approval.tool != tool.NAME or not approval.workspace.pins.exists():
         return
     request = tool.Request.of(approval.arguments)
     document: dict[str, Any] = {request.doc.field: request.content}
     try:
         lifecycle.create(
-            user=approval.user, limit=0, reason=request.reason, approval=approval, **document
+            workspace=approval.workspace,
+            limit=0,
+            reason=request.reason,
+            approval=approval,
+            **document,
         )
     except Refusal as refusal:
         # The user is still to be asked.

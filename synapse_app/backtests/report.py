@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db import models
 from django.db.models import F
 
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.models import Backtest, BacktestCase
 from synapse_app.routing.decision import Collecting
@@ -117,12 +117,12 @@ def of(backtest: Backtest) -> Report:
         changes=_changes(compared),
         uncompared=[each for each in recent if not each.is_comparable],
         pins=[_judge(each, tried) for each in tried if each.case.expected],
-        runs_saved=_spared(compared, "after", backtest.user)
-        - _spared(compared, "before", backtest.user),
+        runs_saved=_spared(compared, "after", backtest.workspace)
+        - _spared(compared, "before", backtest.workspace),
     )
 
 
-def _spared(compared: Sequence[Tried], side: str, user: User) -> int:
+def _spared(compared: Sequence[Tried], side: str, workspace: Workspace) -> int:
     """How many events would have joined an earlier one's batch, at the times when they came."""
     spared, open_batches = 0, dict[str, tuple[datetime, datetime]]()
     for each in reversed(compared):
@@ -134,7 +134,7 @@ def _spared(compared: Sequence[Tried], side: str, user: User) -> int:
             first, spared = first if joins else arrived, spared + joins
             open_batches[how.key] = (
                 first,
-                how.release_at(first=first, latest=arrived, zone=user.zone),
+                how.release_at(first=first, latest=arrived, zone=workspace.zone),
             )
     return spared
 

@@ -38,7 +38,7 @@ Status = Backtest.Status
 
 def step(lease: Lease[Backtest]) -> None:
     backtest = lease.job
-    if not backtest.user.is_active:
+    if not backtest.workspace.is_active:
         _end(lease, Status.CANCELLED, f"{Reason.ACCOUNT_INACTIVE.label}.")
     elif backtest.approval and backtest.approval.status != Approval.Status.PENDING:
         _end(lease, Status.CANCELLED, "The approval was closed first.")
@@ -95,7 +95,7 @@ def _try_next(lease: Lease[Backtest]) -> None:
     event = planner.event_of(case)
     if event is None or model is None:
         _settle(lease, case, sides, planning.NO_MODEL if event else planning.GONE)
-    elif budget.is_spent(backtest.user.synapse):
+    elif budget.is_spent(backtest.workspace.synapse):
         due_at = timezone.now() + LOOK_AT_BUDGET_AGAIN
         _release(lease, status=Status.HELD, detail=budget.SPENT, due_at=due_at)
     else:
@@ -110,7 +110,7 @@ def _ask(
     sides: tuple[Side, ...],
     event: Delivery,
 ) -> None:
-    user, side = lease.job.user, sides[-1]
+    workspace, side = lease.job.workspace, sides[-1]
     try:
         decision = calls.ask(
             model,
@@ -127,8 +127,8 @@ def _ask(
         return
     if decision.usage:
         # Outside the fence: the tokens are spent even if the backtest was cancelled meanwhile.
-        usage.record(user=user, usage=decision.usage, unattended=True)
-    _settle(lease, case, sides, Outcome.of(decision, user), decision.usage)
+        usage.record(workspace=workspace, usage=decision.usage, unattended=True)
+    _settle(lease, case, sides, Outcome.of(decision, workspace), decision.usage)
 
 
 @transaction.atomic
@@ -189,6 +189,6 @@ queue = Queue(
     Backtest,
     handle=step,
     give_up=_give_up,
-    related=("user__synapse", "approval__session"),
+    related=("workspace__synapse", "approval__session"),
     waiting_for_model=Q(status=Status.RUNNING, retrying_since__isnull=False),
 )

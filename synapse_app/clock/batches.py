@@ -38,14 +38,14 @@ def album_of(delivery: Delivery) -> Collecting | None:
 def collect(lease: Lease[Delivery], how: Collecting) -> None:
     delivery, now = lease.job, timezone.now()
     key = Delivery.digest_of(f"{how.key}:{delivery.others_listen}")
-    with locks.named(delivery.user_id, "batches"):
-        waiting = Batch.objects.filter(user=delivery.user, key=key, is_open=True)
+    with locks.named(delivery.workspace_id, "batches"):
+        waiting = Batch.objects.filter(workspace=delivery.workspace, key=key, is_open=True)
         batch = waiting.first() or Batch(
-            user=delivery.user, key=key, name=how.name, level=how.level
+            workspace=delivery.workspace, key=key, name=how.name, level=how.level
         )
         planned = batch.release_at
         batch.release_at = how.release_at(
-            first=batch.created_at, latest=now, zone=delivery.user.zone
+            first=batch.created_at, latest=now, zone=delivery.workspace.zone
         )
         if batch.pk is None:
             batch.due_at = batch.release_at
@@ -56,13 +56,13 @@ def collect(lease: Lease[Delivery], how: Collecting) -> None:
         batch.size += 1 + delivery.followers.update(batch=batch)
         batch.save(update_fields=["release_at", "size"])
         states.wait(lease, Reason.COLLECTING, batch=batch)
-        stream.changed(delivery.user_id, "timers")
+        stream.changed(delivery.workspace_id, "timers")
         if batch.size >= MAX_SIZE:
             release(batch=batch)
 
 
 def release(*, batch: Batch) -> None:
-    with locks.named(batch.user_id, "batches"):
+    with locks.named(batch.workspace_id, "batches"):
         members = batch.deliveries.filter(reason=Reason.COLLECTING).defer(*Delivery.BULKY)
         leader = (
             members.exclude(routed_at=None).order_by("id").first() or members.order_by("id").first()
@@ -72,7 +72,7 @@ def release(*, batch: Batch) -> None:
             raise Conflict("These events have been released already.", code="released")
         if leader:
             states.lead(leader)
-        stream.changed(batch.user_id, "timers")
+        stream.changed(batch.workspace_id, "timers")
 
 
 def digest(leader: Delivery) -> str:
@@ -92,7 +92,7 @@ def digest(leader: Delivery) -> str:
 
 def _release_when_due(lease: Lease[Batch]) -> None:
     batch = lease.job
-    with locks.named(batch.user_id, "batches"):
+    with locks.named(batch.workspace_id, "batches"):
         lease.write()
         batch.refresh_from_db(fields=["release_at"])
         if batch.release_at > timezone.now():

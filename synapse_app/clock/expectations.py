@@ -21,7 +21,7 @@ from agents.prompt.prompts import time_in_words
 from agents.text import clip
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
-from sessions_app.models import Level, User
+from sessions_app.models import Level, Workspace
 from sessions_app.queue import uptime
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
@@ -44,8 +44,8 @@ READ_AT_START = 1000
 State = Expectation.State
 
 
-def create(*, user: User, **fields: Any) -> Expectation:
-    expectation = Expectation(user=user)
+def create(*, workspace: Workspace, **fields: Any) -> Expectation:
+    expectation = Expectation(workspace=workspace)
     _fill(expectation, fields)
     timers.add(expectation)
     return expectation
@@ -62,7 +62,9 @@ def in_words(expectation: Expectation) -> str:
             f"At least once in {times.span_in_words(timedelta(seconds=expectation.every_seconds))}"
         )
     else:
-        when = f"{times.cron_in_words(expectation.cron)} ({expectation.user.zone}) at the latest"
+        when = (
+            f"{times.cron_in_words(expectation.cron)} ({expectation.workspace.zone}) at the latest"
+        )
     grace = f", with {times.span_in_words(_grace(expectation))} of grace"
     return when + grace if expectation.grace_seconds else when
 
@@ -83,8 +85,10 @@ def suggested_by(delivery: Delivery) -> dict[str, Any]:
 
 
 @receiver(user_settings.zone_changed)
-def follow_zone(user: User, **kwargs: Any) -> None:
-    for expectation in Expectation.objects.filter(user=user, is_active=True).exclude(cron=""):
+def follow_zone(workspace: Workspace, **kwargs: Any) -> None:
+    for expectation in Expectation.objects.filter(workspace=workspace, is_active=True).exclude(
+        cron=""
+    ):
         with timers.editing(expectation):
             _start(expectation)
 
@@ -95,7 +99,7 @@ def _fill(expectation: Expectation, fields: Mapping[str, Any]) -> None:
     if fields.get("cron") or fields.get("every_seconds"):
         fields = {"cron": "", "every_seconds": None} | dict(fields)
     if fields.get("target_id", expectation.target_id) != expectation.target_id:
-        targets.require_own(expectation.user, fields["target_id"])
+        targets.require_own(expectation.workspace, fields["target_id"])
     timers.fill(expectation, fields)
     expectation.event_type = expectation.event_type or "*"
     syntax.check_condition(expectation.condition, field="condition")
@@ -122,7 +126,7 @@ def _start(expectation: Expectation) -> None:
     expectation.counts_from = expectation.read_until = now
     expectation.deadline = _deadline_after(expectation, now) if expectation.is_active else None
     if expectation.cron and expectation.state != State.MISSED:
-        previous = times.last_before(expectation.cron, now, expectation.user.zone)
+        previous = times.last_before(expectation.cron, now, expectation.workspace.zone)
         expectation.read_until = min(now, previous + _grace(expectation))
         expectation.last_seen_at = None
     expectation.due_at = now if expectation.is_active else None
@@ -131,7 +135,9 @@ def _start(expectation: Expectation) -> None:
 def _deadline_after(expectation: Expectation, moment: datetime) -> datetime:
     if expectation.every_seconds:
         return moment + timedelta(seconds=expectation.every_seconds) + _grace(expectation)
-    return times.next_after(expectation.cron, moment, expectation.user.zone) + _grace(expectation)
+    return times.next_after(expectation.cron, moment, expectation.workspace.zone) + _grace(
+        expectation
+    )
 
 
 def _check(lease: Lease[Expectation]) -> None:
@@ -150,14 +156,17 @@ def _check(lease: Lease[Expectation]) -> None:
 def _latest_match(expectation: Expectation) -> Delivery | None:
     since = expectation.read_until - OVERLAP
     events = Delivery.objects.filter(
-        user=expectation.user, created_at__gt=max(since, expectation.last_seen_at or since)
+        workspace=expectation.workspace,
+        created_at__gt=max(since, expectation.last_seen_at or since),
     )
     if expectation.target_id:
         events = events.filter(target=expectation.target_id)
     events = events.exclude(target__scheme=wire.Clock.name).order_by("-created_at")
     # An envelope is loaded only if a condition has to read it.
-    for event in events.only("user", "target", "event_id", "event_type", "created_at").iterator():
-        event.user = expectation.user
+    for event in events.only(
+        "workspace", "target", "event_id", "event_type", "created_at"
+    ).iterator():
+        event.workspace = expectation.workspace
         if rules.is_like(expectation, event):
             return event
     return None
@@ -176,7 +185,7 @@ def _note_match(lease: Lease[Expectation], match: Delivery) -> None:
         )
     if expectation.cron:
         served = times.next_after(
-            expectation.cron, seen - _grace(expectation), expectation.user.zone
+            expectation.cron, seen - _grace(expectation), expectation.workspace.zone
         )
     lease.stage(
         state=State.OK,
@@ -184,17 +193,20 @@ def _note_match(lease: Lease[Expectation], match: Delivery) -> None:
         counts_from=seen,
         deadline=_deadline_after(expectation, served),
     )
-    stream.changed(expectation.user_id, "timers")
+    stream.changed(expectation.workspace_id, "timers")
 
 
 def _note_silence(lease: Lease[Expectation]) -> None:
-    expectation, user = lease.job, lease.job.user
+    expectation, workspace = lease.job, lease.job.workspace
     assert expectation.deadline
     seen = expectation.last_seen_at
-    last = f"The last came on {time_in_words(user.local(seen))}." if seen else "None has come yet."
-    text = (
-        f"“{expectation}” did not come by {time_in_words(user.local(expectation.deadline))}. {last}"
+    last = (
+        f"The last came on {time_in_words(workspace.local(seen))}."
+        if seen
+        else "None has come yet."
     )
+    due = time_in_words(workspace.local(expectation.deadline))
+    text = f"“{expectation}” did not come by {due}. {last}"
     down = uptime.downtime(expectation.counts_from)
     note = (
         f"navi itself was down for {times.span_in_words(down)} meanwhile, so it may have missed "
@@ -236,19 +248,21 @@ class ArrivalWatch:
 
     def _wake_for(self, arrived: QuerySet[Delivery]) -> None:
         types: defaultdict[tuple[int, UUID | None], set[str]] = defaultdict(set)
-        for user_id, target_id, event_type in arrived.values_list("user", "target", "event_type"):
+        for workspace_id, target_id, event_type in arrived.values_list(
+            "workspace", "target", "event_type"
+        ):
             # An expectation with no target listens to all of its user's.
-            types[user_id, None].add(event_type)
-            types[user_id, target_id].add(event_type)
+            types[workspace_id, None].add(event_type)
+            types[workspace_id, target_id].add(event_type)
         now = timezone.now()
         idle = Expectation.objects.filter(due_at__gt=now, holder="")
-        listening = idle.filter(user__in={user_id for user_id, _ in types})
+        listening = idle.filter(workspace__in={workspace_id for workspace_id, _ in types})
         if matching := [
             pk
-            for pk, user_id, target_id, wanted in listening.values_list(
-                "pk", "user", "target", "event_type"
+            for pk, workspace_id, target_id, wanted in listening.values_list(
+                "pk", "workspace", "target", "event_type"
             )
-            if any(rules.type_matches(wanted, each) for each in types[user_id, target_id])
+            if any(rules.type_matches(wanted, each) for each in types[workspace_id, target_id])
         ]:
             idle.filter(pk__in=matching).update(due_at=now)
             wake(Expectation)

@@ -29,14 +29,17 @@ def add(*, run: Run, session: Session, task: str, at: datetime) -> Schedule:
         raise Refusal(f"A follow-up is at most {times.FARTHEST.days} days away.")
     if session.follow_ups.count() >= MOST_IN_A_SESSION:
         raise Refusal(f"A session has at most {MOST_IN_A_SESSION} follow-ups. Cancel one first.")
-    if Schedule.objects.filter(user=session.user, session__isnull=False).count() >= MOST_OF_A_USER:
+    if (
+        Schedule.objects.filter(workspace=session.workspace, session__isnull=False).count()
+        >= MOST_OF_A_USER
+    ):
         raise Refusal(f"An account has at most {MOST_OF_A_USER} follow-ups.")
     if (depth := _depth(run) + 1) > MAX_DEPTH:
         raise Refusal(
             f"{MAX_DEPTH} follow-ups in a row is the limit. Tell the user how things stand."
         )
     return schedules.create(
-        user=session.user,
+        workspace=session.workspace,
         task=task,
         at=at,
         session=session,
@@ -48,7 +51,11 @@ def add(*, run: Run, session: Session, task: str, at: datetime) -> Schedule:
 
 def pending(session: Session) -> QuerySet[Schedule]:
     """Its follow-ups, and the recurring schedules that were set in it."""
-    return Schedule.objects.filter(set_in=session).select_related("user").order_by("next_at", "id")
+    return (
+        Schedule.objects.filter(set_in=session)
+        .select_related("workspace")
+        .order_by("next_at", "id")
+    )
 
 
 def in_words(session: Session) -> list[str]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agents.prompt.prompts import time_in_words
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.queue.leases import Lease
 from synapse_app.clock import timers, times
 from synapse_app.inbound import intake
@@ -26,15 +26,15 @@ WAIT_FOR_PREDECESSOR = timedelta(seconds=5)
 MOST_MISSED_COUNTED = 10_000
 
 
-def draft(*, user: User, **fields: Any) -> Schedule:
+def draft(*, workspace: Workspace, **fields: Any) -> Schedule:
     """A checked, unsaved schedule."""
-    schedule = Schedule(user=user)
+    schedule = Schedule(workspace=workspace)
     _fill(schedule, fields)
     return schedule
 
 
-def create(*, user: User, **fields: Any) -> Schedule:
-    schedule = draft(user=user, **fields)
+def create(*, workspace: Workspace, **fields: Any) -> Schedule:
+    schedule = draft(workspace=workspace, **fields)
     timers.add(schedule)
     return schedule
 
@@ -63,19 +63,21 @@ def run_now(*, schedule: Schedule) -> Delivery:
 def coming(schedule: Schedule, count: int = 3) -> list[datetime]:
     if not (schedule.next_at and schedule.cron):
         return [schedule.next_at] if schedule.next_at else []
-    later = times.after(schedule.cron, schedule.next_at, schedule.user.zone)
+    later = times.after(schedule.cron, schedule.next_at, schedule.workspace.zone)
     return [schedule.next_at, *islice(later, count - 1)]
 
 
 def in_words(schedule: Schedule) -> str:
     if schedule.cron:
-        return f"{times.cron_in_words(schedule.cron)} ({schedule.user.zone})"
-    return f"Once, on {time_in_words(schedule.user.local(schedule.at))}"
+        return f"{times.cron_in_words(schedule.cron)} ({schedule.workspace.zone})"
+    return f"Once, on {time_in_words(schedule.workspace.local(schedule.at))}"
 
 
 @receiver(user_settings.zone_changed)
-def follow_zone(user: User, **kwargs: Any) -> None:
-    for schedule in Schedule.objects.filter(user=user, next_at__gt=timezone.now()).exclude(cron=""):
+def follow_zone(workspace: Workspace, **kwargs: Any) -> None:
+    for schedule in Schedule.objects.filter(
+        workspace=workspace, next_at__gt=timezone.now()
+    ).exclude(cron=""):
         with timers.editing(schedule):
             _plan(schedule)
 
@@ -84,7 +86,7 @@ def _fill(schedule: Schedule, fields: Mapping[str, Any]) -> None:
     before = (schedule.cron, schedule.at, schedule.is_active)
     fields = dict(fields)
     if (at := fields.get("at")) and at != schedule.at:
-        fields = {"cron": ""} | fields | {"at": times.clean_moment(at, schedule.user.zone)}
+        fields = {"cron": ""} | fields | {"at": times.clean_moment(at, schedule.workspace.zone)}
     elif fields.get("cron"):
         fields = {"at": None} | fields
     timers.fill(schedule, fields)
@@ -105,10 +107,10 @@ def _plan(schedule: Schedule) -> None:
     if not schedule.is_active:
         schedule.next_at = None
     elif schedule.cron:
-        schedule.next_at = times.next_after(schedule.cron, now, schedule.user.zone)
+        schedule.next_at = times.next_after(schedule.cron, now, schedule.workspace.zone)
     else:
         assert schedule.at
-        schedule.next_at = times.clean_moment(schedule.at, schedule.user.zone)
+        schedule.next_at = times.clean_moment(schedule.at, schedule.workspace.zone)
     schedule.due_at = schedule.next_at
 
 
@@ -121,9 +123,9 @@ def _fire_due(lease: Lease[Schedule]) -> None:
         return lease.release(due_at=now + WAIT_FOR_PREDECESSOR)
     missed, next_at = 0, None
     if schedule.cron:
-        passed = takewhile(now.__ge__, times.after(schedule.cron, due, schedule.user.zone))
+        passed = takewhile(now.__ge__, times.after(schedule.cron, due, schedule.workspace.zone))
         missed = sum(1 for _ in islice(passed, MOST_MISSED_COUNTED))
-        next_at = times.next_after(schedule.cron, now, schedule.user.zone)
+        next_at = times.next_after(schedule.cron, now, schedule.workspace.zone)
     delivery = _fire(schedule, due=due, occasion=due.isoformat(), missed=missed)
     lease.release(due_at=next_at, next_at=next_at, last_delivery=delivery or schedule.last_delivery)
     if schedule.session_id:
@@ -144,7 +146,7 @@ def _fire(schedule: Schedule, *, due: datetime, occasion: str, missed: int = 0) 
         note=" ".join(notes),
         facts={
             "task": schedule.task or schedule.name,
-            "due_at": schedule.user.local(due).isoformat(),
+            "due_at": schedule.workspace.local(due).isoformat(),
             "late_seconds": int(late.total_seconds()),
             "missed": missed,
             "depth": schedule.depth,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.profiles.profile import ASSISTANT
@@ -15,7 +16,7 @@ from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal, check_fields
 from sessions_app.live import stream
-from sessions_app.models import Level, User
+from sessions_app.models import Level, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.lanes import Lane
@@ -48,13 +49,13 @@ def fill(timer: Timer, fields: Mapping[str, Any]) -> None:
     )
     # An account that lost its role can still edit its old timers. Their events get the fallback.
     if timer.profile_id and routing_before != (timer.action, timer.profile_id):
-        timer.profile_id = catalogue.require(timer.user, timer.profile_id).id
+        timer.profile_id = catalogue.require(timer.workspace, timer.profile_id).id
 
 
 def add(timer: Timer) -> None:
     kind = type(timer)
-    with locks.named(timer.user_id, "timers"):
-        if kind._default_manager.filter(user=timer.user).count() >= MAX_TIMERS:
+    with locks.named(timer.workspace_id, "timers"):
+        if kind._default_manager.filter(workspace=timer.workspace).count() >= MAX_TIMERS:
             message = f"An account can have at most {MAX_TIMERS} {kind._meta.verbose_name_plural}."
             raise Refusal(message, code="limit")
         timer.save()
@@ -67,7 +68,7 @@ def editing(timer: T) -> Iterator[T]:
     with locks.writing():
         try:
             timer.refresh_from_db(
-                from_queryset=type(timer)._default_manager.select_for_update(no_key=True)
+                from_queryset=QuerySet(type(timer)).select_for_update(no_key=True)
             )
         except ObjectDoesNotExist:
             raise Conflict("It has been deleted.", code="deleted") from None
@@ -103,10 +104,10 @@ def fire(
         payload["profile_id"] = "" if fields.get("wanted_session_id") else ASSISTANT
     event_id = f"{kind}:{timer.pk}:{occasion}"
     event = wire.Clock().event(payload, event_id=event_id, event_type=event_type)
-    arrival = intake.admit(target=_target_of(timer.user), event=event, body=b"", **fields)
+    arrival = intake.admit(target=_target_of(timer.workspace), event=event, body=b"", **fields)
     intake.store([arrival])
     transaction.on_commit(lambda: intake.announce([arrival]))
-    stream.changed(timer.user_id, "timers")
+    stream.changed(timer.workspace_id, "timers")
     return None if arrival.is_duplicate else arrival.delivery
 
 
@@ -126,22 +127,24 @@ def queue_of(model: type[T], handle: Callable[[Lease[T]], None]) -> Queue[T]:
 def _give_up(lease: Lease[Any], reason: str, detail: str) -> None:
     lease.release(is_active=False)
     inbox.create(
-        user_id=lease.job.user_id,
+        workspace_id=lease.job.workspace_id,
         message=f"“{lease.job}” could not fire, and has been paused. {detail}",
         level=Level.WARNING,
         link=lease.job.get_absolute_url(),
     )
 
 
-def _target_of(user: User) -> Target:
+def _target_of(workspace: Workspace) -> Target:
     defaults = {
         "token_ref": wire.Clock.label,
-        "secret_digest": f"clock of {user.pk}",
+        "secret_digest": f"clock of {workspace.pk}",
         "is_polled": True,
     }
-    return Target.objects.get_or_create(user=user, scheme=wire.Clock.name, defaults=defaults)[0]
+    return Target.objects.get_or_create(
+        workspace=workspace, scheme=wire.Clock.name, defaults=defaults
+    )[0]
 
 
 def _announce(timer: Timer) -> None:
     wake(type(timer))
-    stream.changed(timer.user_id, "timers")
+    stream.changed(timer.workspace_id, "timers")

@@ -10,7 +10,7 @@ from django.db.models.functions import Left
 from django.utils import timezone
 
 from sessions_app import locks
-from sessions_app.models import Message, User
+from sessions_app.models import Message, Workspace
 from sessions_app.models.fields import PackedTextField
 from synapse_app.history import words
 from synapse_app.models import Delivery
@@ -25,21 +25,21 @@ RECEIPT_TEXTS = ("status", "reason", "detail", "rule", "understood", "task", "se
 _ESCAPES = re.compile(r"\\(?:u00[01].|[bfnrt\\])")
 
 
-def catch_up(user: User | None = None) -> bool:
+def catch_up(workspace: Workspace | None = None) -> bool:
     """Index what is waiting, newest first, for a moment. False if some is left."""
-    deadline = time.monotonic() + SECONDS_AT_A_TIME * (4 if user else 1)
+    deadline = time.monotonic() + SECONDS_AT_A_TIME * (4 if workspace else 1)
     deliveries = Delivery.objects.filter(to_index=True)
     messages = Message.objects.filter(to_index=True)
-    if user:
+    if workspace:
         # With + 0 the database reads the few waiting rows, and not all of the user's.
-        deliveries = deliveries.alias(owner=F("user") + 0).filter(owner=user.pk)
-        messages = messages.alias(owner=F("session__user") + 0).filter(owner=user.pk)
+        deliveries = deliveries.alias(owner=F("workspace") + 0).filter(owner=workspace.pk)
+        messages = messages.alias(owner=F("session__workspace") + 0).filter(owner=workspace.pk)
     else:
         settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
         deliveries = deliveries.filter(settled)
     start = Left("envelope_json", words.MOST_CHARACTERS, output_field=PackedTextField())
-    while _add(deliveries, DeliveryWords, "ended_at", "user", *RECEIPT_TEXTS, start) + _add(
-        messages, MessageWords, "created_at", "session__user", "content"
+    while _add(deliveries, DeliveryWords, "ended_at", "workspace", *RECEIPT_TEXTS, start) + _add(
+        messages, MessageWords, "created_at", "session__workspace", "content"
     ):
         if time.monotonic() > deadline:
             return False
@@ -49,11 +49,11 @@ def catch_up(user: User | None = None) -> bool:
 def _add(waiting: QuerySet[Any], model: type[Any], version: str, owner: str, *texts: Any) -> int:
     """A row whose `version` field changes while it is read stays waiting."""
     entries = {}
-    for pk, seen, user_id, *values in waiting.order_by("-id").values_list(
+    for pk, seen, workspace_id, *values in waiting.order_by("-id").values_list(
         "pk", version, owner, *texts
     )[:AT_ONCE]:
         found = words.to_index(_ESCAPES.sub(" ", "\n".join(values)))
-        entries[pk, seen] = model(of_id=pk, words=" ".join([words.owner(user_id), *found]))
+        entries[pk, seen] = model(of_id=pk, words=" ".join([words.owner(workspace_id), *found]))
     if not entries:
         return 0
     with locks.writing():

@@ -7,7 +7,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.history import index, words
 from synapse_app.models import Delivery
 from synapse_app.models.history import DeliveryWords, MessageWords, Words
@@ -17,14 +17,14 @@ CHUNK = 500
 
 
 def _ids(
-    model: type[Words], user: User, query: str, *, before: int | None = None
+    model: type[Words], workspace: Workspace, query: str, *, before: int | None = None
 ) -> Iterator[list[int]]:
     """The ids of the rows that have every word of the query, newest first, a chunk at a time."""
     found = words.to_find(query)
     if len(found) > MOST_WORDS:
         raise Refusal(f"A search has at most {MOST_WORDS} words.", field="q")
     limit = before or 2**62
-    while found and (chunk := _match(model, [*found, words.owner(user.pk)], limit)):
+    while found and (chunk := _match(model, [*found, words.owner(workspace.pk)], limit)):
         yield chunk
         if len(chunk) < CHUNK:
             return
@@ -32,13 +32,13 @@ def _ids(
 
 
 def among(
-    rows: QuerySet[Any], user: User, query: str, *, most: int, before: int | None = None
+    rows: QuerySet[Any], workspace: Workspace, query: str, *, most: int, before: int | None = None
 ) -> list[int]:
     """The ids of the newest of these deliveries or messages that match."""
-    index.catch_up(user)
+    index.catch_up(workspace)
     model = DeliveryWords if rows.model is Delivery else MessageWords
     found: list[int] = []
-    for chunk in _ids(model, user, query, before=before):
+    for chunk in _ids(model, workspace, query, before=before):
         found += sorted(
             rows.filter(pk__in=chunk).order_by().values_list("pk", flat=True), reverse=True
         )

@@ -23,9 +23,9 @@ def to_find(query: str) -> list[str]:
     return [*dict.fromkeys(_split(query, with_letters=False))]
 
 
-def owner(user_id: int) -> str:
+def owner(workspace_id: int) -> str:
     """A word that no text has, by which the index itself keeps users apart."""
-    return f"§{user_id}"
+    return f"§{workspace_id}"
 
 
 def _split(text: str, *, with_letters: bool) -> Iterator[str]:

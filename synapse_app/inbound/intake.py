@@ -48,7 +48,8 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
     """Prepare an event's rows. A duplicate is admitted even when the backlog is full."""
     now = timezone.now()
     # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
-    scope = f"user:{target.user_id}" if target.is_hub else f"target:{target.pk}"
+    # Stored keys were hashed with this word, so it stays.
+    scope = f"user:{target.workspace_id}" if target.is_hub else f"target:{target.pk}"
     ids = [event.dedupe_id, *filter(None, [event.second_dedupe_id])]
     keys = [
         DedupeKey(
@@ -60,10 +61,10 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
     if event.dedupe_window:
         keys[0].expires_at = now + event.dedupe_window
         DedupeKey.objects.filter(pk=keys[0].pk, expires_at__lte=now).delete()
-    if not _has_room(target.user_id) and not _known(keys):
+    if not _has_room(target.workspace_id) and not _known(keys):
         raise BacklogFull
     delivery = Delivery(
-        user_id=target.user_id,
+        workspace_id=target.workspace_id,
         target_id=target.pk,
         event_id=event.event_id,
         event_id_digest=Delivery.digest_of(event.event_id),
@@ -106,12 +107,14 @@ def announce(arrivals: Sequence[Arrival]) -> None:
             "synapse.delivery_duplicate" if arrival.is_duplicate else "synapse.delivery_accepted",
             delivery=delivery.pk,
             event_id=clip(delivery.event_id, 200),
-            user=delivery.user_id,
+            workspace=delivery.workspace_id,
         )
-    if owners := {arrival.delivery.user_id for arrival in arrivals if not arrival.is_duplicate}:
+    if owners := {
+        arrival.delivery.workspace_id for arrival in arrivals if not arrival.is_duplicate
+    }:
         wake(Delivery)
-    for user_id in owners:
-        stream.changed(user_id, "deliveries")
+    for workspace_id in owners:
+        stream.changed(workspace_id, "deliveries")
 
 
 def _known(keys: list[DedupeKey]) -> DedupeKey | None:
@@ -133,11 +136,13 @@ def _take_repeat(arrival: Arrival, known: DedupeKey) -> None:
         rejected.record_reused_id(target=arrival.target, event_id=arrival.delivery.event_id)
 
 
-def _has_room(user_id: int) -> bool:
+def _has_room(workspace_id: int) -> bool:
     """Counting on each event would make acks slower the longer the backlog."""
-    counted_at, backlog = _backlogs.get(user_id, (0.0, settings.NAVI_MAX_BACKLOG))
+    counted_at, backlog = _backlogs.get(workspace_id, (0.0, settings.NAVI_MAX_BACKLOG))
     if backlog >= settings.NAVI_MAX_BACKLOG or time.monotonic() - counted_at > RECOUNT_SECONDS:
         counted_at = time.monotonic()
-        backlog = Delivery.objects.filter(user_id=user_id, status__in=Delivery.UNFINISHED).count()
-    _backlogs[user_id] = counted_at, backlog + 1
+        backlog = Delivery.objects.filter(
+            workspace_id=workspace_id, status__in=Delivery.UNFINISHED
+        ).count()
+    _backlogs[workspace_id] = counted_at, backlog + 1
     return bool(backlog < settings.NAVI_MAX_BACKLOG)

@@ -12,7 +12,7 @@ def events_of(mails: list[RawMail], *, target: Target, folder: str) -> list[wire
 
     def known_thread(message_ids: list[str]) -> str:
         stored = Delivery.objects.filter(
-            user=target.user_id,
+            workspace=target.workspace_id,
             target=target,
             event_id_digest__in=[*map(Delivery.digest_of, message_ids)],
         )

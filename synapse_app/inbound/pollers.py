@@ -45,15 +45,15 @@ def poll(lease: Lease[Poller]) -> None:
     now = timezone.now()
     with locks.writing():
         if poller.problem:
-            inbox.settle(user_id=poller.user_id, topic=_topic(poller))
+            inbox.settle(workspace_id=poller.workspace_id, topic=_topic(poller))
         due_at = None if fetched.pause is None else now + timedelta(seconds=fetched.pause)
         lease.release(
             cursor=fetched.cursor, worked_at=now, problem="", due_at=due_at, **leases.FRESH
         )
         intake.store(arrivals)
     intake.announce(arrivals)
-    if due_at is None:
-        sources.listen_for_answers(poller.user_id)
+    if due_at is None and poller.channel:
+        sources.listen_for_answers(user=poller.channel.user_id)
     return None
 
 
@@ -78,7 +78,7 @@ def _note_failure(lease: Lease[Poller], problem: str, *, is_lasting: bool) -> No
             source = poller.target or poller.channel
             assert source
             inbox.tell_once(
-                user_id=poller.user_id,
+                workspace_id=poller.workspace_id,
                 topic=_topic(poller),
                 message=f"navi cannot read from “{source}”, and keeps trying. {problem}",
                 link=source.get_absolute_url(),
@@ -94,5 +94,5 @@ queue = Queue(
     handle=poll,
     give_up=lambda lease, reason, detail: _note_failure(lease, detail, is_lasting=True),
     lane=Lane.LONG_POLL,
-    related=("user", "target__connection", "channel__user"),
+    related=("workspace", "target__connection", "channel__user"),
 )

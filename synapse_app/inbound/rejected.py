@@ -32,7 +32,7 @@ def record(*, target: Target, cause: str, detail: str, is_authentic: bool) -> No
         target.refusals.filter(pk__in=target.refusals.values("pk")[KEPT:]).delete()
         if is_authentic:
             inbox.tell_once(
-                user_id=target.user_id,
+                workspace_id=target.workspace_id,
                 topic=f"{_topic(target)}{cause}",
                 message=f"Your target “{target}” turned a request from its sender away. {detail}",
                 link=target.get_absolute_url(),
@@ -49,7 +49,9 @@ def record_reused_id(*, target: Target, event_id: str) -> None:
 
 def settle(target: Target) -> None:
     """After the owner has changed the target, they are told again."""
-    told = Notification.objects.filter(user=target.user_id, topic__startswith=_topic(target))
+    told = Notification.objects.filter(
+        workspace=target.workspace_id, topic__startswith=_topic(target)
+    )
     told.update(topic="")
 
 

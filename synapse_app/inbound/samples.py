@@ -19,4 +19,6 @@ def send(*, target: Target) -> Delivery:
     if answer.status != 200:
         raise Conflict(f"The test event was refused. {answer.body['detail']}")
     digest = Delivery.digest_of(answer.body["event_id"])
-    return target.deliveries.filter(user_id=target.user_id, event_id_digest=digest).latest("id")
+    return target.deliveries.filter(
+        workspace_id=target.workspace_id, event_id_digest=digest
+    ).latest("id")

@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -14,12 +15,13 @@ from agents.drivers import imap, imap_client, telegram
 from agents.drivers.configs import Mailbox, TelegramBot
 from sessions_app import signals
 from sessions_app.connections import connections
-from sessions_app.consent import approvals, buttons
+from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
-from sessions_app.models import Approval, Channel
+from sessions_app.models import Approval, Channel, Membership
 from sessions_app.notifications.transports import ntfy
 from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
+from sessions_app.workspaces import access
 from synapse_app import wire
 from synapse_app.inbound import mail_threads
 from synapse_app.models.targets import Poller, Target
@@ -52,7 +54,7 @@ def fetch(poller: Poller) -> Fetched:
     if isinstance(config, TelegramBot):
         return _updates(config, poller.cursor)
     assert isinstance(config, Mailbox)
-    return _mail(poller.target, config, poller.cursor, allow_private=poller.user.is_admin)
+    return _mail(poller.target, config, poller.cursor, allow_private=poller.workspace.is_admin)
 
 
 def is_lasting(error: Exception) -> bool:
@@ -84,7 +86,7 @@ def _mail(target: Target, box: Mailbox, cursor: dict[str, Any], *, allow_private
 
 
 def _answers(channel: Channel, cursor: dict[str, Any]) -> Fetched:
-    if not (channel.takes_answers and approvals.pending_count(channel.user_id)):
+    if not (channel.takes_answers and _awaited().filter(user=channel.user_id).exists()):
         return Fetched(cursor, pause=None)
     free_connection()
     for message_id, pressed in ntfy.next_answers(
@@ -98,16 +100,26 @@ def _answers(channel: Channel, cursor: dict[str, Any]) -> Fetched:
     return Fetched(cursor, pause=1)
 
 
-def listen_for_answers(user_id: int) -> None:
-    """With no public address, ntfy's answers are read for as long as an approval waits."""
-    channels = [] if settings.NAVI_PUBLIC_URL else ntfy.answering().filter(user=user_id)
-    if channels and approvals.pending_count(user_id):
+def _awaited() -> QuerySet[Membership]:
+    """The members whose answer some approval is waiting for."""
+    pending = Approval.objects.filter(
+        workspace=OuterRef("workspace"), status=Approval.Status.PENDING
+    )
+    return access.in_force().filter(Exists(pending)).exclude(role=Membership.Role.VIEWER)
+
+
+def listen_for_answers(**members: int) -> None:
+    """With no public address, these members' ntfy answers are read while an approval waits."""
+    people = _awaited().filter(**members).values("user")
+    channels = ntfy.answering().filter(user__in=people).select_related("user__workspace")
+    if not settings.NAVI_PUBLIC_URL and channels:
         for channel in channels:
-            Poller.objects.get_or_create(channel=channel, defaults={"user_id": user_id})
+            personal = channel.user.workspace
+            Poller.objects.get_or_create(channel=channel, defaults={"workspace": personal})
         Poller.objects.filter(channel__in=channels, due_at=None).update(due_at=timezone.now())
         wake(Poller)
 
 
 @receiver(signals.approval_requested)
 def listen_for_this_answer(approval: Approval, **kwargs: Any) -> None:
-    transaction.on_commit(lambda: listen_for_answers(approval.user_id), robust=True)
+    transaction.on_commit(lambda: listen_for_answers(workspace=approval.workspace_id), robust=True)

@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 
 from sessions_app.errors import Conflict
-from sessions_app.models import Session, User
+from sessions_app.models import Session, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.runs import lifecycle
 from synapse_app.limits import budget, loop_breaker
@@ -22,20 +22,22 @@ REASONS = (Reason.NO_MODEL, Reason.BUDGET, Reason.LOOP)
 Chosen = Delivery | QuerySet[Delivery] | None
 
 
-def counts(user: User) -> dict[str, int]:
+def counts(workspace: Workspace) -> dict[str, int]:
     """How many events are held, by reason."""
-    return dict(_held(user).order_by("reason").values_list("reason").annotate(Count("id")))
+    return dict(_held(workspace).order_by("reason").values_list("reason").annotate(Count("id")))
 
 
-def resume(*, user: User, reason: str = "", only: Chosen = None, confirm: bool = False) -> int:
+def resume(
+    *, workspace: Workspace, reason: str = "", only: Chosen = None, confirm: bool = False
+) -> int:
     """Let held events go on, in order, and return how many did. Raises Conflict.
 
     Those of the budget get one more budget for today. Chosen events that share a run with others
     can only go on with them, which needs `confirm`.
     """
-    held = _with_run_mates(_held(user, reason, only), confirm=confirm, verb="resume")
+    held = _with_run_mates(_held(workspace, reason, only), confirm=confirm, verb="resume")
     reasons = _reasons(held)
-    current = UserSettings.objects.get(user=user)
+    current = UserSettings.objects.get(workspace=workspace)
     if reasons and not current.reactions_enabled:
         message = "Reactions are off, so these events would be discarded. Switch them on first."
         raise Conflict(message, code="reactions_disabled")
@@ -44,33 +46,35 @@ def resume(*, user: User, reason: str = "", only: Chosen = None, confirm: bool =
     if Reason.BUDGET in reasons:
         budget.top_up(current)
     held.filter(reason=Reason.LOOP).update(waived=True)
-    resumed = _let_go(user, held)
-    _settle(user, reasons)
+    resumed = _let_go(workspace, held)
+    _settle(workspace, reasons)
     return resumed
 
 
-def discard(*, user: User, reason: str = "", only: Chosen = None, confirm: bool = False) -> int:
+def discard(
+    *, workspace: Workspace, reason: str = "", only: Chosen = None, confirm: bool = False
+) -> int:
     """End held events, and return how many. They keep their receipts, and can be replayed."""
-    held = _with_run_mates(_held(user, reason, only), confirm=confirm, verb="discard")
+    held = _with_run_mates(_held(workspace, reason, only), confirm=confirm, verb="discard")
     reasons = _reasons(held)
     # Those without a run go first, since the end of a run sets its conversation's line moving.
-    discarded = states.discard(held, user_id=user.pk) + held.exclude(run=None).count()
+    discarded = states.discard(held, workspace_id=workspace.pk) + held.exclude(run=None).count()
     for session in Session.objects.filter(pk__in=held.exclude(run=None).values("session")):
         lifecycle.stop(session=session, reason=Reason.USER_DISCARDED)
-    _settle(user, reasons)
-    ordering.wake_all_heads(user.pk)
+    _settle(workspace, reasons)
+    ordering.wake_all_heads(workspace.pk)
     return discarded
 
 
-def limit_was_eased(*, user: User, reason: str) -> None:
+def limit_was_eased(*, workspace: Workspace, reason: str) -> None:
     """Put what that limit holds before it again. It holds anew what is still over it."""
-    if not UserSettings.objects.filter(user=user, reactions_enabled=True).exists():
+    if not UserSettings.objects.filter(workspace=workspace, reactions_enabled=True).exists():
         return
     if reason == Reason.LOOP:
-        loop_breaker.count_again(user.pk)
+        loop_breaker.count_again(workspace.pk)
     else:
-        budget.settle(user)
-    _let_go(user, _held(user, reason))
+        budget.settle(workspace)
+    _let_go(workspace, _held(workspace, reason))
 
 
 def run_mates(delivery: Delivery) -> int:
@@ -83,12 +87,12 @@ def run_mates(delivery: Delivery) -> int:
 @receiver(post_delete, sender=Target)
 def forget_events_of(instance: Target, **kwargs: Any) -> None:
     """A target's events are deleted with it, so nothing may go on waiting for them."""
-    transaction.on_commit(lambda: loop_breaker.reset_cleared(instance.user_id))
-    transaction.on_commit(lambda: ordering.wake_all_heads(instance.user_id))
+    transaction.on_commit(lambda: loop_breaker.reset_cleared(instance.workspace_id))
+    transaction.on_commit(lambda: ordering.wake_all_heads(instance.workspace_id))
 
 
-def _held(user: User, reason: str = "", only: Chosen = None) -> QuerySet[Delivery]:
-    held = Delivery.objects.filter(user=user, status=Status.HELD)
+def _held(workspace: Workspace, reason: str = "", only: Chosen = None) -> QuerySet[Delivery]:
+    held = Delivery.objects.filter(workspace=workspace, status=Status.HELD)
     if reason:
         held = held.filter(reason=reason)
     if only is None:
@@ -113,18 +117,18 @@ def _reasons(held: QuerySet[Delivery]) -> set[str]:
     return set(held.values_list("reason", flat=True).distinct())
 
 
-def _let_go(user: User, held: QuerySet[Delivery]) -> int:
+def _let_go(workspace: Workspace, held: QuerySet[Delivery]) -> int:
     parked = list(held.exclude(run=None).values_list("run_id", flat=True))
     for run_id in set(parked):
         lifecycle.resume(run_id=run_id)
-    return len(parked) + states.resume(held, user_id=user.pk)
+    return len(parked) + states.resume(held, workspace_id=workspace.pk)
 
 
-def _settle(user: User, reasons: set[str]) -> None:
+def _settle(workspace: Workspace, reasons: set[str]) -> None:
     """The next time that one of these limits holds an event, the owner is told again."""
     if Reason.LOOP in reasons:
-        loop_breaker.reset_cleared(user.pk)
+        loop_breaker.reset_cleared(workspace.pk)
     if Reason.BUDGET in reasons:
-        budget.settle(user)
+        budget.settle(workspace)
     if Reason.NO_MODEL in reasons:
-        inbox.settle(user_id=user.pk, topic=Reason.NO_MODEL)
+        inbox.settle(workspace_id=workspace.pk, topic=Reason.NO_MODEL)

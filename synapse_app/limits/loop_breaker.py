@@ -26,17 +26,17 @@ def holds(delivery: Delivery, conversation: Conversation, settings: UserSettings
     return conversation.breaker_tripped_at is not None
 
 
-def reset_cleared(user_id: int) -> None:
+def reset_cleared(workspace_id: int) -> None:
     """Reset each tripped breaker that holds no event any more, and start its count afresh."""
     held = Delivery.objects.filter(
         conversation=OuterRef("pk"), ended_at=None, status=Status.HELD, reason=Reason.LOOP
     )
-    _untrip(_tripped(user_id).filter(~Exists(held)), breaker_reset_at=timezone.now())
+    _untrip(_tripped(workspace_id).filter(~Exists(held)), breaker_reset_at=timezone.now())
 
 
-def count_again(user_id: int) -> None:
+def count_again(workspace_id: int) -> None:
     """After the limit was eased: each tripped breaker judges its next event by the new one."""
-    _untrip(_tripped(user_id))
+    _untrip(_tripped(workspace_id))
 
 
 def _recent_runs(conversation: Conversation, settings: UserSettings) -> int:
@@ -51,7 +51,7 @@ def _trip(conversation: Conversation, count: int, minutes: int) -> None:
     conversation.breaker_tripped_at = timezone.now()
     conversation.save(update_fields=["breaker_tripped_at"])
     inbox.tell_once(
-        user_id=conversation.user_id,
+        workspace_id=conversation.workspace_id,
         topic=_topic(conversation),
         message=(
             f"The conversation “{clip(conversation.key, 100)}” started {count} "
@@ -62,14 +62,14 @@ def _trip(conversation: Conversation, count: int, minutes: int) -> None:
     )
 
 
-def _tripped(user_id: int) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(user_id=user_id, breaker_tripped_at__isnull=False)
+def _tripped(workspace_id: int) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(workspace_id=workspace_id, breaker_tripped_at__isnull=False)
 
 
 def _untrip(conversations: QuerySet[Conversation], **fields: object) -> None:
     for conversation in conversations:
         Conversation.objects.filter(pk=conversation.pk).update(breaker_tripped_at=None, **fields)
-        inbox.settle(user_id=conversation.user_id, topic=_topic(conversation))
+        inbox.settle(workspace_id=conversation.workspace_id, topic=_topic(conversation))
 
 
 def _topic(conversation: Conversation) -> str:

@@ -3,12 +3,12 @@ from typing import Any
 from django.db import models
 
 from agents.text import clip
-from sessions_app.models import Approval, Job, User
+from sessions_app.models import Approval, Held, Job, Workspace
 from synapse_app.models.deliveries import Delivery
 from synapse_app.models.targets import Target
 
 
-class Pin(models.Model):
+class Pin(Held):
     """The right routing of one event. It holds a copy of the event, and so survives pruning."""
 
     class Action(models.TextChoices):
@@ -16,7 +16,7 @@ class Pin(models.Model):
         NOTIFY = "notify"
         SKIP = "skip"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="pins")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="pins")
     delivery = models.OneToOneField(Delivery, models.SET_NULL, null=True, related_name="pin")
     created_at = models.DateTimeField(auto_now_add=True)
     action = models.CharField(max_length=10, choices=Action)
@@ -49,7 +49,7 @@ class Pin(models.Model):
     def event(self) -> Delivery:
         """The copy, as an unsaved delivery that rules and the dispatcher can read."""
         return Delivery(
-            user=self.user,
+            workspace=self.workspace,
             target_id=self.target_id,
             created_at=self.received_at,
             event_id=self.event_id,

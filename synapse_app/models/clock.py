@@ -126,7 +126,7 @@ class Batch(Job):
         indexes = [_by_time("batch_due")]
         constraints = [
             models.UniqueConstraint(
-                fields=["user", "key"], condition=models.Q(is_open=True), name="one_open_batch"
+                fields=["workspace", "key"], condition=models.Q(is_open=True), name="one_open_batch"
             )
         ]
 

@@ -8,7 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents.text import clip
-from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session
+from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session, User
 from sessions_app.models.fields import PackedTextField
 from synapse_app.models.fields import CompressedField
 from synapse_app.models.settings import WhenBusy
@@ -66,6 +66,9 @@ class Receipt(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.ACCEPTED)
     reason = models.CharField(max_length=40, choices=Reason, blank=True)
     detail = models.TextField(blank=True)
+    replayed_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
     started_at = models.DateTimeField(default=timezone.now)
     routed_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
@@ -155,24 +158,24 @@ class Delivery(Job, Receipt):
         verbose_name_plural = "deliveries"
         indexes = [
             *Job.Meta.indexes,
-            models.Index(fields=["user", "-id"], name="delivery_by_age"),
-            models.Index(fields=["user", "status", "id"], name="delivery_by_status"),
-            models.Index(fields=["user", "event_id_digest"], name="delivery_by_event_id"),
+            models.Index(fields=["workspace", "-id"], name="delivery_by_age"),
+            models.Index(fields=["workspace", "status", "id"], name="delivery_by_status"),
+            models.Index(fields=["workspace", "event_id_digest"], name="delivery_by_event_id"),
             models.Index(fields=["target", "-id"], name="delivery_by_target"),
             models.Index(
                 fields=["ended_at"],
                 condition=models.Q(ended_at__isnull=False),
                 name="delivery_by_end",
             ),
-            models.Index(fields=["user", "status", "reason", "id"], name="delivery_by_reason"),
-            models.Index(fields=["user", "created_at", "status"], name="delivery_by_day"),
+            models.Index(fields=["workspace", "status", "reason", "id"], name="delivery_by_reason"),
+            models.Index(fields=["workspace", "created_at", "status"], name="delivery_by_day"),
             models.Index(
                 fields=["conversation", "ended_at", "id"],
                 condition=models.Q(conversation__isnull=False),
                 name="delivery_in_line",
             ),
             models.Index(
-                fields=["user", "due_at", "id"],
+                fields=["workspace", "due_at", "id"],
                 condition=models.Q(due_at__isnull=False, needs_model=False),
                 name="delivery_unscreened",
             ),
@@ -218,7 +221,7 @@ class Delivery(Job, Receipt):
 
     @property
     def busy_choice(self) -> str:
-        return self.when_busy or self.target.when_busy or self.user.synapse.when_busy
+        return self.when_busy or self.target.when_busy or self.workspace.synapse.when_busy
 
     @property
     def followers(self) -> "models.QuerySet[Delivery]":

@@ -4,6 +4,7 @@ from typing import ClassVar
 from django.db import models
 
 from sessions_app.models import OutboxMessage
+from sessions_app.models.workspaces import HeldManager
 
 HUB = "hub"
 
@@ -12,7 +13,7 @@ def new_dedup_key() -> str:
     return f"navi:{uuid.uuid4()}"
 
 
-class HubEvents(models.Manager["OutboxEvent"]):
+class HubEvents(HeldManager["OutboxEvent"]):
     def get_queryset(self) -> models.QuerySet["OutboxEvent"]:
         return super().get_queryset().filter(transport=HUB)
 

@@ -1,14 +1,14 @@
 from django.core.validators import MaxValueValidator
 from django.db import models
 
-from sessions_app.models import Level, User
+from sessions_app.models import Held, Level, Workspace
 from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
 
 LONGEST_WAIT = 24 * 60 * 60
 
 
-class Rule(models.Model):
+class Rule(Held):
     """Decides on an event before the dispatcher is asked. A user's first match wins."""
 
     class Action(models.TextChoices):
@@ -16,7 +16,7 @@ class Rule(models.Model):
         NOTIFY = "notify"
         ROUTE = "route"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="rules")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rules")
     position = models.PositiveIntegerField(default=0)
     name = models.CharField(max_length=100, blank=True)
     is_active = models.BooleanField(default=True)

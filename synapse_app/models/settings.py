@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from sessions_app.models import User
+from sessions_app.models import Held, Workspace
 
 MOST_TOKENS = 10**12
 YEAR_IN_MINUTES = 365 * 24 * 60
@@ -27,7 +27,7 @@ class WhenBusy(models.TextChoices):
     RECONSIDER = "reconsider"
 
 
-class UserSettings(models.Model):
+class UserSettings(Held):
     class PushTarget(models.TextChoices):
         APP = "app", "The app"
         APP_SYNAPSE = "app_synapse", "The app and Synapse"
@@ -38,7 +38,9 @@ class UserSettings(models.Model):
         IMPORTANT = "important"
         NEVER = "never"
 
-    user = models.OneToOneField(User, models.CASCADE, primary_key=True, related_name="synapse")
+    workspace = models.OneToOneField(
+        Workspace, models.CASCADE, primary_key=True, related_name="synapse"
+    )
     reactions_enabled = models.BooleanField(default=False)
     push_target = models.CharField(max_length=12, choices=PushTarget, default=PushTarget.APP)
     completion_notify = models.CharField(
@@ -81,15 +83,16 @@ class UserSettings(models.Model):
         verbose_name = verbose_name_plural = "settings"
 
     def __str__(self) -> str:
-        return f"Settings of {self.user}"
+        return f"Settings of {self.workspace}"
 
     @property
     def time_zone(self) -> str:
-        return self.user.zone.key
+        return self.workspace.zone.key
 
     @property
     def quiet_hours(self) -> str:
-        return self.user.quiet_hours
+        """They are a person's, so a shared workspace has none."""
+        return self.workspace.person.quiet_hours if self.workspace.person else ""
 
     @property
     def window(self) -> timedelta:
@@ -103,14 +106,14 @@ class UserSettings(models.Model):
         return int(getattr(self, f"{doc.field}_version"))
 
 
-class InstructionVersion(models.Model):
+class InstructionVersion(Held):
     class EditedBy(models.TextChoices):
         USER = "user"
         NAVI = "navi"
         STAFF = "staff"
 
-    user = models.ForeignKey(
-        User, models.CASCADE, related_name="instruction_versions", db_index=False
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, related_name="instruction_versions", db_index=False
     )
     doc = models.CharField(max_length=10, choices=Doc, default=Doc.REACTION)
     edited_by = models.CharField(max_length=5, choices=EditedBy)
@@ -121,7 +124,7 @@ class InstructionVersion(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        indexes = [models.Index(fields=["user", "doc", "-id"], name="version_by_doc")]
+        indexes = [models.Index(fields=["workspace", "doc", "-id"], name="version_by_doc")]
 
     def __str__(self) -> str:
         return f"Version {self.pk} of the {self.doc} instructions"

@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from sessions_app.encryption import EncryptedTextField
-from sessions_app.models import Channel, Connection, Job, User
+from sessions_app.models import Channel, Connection, Held, Job, User, Workspace
 from synapse_app import wire
 from synapse_app.models.settings import WhenBusy
 
@@ -16,11 +16,11 @@ def scheme_choices() -> list[tuple[str, str]]:
     return [(scheme.name, scheme.label) for scheme in wire.SOURCES.values()]
 
 
-class Target(models.Model):
+class Target(Held):
     """Where one sender delivers a user's events. A deleted one stays, for its history's sake."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    user = models.ForeignKey(User, models.CASCADE, related_name="targets")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="targets")
     token_ref = models.CharField(max_length=200)
     scheme = models.CharField(max_length=20, choices=scheme_choices, default=HUB_SCHEME)
     options = models.JSONField(default=dict, blank=True)
@@ -40,6 +40,9 @@ class Target(models.Model):
         default=False, editable=False, help_text="navi fetches its events, so it has no webhook."
     )
     pairing_digest = models.CharField(max_length=64, blank=True, editable=False)
+    pairing_for = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
     pairing_valid_until = models.DateTimeField(null=True, editable=False)
     when_busy = models.CharField(
         max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
@@ -62,7 +65,7 @@ class Target(models.Model):
                 name="deleted_target_is_inactive",
             ),
             models.UniqueConstraint(
-                fields=["user"], condition=models.Q(scheme="clock"), name="one_clock_per_user"
+                fields=["workspace"], condition=models.Q(scheme="clock"), name="one_clock_per_user"
             ),
         ]
 

@@ -60,11 +60,11 @@ def send(
     notification = hub_event = None
     if settings.push_target != UserSettings.PushTarget.APP:
         hub_event = hub.emit_low_level(
-            user_id=settings.user_id,
+            workspace_id=settings.workspace_id,
             subject="navi-notification",
             action=level,
             payload={
-                "user": settings.user.username,
+                "user": settings.workspace.name,
                 "message": message,
                 "level": level,
                 "session_id": str(run.session_id) if run else None,
@@ -76,6 +76,6 @@ def send(
         )
     if not (only_hub and hub_event):
         notification = inbox.create(
-            user_id=settings.user_id, message=message, level=level, run=run, link=link
+            workspace_id=settings.workspace_id, message=message, level=level, run=run, link=link
         )
     return SendResult(notification, hub_event)

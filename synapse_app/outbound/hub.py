@@ -24,7 +24,7 @@ def source_ready() -> bool:
 
 def emit_low_level(
     *,
-    user_id: int,
+    workspace_id: int,
     subject: str,
     action: str,
     payload: dict[str, Any],
@@ -37,7 +37,7 @@ def emit_low_level(
     if not source_ready():
         return None
     event = OutboxEvent.objects.create(
-        user_id=user_id,
+        workspace_id=workspace_id,
         transport=HUB,
         dedup_key=new_dedup_key(),
         run=run,
@@ -94,16 +94,19 @@ class Hub(Transport):
         return ""
 
     def delivered(self, message: OutboxMessage) -> None:
-        inbox.settle(user_id=message.user_id, topic=HUB)
+        inbox.settle(workspace_id=message.workspace_id, topic=HUB)
 
     def failed(self, message: OutboxMessage, why: str) -> None:
         if message.only_copy:
             text = message.payload["message"]
             inbox.create(
-                user_id=message.user_id, message=text, level=message.action, run=message.run
+                workspace_id=message.workspace_id,
+                message=text,
+                level=message.action,
+                run=message.run,
             )
         inbox.tell_once(
-            user_id=message.user_id,
+            workspace_id=message.workspace_id,
             topic=HUB,
             message=f"Synapse is not taking navi's events. {why}",
             link="/app/settings",

@@ -38,8 +38,8 @@ class DraftForm(forms.Form):
 
 @login_required
 def backtest_list(request: UserRequest) -> HttpResponse:
-    own = Backtest.objects.filter(user=request.user).defer(*Backtest.BULKY).order_by("-id")
-    pins = request.user.pins.defer("envelope_json")
+    own = Backtest.objects.of(request.workspace).defer(*Backtest.BULKY).order_by("-id")
+    pins = request.workspace.pins.defer("envelope_json")
     return render(request, "routing/backtests.html", {"backtests": own, "pins": pins})
 
 
@@ -49,7 +49,7 @@ def new(request: UserRequest, pk: int | None = None) -> HttpResponse:
 
     An instruction editor posts only its own document, and the rest is filled in.
     """
-    saved = user_settings.of(request.user)
+    saved = user_settings.of(request.workspace)
     start: dict[str, Any] = {name: getattr(saved, name) for name in SETTINGS_FIELDS}
     start["limit"] = lifecycle.DEFAULT_LIMIT
     rules = None
@@ -64,7 +64,9 @@ def new(request: UserRequest, pk: int | None = None) -> HttpResponse:
         given = {name: value for name, value in form.cleaned_data.items() if value is not None}
         try:
             return redirect(
-                lifecycle.create(user=request.user, rules=rules, estimate_only=True, **given)
+                lifecycle.create(
+                    workspace=request.workspace, rules=rules, estimate_only=True, **given
+                )
             )
         except Refusal as refusal:
             show_refusal(form, refusal)
@@ -100,7 +102,9 @@ def cancel(request: UserRequest, pk: int) -> HttpResponse:
 def save(request: UserRequest, pk: int) -> HttpResponse:
     backtest = _own(request, pk)
     try:
-        lifecycle.save_draft(backtest=backtest, overwrite="overwrite" in request.POST)
+        lifecycle.save_draft(
+            backtest=backtest, by=request.user, overwrite="overwrite" in request.POST
+        )
     except Refusal as refusal:
         return _show(request, backtest, refusal)
     messages.success(request, "The draft is saved, and in force.")
@@ -108,14 +112,14 @@ def save(request: UserRequest, pk: int) -> HttpResponse:
 
 
 def _own(request: UserRequest, pk: int) -> Backtest:
-    return get_object_or_404(Backtest, user=request.user, pk=pk)
+    return get_object_or_404(Backtest, workspace=request.workspace, pk=pk)
 
 
 def _show(request: UserRequest, backtest: Backtest, refusal: Refusal | None = None) -> HttpResponse:
     context = {
         "backtest": backtest,
         "report": report.of(backtest) if backtest.has_ended else None,
-        "tokens_left": budget.tokens_left(user_settings.of(request.user)),
+        "tokens_left": budget.tokens_left(user_settings.of(request.workspace)),
         "diffs": differences.diffs(backtest),
         "edited_rules": differences.edited_rules(backtest),
         "refusal": refusal,

@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
-from sessions_app.models import Connection, User
+from sessions_app.models import Connection, Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
@@ -40,8 +40,8 @@ class BotForm(TelegramForm):
         },
     )
 
-    def __init__(self, data: Any = None, *, user: User) -> None:
-        super().__init__(data, user=user)
+    def __init__(self, data: Any = None, *, workspace: Workspace) -> None:
+        super().__init__(data, workspace=workspace)
         self.fields["token"].required = True
         self.fields["name"].required = False
         self.fields["name"].help_text = "Optional. By default, the bot's username."
@@ -50,7 +50,7 @@ class BotForm(TelegramForm):
             "connect first and write to the bot: the next page offers to allow that chat."
         )
         self.order_fields(["token", "allowed_chats", "name"])
-        if user_settings.of(user).when_busy != WhenBusy.NEW_SESSION:
+        if user_settings.of(workspace).when_busy != WhenBusy.NEW_SESSION:
             del self.fields["queue"]
         if not settings.NAVI_PUBLIC_URL:
             del self.fields["mode"]
@@ -58,12 +58,12 @@ class BotForm(TelegramForm):
 
 @login_required
 def connect(request: UserRequest) -> HttpResponse:
-    form = BotForm(request.POST or None, user=request.user)
+    form = BotForm(request.POST or None, workspace=request.workspace)
     if form.is_valid():
         try:
             fields = dict(form.cleaned_data)
             when_busy = WhenBusy.QUEUE if fields.pop("queue", False) else ""
-            target = bots.connect(user=request.user, when_busy=when_busy, **fields)
+            target = bots.connect(workspace=request.workspace, when_busy=when_busy, **fields)
             assert target.connection
             return saved(request, target.connection)
         except Refusal as refusal:
@@ -78,7 +78,7 @@ def hearing(request: UserRequest, pk: int) -> HttpResponse:
     context = {
         "target": target,
         "strangers": bots.strangers(target) if target else [],
-        "reactions_enabled": user_settings.of(request.user).reactions_enabled,
+        "reactions_enabled": user_settings.of(request.workspace).reactions_enabled,
     }
     return render(request, "connections/bot_hearing.html", context)
 
@@ -109,7 +109,7 @@ def pair(request: UserRequest, pk: int) -> HttpResponse:
 
 
 def _owned_bot(request: UserRequest, pk: int) -> Connection:
-    return get_object_or_404(request.user.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
+    return get_object_or_404(request.workspace.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
 
 
 urlpatterns = [

@@ -10,7 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
-from sessions_app.models import Probe, User
+from sessions_app.models import Probe, Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.providers import probes
 from synapse_app.models import Delivery, Reason, Status
@@ -38,7 +38,7 @@ class StarterForm(forms.Form):
 @login_required
 def home(request: UserRequest) -> HttpResponse:
     # The checklist leads up to such an event.
-    return redirect("activity" if _let_in(request.user).exists() else "checklist")
+    return redirect("activity" if _let_in(request.workspace).exists() else "checklist")
 
 
 @login_required
@@ -47,7 +47,7 @@ def checklist(request: UserRequest) -> HttpResponse:
     if form.is_valid():
         chosen = [starters.STARTERS[key] for key in form.cleaned_data["starters"]]
         try:
-            starters.adopt(user=request.user, starters=chosen)
+            starters.adopt(workspace=request.workspace, by=request.user, starters=chosen)
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
@@ -59,8 +59,8 @@ def checklist(request: UserRequest) -> HttpResponse:
 def model_test(request: UserRequest) -> HttpResponse:
     """POST starts a test. GET has no content until the test has ended."""
     if request.method == "POST":
-        probes.request(user=request.user)
-    elif Probe.objects.filter(user=request.user, due_at__isnull=False).exists():
+        probes.request(workspace=request.workspace)
+    elif Probe.objects.of(request.workspace).filter(due_at__isnull=False).exists():
         return HttpResponse(status=204)
     return redirect("checklist")
 
@@ -68,29 +68,31 @@ def model_test(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def switch_on(request: UserRequest) -> HttpResponse:
-    user_settings.update(user=request.user, editor=request.user, reactions_enabled=True)
+    user_settings.update(workspace=request.workspace, editor=request.user, reactions_enabled=True)
     return redirect("checklist")
 
 
-def _let_in(user: User) -> QuerySet[Delivery]:
+def _let_in(workspace: Workspace) -> QuerySet[Delivery]:
     """The user's events, without those that came while reactions were off."""
-    events = Delivery.objects.filter(user=user).exclude(reason=Reason.REACTIONS_DISABLED)
-    if user_settings.of(user).reactions_enabled:
+    events = Delivery.objects.filter(workspace=workspace).exclude(reason=Reason.REACTIONS_DISABLED)
+    if user_settings.of(workspace).reactions_enabled:
         return events
     return events.exclude(status=Status.ACCEPTED)  # a worker is about to discard them
 
 
 def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
-    current = user_settings.of(request.user)
-    probe = Probe.objects.filter(user=request.user).last()
-    target = targets.owned_by(request.user).filter(is_active=True).order_by("is_bot", "-created_at")
-    latest = Delivery.objects.filter(user=request.user).values_list("pk", flat=True).last()
+    current = user_settings.of(request.workspace)
+    probe = Probe.objects.of(request.workspace).last()
+    target = (
+        targets.owned_by(request.workspace).filter(is_active=True).order_by("is_bot", "-created_at")
+    )
+    latest = Delivery.objects.of(request.workspace).values_list("pk", flat=True).last()
     done = {
         "model": bool(settings.NAVI_MODEL and probe and probes.vouches(probe)),
         "target": target.exists(),
         "instructions": bool(current.instructions.strip()),
         "reactions": current.reactions_enabled,
-        "event": _let_in(request.user).exists(),
+        "event": _let_in(request.workspace).exists(),
         "phone": request.user.channels.filter(is_confirmed=True).exists()
         or request.user.push_subscriptions.exists(),
     }

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from agents.text import unix_newlines
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from synapse_app import instructions
 from synapse_app.instructions import MAX_REASON_LENGTH
@@ -64,9 +64,9 @@ class Draft:
     original: str
 
     @classmethod
-    def of(cls, user: User, doc: Doc, data: dict[str, Any]) -> "Draft":
+    def of(cls, workspace: Workspace, doc: Doc, data: dict[str, Any]) -> "Draft":
         based_on = data[f"{doc.field}_version"]
-        base = user.instruction_versions.filter(doc=doc, pk=based_on).first()
+        base = workspace.instruction_versions.filter(doc=doc, pk=based_on).first()
         return cls(doc, unix_newlines(data[doc.field]), based_on, base.content if base else "")
 
     @property
@@ -76,16 +76,16 @@ class Draft:
 
 @login_required
 def edit(request: UserRequest) -> HttpResponse:
-    user = request.user
-    form = InstructionsForm(request.POST or None, initial=vars(user_settings.of(user)))
+    workspace = request.workspace
+    form = InstructionsForm(request.POST or None, initial=vars(user_settings.of(workspace)))
     if not form.is_valid():
         return _editors(request, form)
-    drafts = [Draft.of(user, doc, form.cleaned_data) for doc in Doc]
+    drafts = [Draft.of(workspace, doc, form.cleaned_data) for doc in Doc]
     # A document that was left alone cannot conflict with somebody else's edit of it.
     untouched = [draft.doc.field for draft in drafts if not draft.is_edited]
     fields = {name: value for name, value in form.cleaned_data.items() if name not in untouched}
     try:
-        user_settings.update(user=user, editor=user, **fields)
+        user_settings.update(workspace=workspace, editor=request.user, **fields)
     except Conflict:
         return _conflict(request, drafts)
     except Refusal as refusal:
@@ -98,7 +98,7 @@ def edit(request: UserRequest) -> HttpResponse:
 
 def _conflict(request: UserRequest, drafts: list[Draft]) -> HttpResponse:
     """Show what changed meanwhile. The drafts move onto it, so saving again is deliberate."""
-    current = user_settings.of(request.user)
+    current = user_settings.of(request.workspace)
     data: QueryDict = request.POST.copy()
     changes = {}
     for draft in drafts:
@@ -114,7 +114,7 @@ def _conflict(request: UserRequest, drafts: list[Draft]) -> HttpResponse:
 def _editors(
     request: UserRequest, form: InstructionsForm, conflicts: dict[Doc, str] | None = None
 ) -> HttpResponse:
-    versions = request.user.instruction_versions.defer("content")
+    versions = request.workspace.instruction_versions.defer("content")
     editors = [
         {
             "doc": doc,
@@ -133,7 +133,7 @@ def _editors(
 def history(request: UserRequest) -> HttpResponse:
     is_dispatcher = request.GET.get("doc", "").strip().lower() == Doc.DISPATCHER
     doc = Doc.DISPATCHER if is_dispatcher else Doc.REACTION
-    versions = request.user.instruction_versions.filter(doc=doc)
+    versions = request.workspace.instruction_versions.filter(doc=doc)
     page = Paginator(versions, VERSIONS_PER_PAGE).get_page(request.GET.get("page"))
     shown = list(page)
     earlier = [*shown[1:], versions[page.end_index() :].first()]
@@ -145,7 +145,7 @@ def history(request: UserRequest) -> HttpResponse:
             (version, before and instructions.diff(before.content, version.content))
             for version, before in zip(shown, earlier, strict=False)
         ],
-        "current_id": user_settings.of(request.user).version_of(doc),
+        "current_id": user_settings.of(request.workspace).version_of(doc),
         "kept": instructions.VERSIONS_KEPT,
     }
     return render(request, "settings/instructions/history.html", context)
@@ -154,7 +154,7 @@ def history(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def restore(request: UserRequest, pk: int) -> HttpResponse:
-    version = get_object_or_404(InstructionVersion, user=request.user, pk=pk)
+    version = get_object_or_404(InstructionVersion, workspace=request.workspace, pk=pk)
     form = RestoreForm(request.POST)
     based_on = form.cleaned_data["based_on"] if form.is_valid() else None
     try:

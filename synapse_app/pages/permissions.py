@@ -9,14 +9,14 @@ from django.views.decorators.http import require_POST
 
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
-from sessions_app.models import Connection, Grant, User
+from sessions_app.models import Connection, Grant, Workspace
 from sessions_app.pages.access import UserRequest
 from synapse_app.preferences import permissions
 
 
-def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:
+def _exemptions(workspace: Workspace) -> list[tuple[Connection, list[str]]]:
     rows = []
-    for connection in user.connections.exclude(kind=Connection.Kind.TELEGRAM).order_by("name"):
+    for connection in workspace.connections.exclude(kind=Connection.Kind.TELEGRAM).order_by("name"):
         config = connections.config_of(connection)
         rows.append((connection, [x for name in config.EXEMPTIONS for x in getattr(config, name)]))
     return rows
@@ -24,13 +24,13 @@ def _exemptions(user: User) -> list[tuple[Connection, list[str]]]:
 
 @login_required
 def overview(request: UserRequest) -> HttpResponse:
-    switches = permissions.switches(request.user)
-    grants = list(request.user.grants.order_by("-id"))
+    switches = permissions.switches(request.workspace)
+    grants = list(request.workspace.grants.order_by("-id"))
     off = {g.tool: g for g in grants if g.tool in switches and not g.scope_digest}
     context = {
         "switches": [(tool, risk, off.get(tool)) for tool, risk in switches.items()],
         "grants": [grant for grant in grants if grant not in off.values()],
-        "exemptions": _exemptions(request.user),
+        "exemptions": _exemptions(request.workspace),
     }
     return render(request, "settings/permissions.html", context)
 
@@ -39,7 +39,7 @@ def overview(request: UserRequest) -> HttpResponse:
 @require_POST
 def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
     try:
-        grant = permissions.stop_asking(user=request.user, tool=tool)
+        grant = permissions.stop_asking(workspace=request.workspace, tool=tool, by=request.user)
     except Refusal:
         raise Http404 from None
     messages.success(request, f"{grant.tool} no longer asks.")
@@ -49,7 +49,7 @@ def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
 @login_required
 @require_POST
 def revoke(request: UserRequest, pk: int) -> HttpResponse:
-    if request.user.grants.filter(pk=pk).delete()[0]:
+    if request.workspace.grants.filter(pk=pk).delete()[0]:
         messages.success(request, "Revoked. navi will ask again.")
     elif Grant.objects.filter(pk=pk).exists():  # another user's
         raise Http404

@@ -11,7 +11,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
@@ -45,9 +45,9 @@ class PinForm(EditForm, forms.Form):
         help_text="It gets this event, in short, as an example for similar ones.",
     )
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, workspace: Workspace, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        profiles = [(profile.id, profile.name) for profile in catalogue.reachable(user)]
+        profiles = [(profile.id, profile.name) for profile in catalogue.reachable(workspace)]
         self.fields["profile_id"] = forms.ChoiceField(
             label="Profile", required=False, choices=[("", "Any"), *profiles]
         )
@@ -55,10 +55,10 @@ class PinForm(EditForm, forms.Form):
 
 @login_required
 def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpResponse:
-    delivery = get_object_or_404(Delivery.objects.defer("body"), user=request.user, pk=pk)
-    existing = request.user.pins.filter(delivery=delivery).values(*pins.FIELDS).first()
+    delivery = get_object_or_404(Delivery.objects.defer("body"), workspace=request.workspace, pk=pk)
+    existing = request.workspace.pins.filter(delivery=delivery).values(*pins.FIELDS).first()
     data = request.POST if request.method == "POST" else None
-    form = PinForm(data, user=request.user, initial=existing or _as_routed(delivery))
+    form = PinForm(data, workspace=request.workspace, initial=existing or _as_routed(delivery))
     if form.is_valid():
         try:
             _save(request, delivery, form.cleaned_data)
@@ -66,7 +66,7 @@ def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpR
             show_refusal(form, refusal)
         else:
             return redirect(delivery if corrects else "backtests")
-    names = request.user.pins.exclude(session_key="").values_list("session_key", flat=True)
+    names = request.workspace.pins.exclude(session_key="").values_list("session_key", flat=True)
     context = {
         "form": form,
         "delivery": delivery,
@@ -74,7 +74,7 @@ def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpR
         "names": sorted({*names}),
         "corrects": corrects,
         "tools_ran": corrects and replay.tools_ran(delivery),
-        "rule": corrects and rules.first_match(request.user.rules.all(), delivery),
+        "rule": corrects and rules.first_match(request.workspace.rules.all(), delivery),
     }
     return render(request, "routing/pin.html", context, status=form.status)
 
@@ -97,7 +97,7 @@ def _save(request: UserRequest, delivery: Delivery, fields: dict[str, Any]) -> N
 @login_required
 @require_POST
 def teach(request: UserRequest, pk: int) -> HttpResponse:
-    pin = get_object_or_404(request.user.pins, pk=pk)
+    pin = get_object_or_404(request.workspace.pins, pk=pk)
     try:
         pins.update(pin=pin, teaches=request.POST.get("teaches") == "true")
     except Refusal as refusal:
@@ -108,7 +108,7 @@ def teach(request: UserRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def remove(request: UserRequest, pk: int) -> HttpResponse:
-    pins.unpin(pin=get_object_or_404(request.user.pins, pk=pk))
+    pins.unpin(pin=get_object_or_404(request.workspace.pins, pk=pk))
     messages.success(request, "The pin is removed.")
     return redirect("backtests")
 

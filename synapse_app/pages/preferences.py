@@ -123,18 +123,18 @@ class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
 
 @login_required
 def preferences(request: UserRequest) -> HttpResponse:
-    user = request.user
-    form = SettingsForm(request.POST or None, instance=user_settings.of(user))
+    workspace = request.workspace
+    form = SettingsForm(request.POST or None, instance=user_settings.of(workspace))
     if form.is_valid():
         try:
-            user_settings.update(user=user, editor=user, **form.changes)
+            user_settings.update(workspace=workspace, editor=request.user, **form.changes)
         except Refusal as refusal:
             show_refusal(form, refusal)
         else:
             messages.success(request, "The settings are saved.")
             return redirect("settings")
-    stored = user_settings.of(user)
-    today = user.daily_usage.filter(day=timezone.localdate()).first() or DailyUsage()
+    stored = user_settings.of(workspace)
+    today = workspace.daily_usage.filter(day=timezone.localdate()).first() or DailyUsage()
     context = {
         "form": form,
         "zones": times.zone_names(),
@@ -142,7 +142,7 @@ def preferences(request: UserRequest) -> HttpResponse:
         "today": today,
         "allowance": budget.allowance(stored),
         "ceiling": stored.token_ceiling,
-        "renews_at": budget.tomorrow(request.user),
+        "renews_at": budget.tomorrow(request.workspace),
     }
     return render(request, "settings/preferences.html", context, status=form.status)
 
@@ -150,10 +150,12 @@ def preferences(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def adopt_zone(request: UserRequest) -> HttpResponse:
-    user = request.user
+    workspace = request.workspace
     with refusal_as_message(request):
-        user_settings.update(user=user, editor=user, time_zone=request.POST.get("time_zone", ""))
-        messages.success(request, f"Your time zone is now {user.zone}.")
+        user_settings.update(
+            workspace=workspace, editor=request.user, time_zone=request.POST.get("time_zone", "")
+        )
+        messages.success(request, f"Your time zone is now {workspace.zone}.")
     back = request.POST.get("next", "")
     return redirect(back if back.startswith("/app/") else "settings")
 

@@ -11,7 +11,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
-from sessions_app.models import Level, User
+from sessions_app.models import Level, Workspace
 from sessions_app.pages.access import UserRequest, offer, show_refusal
 from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
@@ -83,18 +83,18 @@ class RuleForm(EditForm, forms.Form):
     position = forms.TypedChoiceField(label="Tried", coerce=int, empty_value=None, required=False)
     is_active = forms.BooleanField(label="Switched on", required=False, initial=True)
 
-    def __init__(self, *args: Any, user: User, saved: Rule | None, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, workspace: Workspace, saved: Rule | None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.user, self.saved = user, saved
-        self.rules = list(user.rules.all())
-        profiles = {profile.id: profile.name for profile in catalogue.reachable(user)}
+        self.workspace, self.saved = workspace, saved
+        self.rules = list(workspace.rules.all())
+        profiles = {profile.id: profile.name for profile in catalogue.reachable(workspace)}
         if saved and saved.profile_id:
             profiles.setdefault(saved.profile_id, f"{saved.profile_id} (not available)")
         others = [rule for rule in self.rules if rule != saved]
         places = [(str(i), f"Before {rule.position + 1}. {rule}") for i, rule in enumerate(others)]
         offer(self, "profile_id", profiles.items())
         offer(self, "position", [*places, (str(len(others)), "Last")])
-        offer(self, "target_id", target_choices(user, saved.target if saved else None))
+        offer(self, "target_id", target_choices(workspace, saved.target if saved else None))
         self.initial.setdefault("position", len(others))
 
     def clean(self) -> None:
@@ -109,16 +109,16 @@ class RuleForm(EditForm, forms.Form):
         """The unsaved rule, and the whole list with it in its place."""
         fields = dict(self.cleaned_data)
         position = fields.pop("position")
-        rule = rulebook.draft(user=self.user, saved=self.saved, **fields)
+        rule = rulebook.draft(workspace=self.workspace, saved=self.saved, **fields)
         return rule, rulebook.placed(self.rules, rule, position)
 
 
 @login_required
 def rule_list(request: UserRequest) -> HttpResponse:
-    user = request.user
+    workspace = request.workspace
     context = {
-        "rules": user.rules.select_related("target"),
-        "suggestions": suggested_rules.for_user(user),
+        "rules": workspace.rules.select_related("target"),
+        "suggestions": suggested_rules.for_workspace(workspace),
     }
     return render(request, "routing/rules.html", context)
 
@@ -129,14 +129,14 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
     delivery = _named_in_query(request, "delivery", Delivery)
     data = request.POST if request.method == "POST" else None
     form = RuleForm(
-        data, user=request.user, saved=saved, initial=_initial(request, saved, delivery)
+        data, workspace=request.workspace, saved=saved, initial=_initial(request, saved, delivery)
     )
     if form.is_valid():
         try:
             return _backtest(form) if "backtest" in request.POST else _save(request, form)
         except Refusal as refusal:
             show_refusal(form, refusal)
-    sample = delivery or preview.recent_events(request.user).defer("body").first()
+    sample = delivery or preview.recent_events(request.workspace).defer("body").first()
     fields = rule_from_event.fields_of(sample) if sample else {}
     context = {"form": form, "rule": saved, "delivery": delivery, "fields": fields}
     return render(request, "routing/rule.html", context, status=form.status)
@@ -147,7 +147,7 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
 def show_matches(request: UserRequest, pk: int | None = None) -> HttpResponse:
     typed = request.POST.copy()
     typed.pop("baseline", None)  # The preview is of the form as it stands, with nothing merged in.
-    form = RuleForm(typed, user=request.user, saved=_saved(request, pk))
+    form = RuleForm(typed, workspace=request.workspace, saved=_saved(request, pk))
     found = None
     if form.is_valid():
         try:
@@ -167,7 +167,7 @@ class ArrangeForm(forms.Form):
 @require_POST
 def arrange(request: UserRequest, pk: int) -> HttpResponse:
     """Move a rule, or switch it on or off."""
-    rule = get_object_or_404(request.user.rules, pk=pk)
+    rule = get_object_or_404(request.workspace.rules, pk=pk)
     form = ArrangeForm(request.POST)
     if form.is_valid():
         try:
@@ -182,19 +182,19 @@ def arrange(request: UserRequest, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def delete(request: UserRequest, pk: int) -> HttpResponse:
-    rulebook.delete(rule=get_object_or_404(request.user.rules, pk=pk))
+    rulebook.delete(rule=get_object_or_404(request.workspace.rules, pk=pk))
     messages.success(request, "The rule is deleted.")
     return redirect("rules")
 
 
 def _saved(request: UserRequest, pk: int | None) -> Rule | None:
-    return None if pk is None else get_object_or_404(request.user.rules, pk=pk)
+    return None if pk is None else get_object_or_404(request.workspace.rules, pk=pk)
 
 
 def _named_in_query(request: UserRequest, name: str, model: type[Delivery | Backtest]) -> Any:
     if name not in request.GET:
         return None
-    return get_object_or_404(model, user=request.user, pk=_number(request, name))
+    return get_object_or_404(model, workspace=request.workspace, pk=_number(request, name))
 
 
 def _number(request: UserRequest, name: str) -> int:
@@ -223,7 +223,7 @@ def _save(request: UserRequest, form: RuleForm) -> HttpResponse:
     if form.saved:
         rulebook.update(rule=form.saved, **form.cleaned_data)
     else:
-        rulebook.create(user=request.user, **form.cleaned_data)
+        rulebook.create(workspace=request.workspace, **form.cleaned_data)
     messages.success(request, "The rule is saved.")
     for warning in form.condition_warnings:
         messages.warning(request, f"Check its condition. {warning}")
@@ -232,7 +232,7 @@ def _save(request: UserRequest, form: RuleForm) -> HttpResponse:
 
 def _backtest(form: RuleForm) -> HttpResponse:
     rules = [rulebook.as_data(rule) for rule in form.drafted()[1]]
-    return redirect(lifecycle.create(user=form.user, rules=rules, estimate_only=True))
+    return redirect(lifecycle.create(workspace=form.workspace, rules=rules, estimate_only=True))
 
 
 urlpatterns = [

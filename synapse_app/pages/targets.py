@@ -35,7 +35,7 @@ from synapse_app.targets import targets
 def target_list(request: UserRequest) -> HttpResponse:
     deliveries = Delivery.objects.filter(target=OuterRef("pk")).order_by("-id")
     refusals = RefusedRequest.objects.filter(target=OuterRef("pk"))
-    listed = targets.owned_by(request.user).annotate(
+    listed = targets.owned_by(request.workspace).annotate(
         delivered_at=Subquery(deliveries.values("created_at")[:1]),
         refused_at=Subquery(refusals.values("created_at")[:1]),
     )
@@ -62,7 +62,7 @@ def new(request: UserRequest) -> HttpResponse:
         fields = form.cleaned_data
         try:
             target = targets.create(
-                user=request.user,
+                workspace=request.workspace,
                 token_ref=fields["token_ref"],
                 scheme=fields["scheme"],
                 secret=fields["secret"],
@@ -164,7 +164,7 @@ def delete(request: UserRequest, pk: UUID) -> HttpResponse:
 
 
 def _own(request: UserRequest, pk: UUID) -> Target:
-    return get_object_or_404(targets.owned_by(request.user), pk=pk)
+    return get_object_or_404(targets.owned_by(request.workspace), pk=pk)
 
 
 def _options_form(target: Target, data: Any = None) -> OptionsForm | None:
@@ -174,7 +174,7 @@ def _options_form(target: Target, data: Any = None) -> OptionsForm | None:
 
 
 def _queues(request: UserRequest) -> bool:
-    return user_settings.of(request.user).when_busy != WhenBusy.NEW_SESSION
+    return user_settings.of(request.workspace).when_busy != WhenBusy.NEW_SESSION
 
 
 def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
@@ -186,7 +186,7 @@ def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
         "last_delivery": target.deliveries.defer(*Delivery.BULKY).last(),
         "refusals": target.refusals.all(),
         "queues": _queues(request) or target.when_busy,
-        "is_setting_up": not Delivery.objects.filter(user=request.user).exists(),
+        "is_setting_up": not Delivery.objects.of(request.workspace).exists(),
         "form": DetailsForm(target=target),
         "options_form": _options_form(target),
         "drops_reused_ids": target.options.get("duplicates") != "id_and_body"

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django import forms
 
-from sessions_app.models import Level, User
+from sessions_app.models import Level, Workspace
 from sessions_app.pages.access import offer
 from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
@@ -69,7 +69,7 @@ class TimerForm(EditForm, forms.Form):
         stored = {name: getattr(timer, name) for name in self.base_fields}
         super().__init__(data, initial=stored | dict(initial or {}))
         self.timer = timer
-        profiles = {profile.id: profile.name for profile in catalogue.reachable(timer.user)}
+        profiles = {profile.id: profile.name for profile in catalogue.reachable(timer.workspace)}
         profiles = {"": "Default"} | profiles
         profiles.setdefault(timer.profile_id, f"{timer.profile_id} (not available)")
         offer(self, "profile_id", profiles.items())
@@ -88,14 +88,14 @@ class ScheduleForm(TimerForm):
     def __init__(
         self, data: Any, *, timer: Schedule, initial: Mapping[str, Any] | None = None
     ) -> None:
-        at = f"{timer.user.local(timer.at):%Y-%m-%dT%H:%M}" if timer.at else ""
+        at = f"{timer.workspace.local(timer.at):%Y-%m-%dT%H:%M}" if timer.at else ""
         super().__init__(data, timer=timer, initial={"at": at})
 
     def save(self) -> None:
         if self.timer.pk:
             schedules.update(schedule=self.timer, **self.changes)
         else:
-            schedules.create(user=self.timer.user, **self.cleaned_data)
+            schedules.create(workspace=self.timer.workspace, **self.cleaned_data)
 
 
 class ExpectationForm(TimerForm):
@@ -118,17 +118,17 @@ class ExpectationForm(TimerForm):
     def __init__(self, data: Any, **options: Any) -> None:
         super().__init__(data, **options)
         self.fields["cron"].label = "Or by each time of this cron line"
-        offer(self, "target_id", target_choices(self.timer.user, self.timer.target))
+        offer(self, "target_id", target_choices(self.timer.workspace, self.timer.target))
 
     def save(self) -> None:
         if self.timer.pk:
             expectations.update(expectation=self.timer, **self.cleaned_data)
         else:
-            expectations.create(user=self.timer.user, **self.cleaned_data)
+            expectations.create(workspace=self.timer.workspace, **self.cleaned_data)
 
 
-def target_choices(user: User, chosen: Target | None) -> list[tuple[Any, str]]:
-    own = {target.pk: str(target) for target in targets.owned_by(user).order_by("token_ref")}
+def target_choices(workspace: Workspace, chosen: Target | None) -> list[tuple[Any, str]]:
+    own = {target.pk: str(target) for target in targets.owned_by(workspace).order_by("token_ref")}
     if chosen:
         own.setdefault(chosen.pk, f"{chosen} (deleted)")
     return [("", "Any"), *own.items()]

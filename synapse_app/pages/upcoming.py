@@ -25,7 +25,7 @@ _LAST = ("last_delivery__envelope_json", "last_delivery__body")
 @require_safe
 def upcoming(request: UserRequest) -> HttpResponse:
     def own(model: Any, time: str) -> Any:
-        rows = model.objects.filter(user=request.user).select_related("user", "last_delivery")
+        rows = model.objects.of(request.workspace).select_related("workspace", "last_delivery")
         return rows.defer(*_LAST).order_by(F(time).asc(nulls_last=True), "id")
 
     context = {
@@ -33,15 +33,15 @@ def upcoming(request: UserRequest) -> HttpResponse:
         "expectations": [
             (each, expectations.in_words(each)) for each in own(Expectation, "deadline")
         ],
-        "batches": Batch.objects.filter(user=request.user, is_open=True).order_by("release_at"),
-        "reactions_off": not user_settings.of(request.user).reactions_enabled,
+        "batches": Batch.objects.of(request.workspace).filter(is_open=True).order_by("release_at"),
+        "reactions_off": not user_settings.of(request.workspace).reactions_enabled,
     }
     return render(request, "upcoming/list.html" if request.htmx else "upcoming/page.html", context)
 
 
 @login_required
 def edit(request: UserRequest, kind: str, pk: int | None = None) -> HttpResponse:
-    timer = _own(request, kind, pk) if pk else KINDS[kind](user=request.user)
+    timer = _own(request, kind, pk) if pk else KINDS[kind](workspace=request.workspace)
     form_class = ScheduleForm if kind == "schedules" else ExpectationForm
     form = form_class(request.POST or None, timer=timer, initial=_from_event(request))
     if form.is_valid():
@@ -64,7 +64,9 @@ def show_times(request: UserRequest) -> HttpResponse:
     context: dict[str, Any] = {}
     if cron or at:
         try:
-            schedule = schedules.draft(user=request.user, name="draft", cron=cron, at=at or None)
+            schedule = schedules.draft(
+                workspace=request.workspace, name="draft", cron=cron, at=at or None
+            )
             context = {"words": schedules.in_words(schedule), "times": schedules.coming(schedule)}
         except Refusal as refusal:
             context = {"refusal": refusal}
@@ -103,7 +105,7 @@ def delete(request: UserRequest, kind: str, pk: int) -> HttpResponse:
 @login_required
 @require_POST
 def release(request: UserRequest, pk: int) -> HttpResponse:
-    batch = get_object_or_404(Batch, user=request.user, pk=pk)
+    batch = get_object_or_404(Batch, workspace=request.workspace, pk=pk)
     with refusal_as_message(request):
         batches.release(batch=batch)
         messages.success(request, f"Released the events of “{batch}”.")
@@ -111,13 +113,13 @@ def release(request: UserRequest, pk: int) -> HttpResponse:
 
 
 def _own(request: UserRequest, kind: str, pk: int) -> Any:
-    return get_object_or_404(KINDS[kind], user=request.user, pk=pk)
+    return get_object_or_404(KINDS[kind], workspace=request.workspace, pk=pk)
 
 
 def _from_event(request: UserRequest) -> dict[str, Any]:
     if not (pk := request.GET.get("delivery", "")):
         return {}
-    own = Delivery.objects.filter(user=request.user).defer(*Delivery.BULKY)
+    own = Delivery.objects.of(request.workspace).defer(*Delivery.BULKY)
     return expectations.suggested_by(get_object_or_404(own, pk=int(pk) if pk.isdecimal() else 0))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from sessions_app.models import User
+from sessions_app.models import User, Workspace
 from synapse_app.clock import schedules
 from synapse_app.models import Doc, WhenBusy
 from synapse_app.models.clock import Schedule
@@ -155,9 +155,9 @@ TEST_EVENTS = Starter(
 
 
 @transaction.atomic
-def adopt(*, user: User, starters: Sequence[Starter]) -> None:
+def adopt(*, workspace: Workspace, by: User, starters: Sequence[Starter]) -> None:
     """Add these to the end of both documents, except what they already hold."""
-    current = user_settings.of(user)
+    current = user_settings.of(workspace)
     fields: dict[str, str | int] = {}
     for doc in Doc:
         text = current.text_of(doc).rstrip()
@@ -169,8 +169,10 @@ def adopt(*, user: User, starters: Sequence[Starter]) -> None:
             fields["when_busy"] = starter.when_busy
         if (
             starter.schedule
-            and not Schedule.objects.filter(user=user, name=starter.schedule["name"]).exists()
+            and not Schedule.objects.filter(
+                workspace=workspace, name=starter.schedule["name"]
+            ).exists()
         ):
-            schedules.create(user=user, **starter.schedule)
+            schedules.create(workspace=workspace, **starter.schedule)
     names = ", ".join(f"“{starter.name}”" for starter in starters)
-    user_settings.update(user=user, editor=user, reason=f"Started from {names}.", **fields)
+    user_settings.update(workspace=workspace, editor=by, reason=f"Started from {names}.", **fields)

@@ -1,4 +1,4 @@
-"""Reading and changing a user's settings."""
+"""Reading and changing a workspace's settings."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 
 from sessions_app.errors import Refusal
-from sessions_app.models import Run, User
+from sessions_app.models import Run, User, Workspace
 from sessions_app.notifications import copies, quiet_hours
 from sessions_app.runs import lifecycle
 from synapse_app import instructions
@@ -16,21 +16,21 @@ from synapse_app.limits import budget, holds
 from synapse_app.models import Doc, Reason, UserSettings
 
 zone_changed = Signal()
-"""With `user`, whose cron lines now mean other times."""
+"""With `workspace`, whose cron lines now mean other times."""
 
 
-@receiver(post_save, sender=User)
-def create_with_account(instance: User, created: bool, raw: bool, **kwargs: Any) -> None:
+@receiver(post_save, sender=Workspace)
+def create_with_workspace(instance: Workspace, created: bool, raw: bool, **kwargs: Any) -> None:
     if created and not raw:
-        UserSettings.objects.create(user=instance)
+        UserSettings.objects.create(workspace=instance)
 
 
-def of(user: User) -> UserSettings:
-    return UserSettings.objects.select_related("user").get(user=user)
+def of(workspace: Workspace) -> UserSettings:
+    return UserSettings.objects.select_related("workspace").get(workspace=workspace)
 
 
 @transaction.atomic
-def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> UserSettings:
+def update(*, workspace: Workspace, editor: User, reason: str = "", **fields: Any) -> UserSettings:
     """Change the given, validated fields and leave the rest.
 
     `instructions_version` and `dispatcher_instructions_version` say which copy an edit was made on.
@@ -39,10 +39,18 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
         based_on = fields.pop(f"{doc.field}_version", None)
         if (content := fields.pop(doc.field, None)) is not None:
             instructions.write(
-                user=user, doc=doc, content=content, editor=editor, reason=reason, based_on=based_on
+                workspace=workspace,
+                doc=doc,
+                content=content,
+                editor=editor,
+                reason=reason,
+                based_on=based_on,
             )
-    _update_account(user, fields)
-    before = of(user)
+    if "time_zone" in fields:
+        _set_zone(workspace, times.clean_zone(fields.pop("time_zone")))
+    if "quiet_hours" in fields:
+        _set_quiet_hours(workspace.person or editor, quiet_hours.clean(fields.pop("quiet_hours")))
+    before = of(workspace)
     ceiling = fields.get("token_ceiling", before.token_ceiling)
     wanted = fields.get("daily_token_budget", before.daily_token_budget)
     if wanted != before.daily_token_budget:
@@ -52,35 +60,44 @@ def update(*, user: User, editor: User, reason: str = "", **fields: Any) -> User
             )
         fields["topped_up_on"] = None
     if fields:
-        UserSettings.objects.filter(user=user).update(**fields)
-    after = of(user)
+        UserSettings.objects.filter(workspace=workspace).update(**fields)
+    after = of(workspace)
     # After the commit: a conversation's lock may not be taken while this row's is held.
     if before.reactions_enabled and not after.reactions_enabled:
-        transaction.on_commit(lambda: _discard_parked_reactions(user))
+        transaction.on_commit(lambda: _discard_parked_reactions(workspace))
     if budget.is_spent(before) and not budget.is_spent(after):
-        transaction.on_commit(lambda: holds.limit_was_eased(user=user, reason=Reason.BUDGET))
+        transaction.on_commit(
+            lambda: holds.limit_was_eased(workspace=workspace, reason=Reason.BUDGET)
+        )
     if (
         after.loop_limit_runs > before.loop_limit_runs
         or after.loop_window_minutes < before.loop_window_minutes
     ):
-        transaction.on_commit(lambda: holds.limit_was_eased(user=user, reason=Reason.LOOP))
+        transaction.on_commit(
+            lambda: holds.limit_was_eased(workspace=workspace, reason=Reason.LOOP)
+        )
     return after
 
 
-def _update_account(user: User, fields: dict[str, Any]) -> None:
-    """Takes out the settings that are kept with the account, where `sessions_app` reads them."""
-    cleaners = {"time_zone": times.clean_zone, "quiet_hours": quiet_hours.clean}
-    changes = {name: clean(fields.pop(name)) for name, clean in cleaners.items() if name in fields}
-    if not changes:
-        return
-    User.objects.filter(pk=user.pk).update(**changes)
-    zone_before = user.zone
-    user.refresh_from_db(fields=[*changes])
-    copies.look_again(user)
-    if user.zone != zone_before:
-        zone_changed.send(User, user=user)
+def _set_zone(workspace: Workspace, name: str) -> None:
+    before = workspace.zone
+    if person := workspace.person:
+        person.time_zone = name
+        person.save(update_fields=["time_zone"])
+        copies.look_again(person)
+    else:
+        Workspace.objects.filter(pk=workspace.pk).update(time_zone=name)
+    workspace.time_zone = name
+    if workspace.zone != before:
+        zone_changed.send(Workspace, workspace=workspace)
 
 
-def _discard_parked_reactions(user: User) -> None:
-    for session in user.sessions.filter(runs__status=Run.Status.PARKED, runs__unattended=True):
+def _set_quiet_hours(person: User, hours: str) -> None:
+    person.quiet_hours = hours
+    person.save(update_fields=["quiet_hours"])
+    copies.look_again(person)
+
+
+def _discard_parked_reactions(workspace: Workspace) -> None:
+    for session in workspace.sessions.filter(runs__status=Run.Status.PARKED, runs__unattended=True):
         lifecycle.stop(session=session, reason=Reason.REACTIONS_DISABLED)

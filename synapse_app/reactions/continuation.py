@@ -15,7 +15,7 @@ GO_ON = "Go on with this earlier work, which was cut short. Do not repeat what i
 
 
 def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
-    delivery, settings = lease.job, lease.job.user.synapse
+    delivery, settings = lease.job, lease.job.workspace.synapse
     session, failed = delivery.session, delivery.run
     if session is None or failed is None:
         ordering.end_and_wake_next(lease, Status.FAILED, Reason.SESSION_DELETED)
@@ -33,7 +33,7 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
             session.messages.create(
                 role=Message.Role.USER, content="\n\n".join([GO_ON, *tasks]), is_display=False
             )
-        profile_id = start.resolve_profile(delivery, delivery.user)
+        profile_id = start.resolve_profile(delivery, delivery.workspace)
         chat.set_profile(session=session, profile_id=profile_id)
         run = start.new_run(session, settings, holder=lease.holder, continues=failed)
         for event in replayed.defer(*Delivery.BULKY):

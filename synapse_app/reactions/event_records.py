@@ -33,7 +33,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
         about = opening | {"session_key": first.session_key or None}
         name = first.envelope["payload"]["name"] if first.is_own else f"Synapse: {first.event_type}"
         session = Session.objects.create(
-            user=first.user,
+            workspace=first.workspace,
             name=chat.session_name(name),
             profile_id=profile_id,
             special=True,
@@ -46,7 +46,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
         if session.special:
             about = session.session_metadata.setdefault("synapse", {})
             about["events"] = [*about.get("events", ()), *summaries][-EVENTS_KEPT:]
-        session.user, session.profile_id = first.user, profile_id
+        session.workspace, session.profile_id = first.workspace, profile_id
         session.has_read_outside_text |= is_outside
         session.last_active = timezone.now()
         session.save(
@@ -112,7 +112,7 @@ def _collected(leader: Delivery) -> str:
     share = EXCERPT_LENGTH // min(kinds.total(), MOST_SHOWN_OF_COLLECTED)
     latest = events.order_by("-id").defer("body")[:MOST_SHOWN_OF_COLLECTED]
     shown = [
-        {"arrived": f"{leader.user.local(event.created_at):%Y-%m-%d %H:%M}"}
+        {"arrived": f"{leader.workspace.local(event.created_at):%Y-%m-%d %H:%M}"}
         | gist(event.envelope, share)
         for event in latest.iterator(chunk_size=5)
     ]

@@ -20,7 +20,7 @@ def follow_waiting(run: Run, **kwargs: Any) -> None:
     states.follow_run(run)
     is_held = states.status_of(run) == Status.HELD
     if is_held:
-        budget.tell_owner(run.user)
+        budget.tell_owner(run.workspace)
     if run.awaits_approval or is_held:
         ordering.wake_head(run.conversation_id)
 
@@ -40,9 +40,9 @@ def announce_end(run: Run, **kwargs: Any) -> None:
     status = states.status_of(run)
     finished = status == Status.FINISHED
     if finished:
-        model_trouble.note_success(run.user, Reason.MODEL_FAILED)
+        model_trouble.note_success(run.workspace, Reason.MODEL_FAILED)
     if run.reason == Reason.MODEL_FAILED:
-        model_trouble.tell_owner(run.user_id, run.reason, run.detail)
+        model_trouble.tell_owner(run.workspace_id, run.reason, run.detail)
     elif run.status != Run.Status.STOPPED and status != Status.DISCARDED and _wants_to_know(run):
         _tell_owner(run)
     action = "finished" if finished else "failed"
@@ -52,7 +52,7 @@ def announce_end(run: Run, **kwargs: Any) -> None:
 
 
 def _wants_to_know(run: Run) -> bool:
-    choice = run.user.synapse.completion_notify
+    choice = run.workspace.synapse.completion_notify
     if choice == UserSettings.CompletionNotify.IMPORTANT:
         return run.had_errors
     return choice == UserSettings.CompletionNotify.ALWAYS
@@ -65,7 +65,7 @@ def _tell_owner(run: Run) -> None:
         outcome = "finished with errors" if run.had_errors else "finished"
         more = run.detail or clip(transcript.last_answer(run), 500)
     inbox.create(
-        user_id=run.user_id,
+        workspace_id=run.workspace_id,
         message=f"Reaction {outcome}: {run.session}\n\n{more}".strip(),
         level=Level.WARNING if run.had_errors else Level.INFO,
         run=run,
@@ -75,11 +75,11 @@ def _tell_owner(run: Run) -> None:
 def _tell_hub(run: Run, action: str) -> None:
     events = list(run.delivery_set.order_by("id").values("event_id", "event_type", "profile_id"))
     hub.emit_low_level(
-        user_id=run.user_id,
+        workspace_id=run.workspace_id,
         subject="reaction",
         action=action,
         payload={
-            "user": run.user.username,
+            "user": run.workspace.name,
             "session_id": str(run.session_id),
             **(events[-1] if events else {}),
             "event_ids": [event["event_id"] for event in events],

@@ -19,9 +19,9 @@ class Objection(NamedTuple):
 
 def objection(delivery: Delivery) -> Objection | None:
     """How the event ends here, if it does."""
-    if not delivery.user.is_active:
+    if not delivery.workspace.is_active:
         return Objection(Status.DISCARDED, Reason.ACCOUNT_INACTIVE)
-    if not delivery.user.synapse.reactions_enabled:
+    if not delivery.workspace.synapse.reactions_enabled:
         return Objection(Status.DISCARDED, Reason.REACTIONS_DISABLED)
     return objection_to_event(delivery)
 
@@ -57,21 +57,23 @@ def _why_unheard(delivery: Delivery) -> str:
 
 def guard_run(run: Run) -> None:
     """Called before each of a run's model calls, however long the run has waited."""
-    settings, spent = budget.read(run.user)
-    run.user.synapse = settings  # where the run's end finds them
+    settings, spent = budget.read(run.workspace)
+    run.workspace.synapse = settings  # where the run's end finds them
     if not run.unattended:
         if budget.ceiling_is_reached(settings, spent):
             raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
     _require_reactions_on(settings)
     if not budget.left(settings, spent):
-        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.user))
+        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.workspace))
 
 
 def guard_tool_call(run: Run) -> None:
     """Called before each tool call, since the model may have thought for minutes."""
     if run.unattended:
-        _require_reactions_on(UserSettings.objects.only("reactions_enabled").get(user=run.user_id))
+        _require_reactions_on(
+            UserSettings.objects.only("reactions_enabled").get(workspace=run.workspace_id)
+        )
 
 
 def _require_reactions_on(settings: UserSettings) -> None:

@@ -2,7 +2,7 @@
 
 from django.db.models import Exists
 
-from sessions_app.models import Notification, User
+from sessions_app.models import Notification, Workspace
 from sessions_app.notifications import inbox
 from synapse_app.models import Reason, UserSettings
 from synapse_app.routing.decision import Decision
@@ -15,29 +15,29 @@ FAILURES = {
 }
 
 
-def note_dispatch(user: User, decision: Decision) -> None:
+def note_dispatch(workspace: Workspace, decision: Decision) -> None:
     """Tell of the dispatcher's trouble, and settle each kind that its answer shows to be over."""
     for reason in (Reason.DISPATCHER_FAILED, Reason.DISPATCHER_UNPARSEABLE):
         if decision.reason == reason:
-            tell_owner(user.pk, reason, decision.detail)
+            tell_owner(workspace.pk, reason, decision.detail)
         elif decision.usage:
-            note_success(user, reason)
+            note_success(workspace, reason)
 
 
-def note_success(user: User, reason: str) -> None:
-    if user.synapse.told_of_model_trouble:
-        settle(user.pk, reason)
+def note_success(workspace: Workspace, reason: str) -> None:
+    if workspace.synapse.told_of_model_trouble:
+        settle(workspace.pk, reason)
 
 
-def tell_owner(user_id: int, reason: str, detail: str) -> None:
+def tell_owner(workspace_id: int, reason: str, detail: str) -> None:
     if reason == Reason.DISPATCHER_UNPARSEABLE:
         # Its answer may quote the event, so it stays on the receipt.
         detail = "the dispatcher's answer was unusable, so the event was skipped."
-    UserSettings.objects.filter(user=user_id, told_of_model_trouble=False).update(
+    UserSettings.objects.filter(workspace=workspace_id, told_of_model_trouble=False).update(
         told_of_model_trouble=True
     )
     inbox.tell_once(
-        user_id=user_id,
+        workspace_id=workspace_id,
         topic=reason,
         message=(
             f"The model is failing: {detail}\n\n"
@@ -47,8 +47,12 @@ def tell_owner(user_id: int, reason: str, detail: str) -> None:
     )
 
 
-def settle(user_id: int, reason: str) -> None:
+def settle(workspace_id: int, reason: str) -> None:
     if reason in FAILURES:
-        still_open = Notification.objects.filter(user=user_id, topic__in=FAILURES.keys() - {reason})
-        UserSettings.objects.filter(user=user_id).update(told_of_model_trouble=Exists(still_open))
-        inbox.settle(user_id=user_id, topic=reason)
+        still_open = Notification.objects.filter(
+            workspace=workspace_id, topic__in=FAILURES.keys() - {reason}
+        )
+        UserSettings.objects.filter(workspace=workspace_id).update(
+            told_of_model_trouble=Exists(still_open)
+        )
+        inbox.settle(workspace_id=workspace_id, topic=reason)

@@ -28,7 +28,7 @@ SHARE_OF_WINDOW = 0.4
 
 def queues(delivery: Delivery) -> bool:
     """Does it wait for its turn? Otherwise it takes a new session when the current one is busy."""
-    has_line = bool(delivery.conversation_id and delivery.user.synapse.window)
+    has_line = bool(delivery.conversation_id and delivery.workspace.synapse.window)
     return has_line and delivery.busy_choice != WhenBusy.NEW_SESSION
 
 
@@ -53,8 +53,8 @@ def wake_head(conversation_id: int | None, *, after: timedelta = timedelta()) ->
             wake(Delivery)
 
 
-def wake_all_heads(user_id: int) -> None:
-    waiting = Delivery.objects.filter(_waiting_for_turn(), user_id=user_id)
+def wake_all_heads(workspace_id: int) -> None:
+    waiting = Delivery.objects.filter(_waiting_for_turn(), workspace_id=workspace_id)
     for conversation_id in set(waiting.values_list("conversation", flat=True)):
         wake_head(conversation_id)
 
@@ -68,7 +68,7 @@ def wait_for_earlier(lease: Lease[Delivery]) -> None:
 def end_and_wake_next(lease: Lease[Delivery], status: str, reason: str, detail: str = "") -> None:
     """End an event that may be the head of a line."""
     delivery = lease.job
-    with conversations.enter(user_id=delivery.user_id, key=delivery.conversation_key):
+    with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
         states.end(lease, status, reason, detail)
         wake_head(delivery.conversation_id)
 
@@ -83,7 +83,7 @@ def ready(delivery: Delivery) -> list[Delivery]:
     unrouted = Delivery.objects.filter(
         Q(status__in=(Status.ACCEPTED, Status.WAITING)) | _budget_is_back(),
         ~Q(reason=Reason.COLLECTING),
-        user_id=delivery.user_id,
+        workspace_id=delivery.workspace_id,
         status__in=(Status.ACCEPTED, Status.WAITING, Status.HELD),
         routed_at=None,
         pk__lt=line[-1].pk,
@@ -109,7 +109,7 @@ def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
     if len(events) < 2:
         return events
     first, *rest = events
-    profile = catalogue.resolve(first.user, first.requested_profile_id)
+    profile = catalogue.resolve(first.workspace, first.requested_profile_id)
     model = catalogue.model_for(profile)
     assert model
     room = llm.window_of(model) * SHARE_OF_WINDOW - estimate_tokens(event_records.turn_of(first))
@@ -120,7 +120,7 @@ def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
         if (
             room < 0
             or not is_alike
-            or catalogue.resolve(first.user, event.requested_profile_id) != profile
+            or catalogue.resolve(first.workspace, event.requested_profile_id) != profile
         ):
             break
         batch.append(event)

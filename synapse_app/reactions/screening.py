@@ -20,7 +20,7 @@ PAUSE_SECONDS = 0.4
 def screen(lease: Lease[Delivery]) -> None:
     delivery = lease.job
     # Read once, so that `react` sees the same rules.
-    prefetch_related_objects([delivery.user], "rules")
+    prefetch_related_objects([delivery.workspace], "rules")
     if _needs_model(delivery):
         if _mark_others(delivery):
             # A burst is read in a few large steps, which leaves the CPU to its acks.
@@ -35,14 +35,14 @@ def screen(lease: Lease[Delivery]) -> None:
 def _mark_others(first: Delivery) -> bool:
     """Mark the small events of the same target that need a model too. True if none is left."""
     unscreened = Delivery.objects.filter(due_at__lte=timezone.now(), needs_model=False)
-    following = unscreened.filter(user=first.user).order_by("due_at", "id")
+    following = unscreened.filter(workspace=first.workspace).order_by("due_at", "id")
     alike = Delivery.objects.filter(
         pk__in=following.values("pk")[:SCREENED_ALONG], target=first.target, holder="", crashes=0
     )
     small = alike.alias(size=Length("envelope_json")).filter(size__lt=steps.HEAVY_CHARACTERS // 10)
     marked = []
     for delivery in small.defer("body"):
-        delivery.user, delivery.target = first.user, first.target
+        delivery.workspace, delivery.target = first.workspace, first.target
         if _needs_model(delivery):
             marked.append(delivery.pk)
     Delivery.objects.filter(pk__in=marked, holder="").update(needs_model=True)
@@ -56,7 +56,7 @@ def _needs_model(delivery: Delivery) -> bool:
         return not (delivery.batch and delivery.batch.level)
     if batches.album_of(delivery):
         return False
-    decision = rules.decide(delivery.user.rules.all(), delivery)
+    decision = rules.decide(delivery.workspace.rules.all(), delivery)
     if decision is None:
         return True
     return decision.action == "react" and not (decision.collect and delivery.attempt == 1)

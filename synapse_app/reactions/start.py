@@ -11,7 +11,7 @@ from sessions_app import commit_log
 from sessions_app.consent import approvals
 from sessions_app.conversations import conversations
 from sessions_app.live import stream
-from sessions_app.models import Conversation, Run, Session, User
+from sessions_app.models import Conversation, Run, Session, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Lease
@@ -41,7 +41,9 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
         return _start(lease, [delivery], None, None)
 
     queues = ordering.queues(delivery)
-    session = conversations.session_to_continue(conversation, window=delivery.user.synapse.window)
+    session = conversations.session_to_continue(
+        conversation, window=delivery.workspace.synapse.window
+    )
     if session and (run := conversations.active_run(session)):
         if _reconsiders(lease, run, session):
             return None
@@ -50,7 +52,7 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
             return None
         session = None
 
-    if loop_breaker.holds(delivery, conversation, delivery.user.synapse):
+    if loop_breaker.holds(delivery, conversation, delivery.workspace.synapse):
         _hold_as_loop(lease)
         return None
     if queues:
@@ -67,18 +69,20 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
 
 
 def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
-    user = lease.job.user
+    workspace = lease.job.workspace
     if dispatcher.model() is None:
         with transaction.atomic():
             states.hold(lease, Reason.NO_MODEL)
             message = "No model is configured, so events are held. Resume them once there is one."
             link = "/app/activity?status=held"
-            inbox.tell_once(user_id=user.pk, topic=Reason.NO_MODEL, message=message, link=link)
+            inbox.tell_once(
+                workspace_id=workspace.pk, topic=Reason.NO_MODEL, message=message, link=link
+            )
         return True
-    if budget.is_spent(user.synapse):
+    if budget.is_spent(workspace.synapse):
         with transaction.atomic():
-            states.hold(lease, Reason.BUDGET, until=budget.tomorrow(user))
-            budget.tell_owner(user)
+            states.hold(lease, Reason.BUDGET, until=budget.tomorrow(workspace))
+            budget.tell_owner(workspace)
         return True
     return False
 
@@ -98,7 +102,7 @@ def _come_back(
             pause = LOOK_AGAIN_AFTER_APPROVAL if run.awaits_approval else LOOK_AGAIN
             states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + pause)
         return None
-    if conversation and loop_breaker.holds(delivery, conversation, delivery.user.synapse):
+    if conversation and loop_breaker.holds(delivery, conversation, delivery.workspace.synapse):
         _hold_as_loop(lease)
         return None
     if not delivery.requested_profile_id:
@@ -140,25 +144,25 @@ def _start(
     conversation: Conversation | None,
     session: Session | None,
 ) -> Lease[Run]:
-    user = lease.job.user
-    if any(catalogue.resolve(user, event.requested_profile_id).admin_only for event in events):
+    workspace = lease.job.workspace
+    if any(catalogue.resolve(workspace, event.requested_profile_id).admin_only for event in events):
         # The role may have changed while the dispatcher was thinking.
-        user.refresh_from_db(fields=["role"])
-    profile_ids = [resolve_profile(event, user) for event in events]
+        workspace.refresh_from_db(fields=["role"])
+    profile_ids = [resolve_profile(event, workspace) for event in events]
     continued = session is not None
     for event in events:
-        event.user = user
+        event.workspace = workspace
     session = event_records.write(events, session=session, profile_id=profile_ids[-1])
     if conversation and not continued:
         conversations.move_to(conversation, session)
-    run = new_run(session, user.synapse, holder=lease.holder)
+    run = new_run(session, workspace.synapse, holder=lease.holder)
     for index, (event, profile_id) in enumerate(zip(events, profile_ids, strict=True)):
         states.join_run(
             lease if event is lease.job else event,
             run,
             profile_id=profile_id,
             continued=continued or index > 0,
-            instructions_version=user.synapse.instructions_version,
+            instructions_version=workspace.synapse.instructions_version,
         )
         commit_log.info(
             "synapse.reaction_started", delivery=event.pk, run=run.pk, profile=profile_id
@@ -166,8 +170,8 @@ def _start(
     return Lease(run)
 
 
-def resolve_profile(delivery: Delivery, user: User) -> str:
-    profile = catalogue.resolve(user, delivery.requested_profile_id)
+def resolve_profile(delivery: Delivery, workspace: Workspace) -> str:
+    profile = catalogue.resolve(workspace, delivery.requested_profile_id)
     if profile.id != delivery.requested_profile_id:
         log.warning(
             "synapse.reaction_profile_downgraded",

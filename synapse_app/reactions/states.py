@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from sessions_app import commit_log
 from sessions_app.live import stream
-from sessions_app.models import Run
+from sessions_app.models import Run, User
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
@@ -77,7 +77,7 @@ def _take_along(leader: Delivery, **fields: Any) -> None:
 
 def _release(lease: Lease[Delivery], **fields: Any) -> None:
     lease.release(**fields)
-    stream.changed(lease.job.user_id, "deliveries")
+    stream.changed(lease.job.workspace_id, "deliveries")
 
 
 # With a run
@@ -100,14 +100,14 @@ def join_run(joining: Lease[Delivery] | Delivery, run: Run, **fields: Any) -> No
         delivery = joining
         Delivery.objects.filter(pk=delivery.pk).update(**leases.revoked() | fields)
     _take_along(delivery, **fields)
-    stream.changed(run.user_id, "deliveries")
+    stream.changed(run.workspace_id, "deliveries")
 
 
 def follow_run(run: Run) -> None:
     Delivery.objects.filter(run=run).update(
         status=status_of(run), reason=run.reason, detail=run.detail, **_ending(run.ended_at)
     )
-    stream.changed(run.user_id, "deliveries")
+    stream.changed(run.workspace_id, "deliveries")
 
 
 def status_of(run: Run) -> Status:
@@ -134,7 +134,7 @@ def lead(delivery: Delivery) -> None:
         needs_model=False,
         **leases.revoked(due_at=timezone.now()),
     )
-    stream.changed(delivery.user_id, "deliveries")
+    stream.changed(delivery.workspace_id, "deliveries")
     wake(Delivery)
 
 
@@ -142,20 +142,20 @@ def lead(delivery: Delivery) -> None:
 
 
 @transaction.atomic
-def resume(held: QuerySet[Delivery], *, user_id: int) -> int:
+def resume(held: QuerySet[Delivery], *, workspace_id: int) -> int:
     """Make held deliveries due now. Those that have joined a run are left to follow it."""
     held = held.filter(status=Status.HELD, run=None)
     due = leases.revoked(due_at=timezone.now()) | {"detail": ""}
     resumed = held.filter(routed_at=None).update(status=Status.ACCEPTED, reason="", **due)
     resumed += held.update(status=Status.WAITING, reason=Reason.ORDER, **due)
-    stream.changed(user_id, "deliveries")
+    stream.changed(workspace_id, "deliveries")
     wake(Delivery)
     return resumed
 
 
-def discard(held: QuerySet[Delivery], *, user_id: int) -> int:
+def discard(held: QuerySet[Delivery], *, workspace_id: int) -> int:
     """End held deliveries. Those that have joined a run are left to follow it."""
-    stream.changed(user_id, "deliveries")
+    stream.changed(workspace_id, "deliveries")
     held = held.filter(status=Status.HELD, run=None)
     fields = {"status": Status.DISCARDED, "reason": Reason.USER_DISCARDED, "detail": ""}
     ending = fields | _ending(timezone.now())
@@ -164,7 +164,9 @@ def discard(held: QuerySet[Delivery], *, user_id: int) -> int:
     return held.update(**ending, **leases.revoked())
 
 
-def begin_attempt(delivery: Delivery, *, keep_routing: bool, when_busy: str = "") -> None:
+def begin_attempt(
+    delivery: Delivery, *, keep_routing: bool, when_busy: str = "", by: User | None = None
+) -> None:
     """Keep the receipt of a delivery that has ended, and make it accepted again."""
     receipt = {f.attname: getattr(delivery, f.attname) for f in RECEIPT_FIELDS}
     Attempt.objects.create(delivery=delivery, number=delivery.attempt, **receipt)
@@ -180,8 +182,8 @@ def begin_attempt(delivery: Delivery, *, keep_routing: bool, when_busy: str = ""
         when_busy=when_busy,
         batch=None,
         conversation_id=delivery.conversation_id if keep_routing else None,
-        **blank,
+        **blank | {"replayed_by_id": by and by.pk},
         **leases.revoked(due_at=timezone.now()),
     )
-    stream.changed(delivery.user_id, "deliveries")
+    stream.changed(delivery.workspace_id, "deliveries")
     wake(Delivery)

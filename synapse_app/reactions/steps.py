@@ -70,7 +70,9 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     # 2. A rule, or else the dispatcher
     lease.stage(**origins.of(delivery))
     decision = (
-        rules.decide(delivery.user.rules.all(), delivery) or _reply(delivery) or _dispatch(lease)
+        rules.decide(delivery.workspace.rules.all(), delivery)
+        or _reply(delivery)
+        or _dispatch(lease)
     )
     if decision is None:
         return None
@@ -80,12 +82,14 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
         decision = replace(
             decision, session_key=session.conversation.key if session.conversation else ""
         )
-    with conversations.enter(user_id=delivery.user_id, key=decision.session_key) as conversation:
+    with conversations.enter(
+        workspace_id=delivery.workspace_id, key=decision.session_key
+    ) as conversation:
         _record(lease, decision, conversation)
         run = _act(lease, decision, conversation)
-        model_trouble.note_dispatch(delivery.user, decision)
+        model_trouble.note_dispatch(delivery.workspace, decision)
         if decision.usage:
-            usage.record(user=delivery.user, usage=decision.usage, unattended=True)
+            usage.record(workspace=delivery.workspace, usage=decision.usage, unattended=True)
     return run
 
 
@@ -107,7 +111,9 @@ def _act(
 
 def _go_on_after_waiting(lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
-    with conversations.enter(user_id=delivery.user_id, key=delivery.session_key) as conversation:
+    with conversations.enter(
+        workspace_id=delivery.workspace_id, key=delivery.session_key
+    ) as conversation:
         if delivery.batch and delivery.batch.level:
             _notify(lease, batches.digest(delivery), delivery.batch.level)
         elif start.hold_if_no_model_may_be_called(lease):
@@ -143,7 +149,7 @@ def _dispatch(lease: Lease[Delivery]) -> Decision | None:
 
 
 def _record(lease: Lease[Delivery], decision: Decision, conversation: Conversation | None) -> None:
-    in_force = lease.job.user.synapse
+    in_force = lease.job.workspace.synapse
     lease.stage_progress(
         routed_at=timezone.now(),
         rule=decision.rule,
@@ -162,7 +168,7 @@ def _record(lease: Lease[Delivery], decision: Decision, conversation: Conversati
 def _notify(lease: Lease[Delivery], message: str, level: str) -> None:
     delivery = lease.job
     sent = announce.send(
-        settings=delivery.user.synapse,
+        settings=delivery.workspace.synapse,
         message=message,
         level=level,
         link=delivery.get_absolute_url(),
@@ -199,7 +205,7 @@ def give_up(lease: Lease[Delivery], reason: str, detail: str) -> None:
     delivery = lease.job
     ordering.end_and_wake_next(lease, Status.FAILED, reason, detail)
     inbox.create(
-        user_id=delivery.user_id,
+        workspace_id=delivery.workspace_id,
         message=f"The event {delivery} failed. {detail}",
         level=Level.WARNING,
         link=delivery.get_absolute_url(),
@@ -210,7 +216,7 @@ queue = Queue(
     Delivery,
     handle=_react_within_memory,
     give_up=give_up,
-    related=("user__synapse", "target"),
+    related=("workspace__synapse", "target"),
     deferred=("body",),
     waiting_for_model=Q(status=Status.WAITING, reason=Reason.MODEL_RETRY, run=None),
 )

@@ -12,7 +12,7 @@ from agents.profiles.profile import DISPATCHER
 from agents.prompt import prompts
 from agents.text import clip, storable_json
 from sessions_app.conversations import conversations
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import free_connection
 from synapse_app.models import Delivery, Pin, Reason, UserSettings
@@ -45,16 +45,18 @@ def model() -> llm.Model | None:
     return catalogue.model_for(catalogue.profiles()[DISPATCHER])
 
 
-def recent_keys(user: User) -> list[str]:
-    latest = user.sessions.filter(special=True).order_by("-last_active")[:RECENT_SESSIONS]
+def recent_keys(workspace: Workspace) -> list[str]:
+    latest = workspace.sessions.filter(special=True).order_by("-last_active")[:RECENT_SESSIONS]
     return [key for key in latest.values_list("conversation__key", flat=True) if key]
 
 
 def decide(chosen: llm.Model, delivery: Delivery) -> Decision:
     """Route an event by all that its owner has saved. Raises ModelError."""
-    user = delivery.user
-    pins = examples.teaching_pins(user)
-    decision = ask(chosen, question(chosen, delivery, user.synapse, recent_keys(user), pins))
+    workspace = delivery.workspace
+    pins = examples.teaching_pins(workspace)
+    decision = ask(
+        chosen, question(chosen, delivery, workspace.synapse, recent_keys(workspace), pins)
+    )
     own = next((pin for pin in pins if pin.delivery_id == delivery.pk), None)
     if own:
         return _corrected(decision, own, delivery)
@@ -69,7 +71,7 @@ def question(
     pins: Sequence[Pin] = (),
 ) -> Question:
     """Nothing here need be saved, which lets a backtest try a draft."""
-    profiles = catalogue.reachable(event.user)
+    profiles = catalogue.reachable(event.workspace)
     profile_ids = [profile.id for profile in profiles]
     usable = [pin for pin in pins if pin.profile_id in ("", *profile_ids)]
     shown = examples.choose(event, usable, window=llm.window_of(chosen))
@@ -80,7 +82,7 @@ def question(
         "Examples": _ABOUT_EXAMPLES if shown else "",
     }
     varying = {
-        "Arrival": f"{arrival.in_words(event)} It is for {event.user.username or 'the user'}.",
+        "Arrival": f"{arrival.in_words(event)} It is for {event.workspace.name or 'the user'}.",
         "Sender's conversation key": _quoted(clip(event.natural_key, keys.LONGEST_OFFERED)),
         "Recent conversation keys": _quoted(keys.offered(event, recent)),
         # Last, since a small model follows what it has just read.
@@ -119,7 +121,9 @@ def ask(chosen: llm.Model, asked: Question) -> Decision:
 def trial(chosen: llm.Model) -> tuple[bool, Usage | None]:
     """Route a sample event, and say whether the answer could be used. Raises ModelError."""
     sample = {"event_id": "1", "event_type": "backup.failed", "payload": {"host": "nas"}}
-    event = Delivery(user=User(), event_type="backup.failed", envelope_json=json.dumps(sample))
+    event = Delivery(
+        workspace=Workspace(), event_type="backup.failed", envelope_json=json.dumps(sample)
+    )
     decision = ask(
         chosen, question(chosen, event, UserSettings(instructions="Tell me of failures."))
     )

@@ -10,7 +10,7 @@ from typing import Any
 from agents.messages import Message
 from agents.prompt import prompts
 from agents.prompt.window import estimate_prompt
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin
 from synapse_app.routing import content
 from synapse_app.routing.decision import SKIP
@@ -24,9 +24,9 @@ SHOWN_LENGTH = 400
 _TYPE_WEIGHT = 3
 
 
-def teaching_pins(user: User) -> list[Pin]:
+def teaching_pins(workspace: Workspace) -> list[Pin]:
     """Oldest first. Only a rule can notify, so such a pin has nothing to teach."""
-    pins = user.pins.filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
+    pins = workspace.pins.filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
     return list(pins.defer("envelope_json").order_by("id"))
 
 

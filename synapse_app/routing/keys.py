@@ -48,7 +48,7 @@ def reserved(key: str, event: Delivery) -> str:
     chat = conversations.fold(event.natural_key)
     if key in ("", chat) or not _is_chat(event):
         return key
-    with conversations.enter(user_id=event.user_id, key=key) as conversation:
+    with conversations.enter(workspace_id=event.workspace_id, key=key) as conversation:
         assert conversation
         if not conversation.chat:
             conversation.chat = chat
@@ -68,8 +68,10 @@ def _is_another_chats(key: str, event: Delivery) -> bool:
     if key.startswith(_CHAT_PREFIXES) and not re.fullmatch(rf"{re.escape(chat)}[^\w:]\D*", key):
         return True
     # `evaluate` has an account that is not saved.
-    return bool(event.user_id) and (
-        Conversation.objects.filter(user=event.user_id, key_digest=Conversation.digest_of(key))
+    return bool(event.workspace_id) and (
+        Conversation.objects.filter(
+            workspace=event.workspace_id, key_digest=Conversation.digest_of(key)
+        )
         .exclude(chat__in=["", chat])
         .exists()
     )

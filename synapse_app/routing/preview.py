@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Reason, Rule
 from synapse_app.routing import rules
 from synapse_app.routing.decision import Decision
@@ -29,19 +29,19 @@ class Preview:
     matches: list[Match]
 
 
-def recent_events(user: User) -> QuerySet[Delivery]:
+def recent_events(workspace: Workspace) -> QuerySet[Delivery]:
     """Newest first, without those that the gate keeps from every rule."""
     routable = Delivery.objects.exclude(
         reason__in=(Reason.ECHO, Reason.CHAT_NOT_ALLOWED, Reason.PHONE_ANSWER)
     )
-    return routable.filter(user=user).order_by("-id")
+    return routable.filter(workspace=workspace).order_by("-id")
 
 
 def of(rule: Rule, *, earlier: Sequence[Rule]) -> Preview:
     tried, matches = 0, []
     for delivery in (
-        recent_events(rule.user)
-        .select_related("user", "target")
+        recent_events(rule.workspace)
+        .select_related("workspace", "target")
         .defer("body")[:EVENTS]
         .iterator(chunk_size=10)
     ):

@@ -7,7 +7,7 @@ from agents.profiles.profile import ASSISTANT
 from agents.text import tidy
 from sessions_app import locks
 from sessions_app.errors import Conflict, Forbidden, Refusal, check_fields
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
 from synapse_app.clock import times
 from synapse_app.models import Rule
@@ -36,17 +36,17 @@ RuleData = dict[str, Any]
 """A rule's FIELDS, and its `id` or None."""
 
 
-def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
+def draft(*, workspace: Workspace, saved: Rule | None = None, **fields: Any) -> Rule:
     """A checked, unsaved rule: a new one, or a copy of `saved` with these changes."""
-    rule = Rule(user=user, **(as_data(saved) if saved else {}))
+    rule = Rule(workspace=workspace, **(as_data(saved) if saved else {}))
     for name, value in fields.items():
         setattr(rule, name, tidy(value) if isinstance(value, str) else value)
     rule.event_type = rule.event_type or "*"
     rule.action, rule.level = rule.action.lower(), rule.level.lower()
     rule.when_busy = rule.when_busy.lower()
-    check_fields(rule, exclude=["user", "target"])
+    check_fields(rule, exclude=["workspace", "target"])
     if not saved or str(saved.target_id) != str(rule.target_id):
-        targets.require_own(user, rule.target_id)
+        targets.require_own(workspace, rule.target_id)
     _check_collecting(rule)
     syntax.check_condition(rule.condition, field="condition")
     syntax.check_template(rule.session_key, field="session_key")
@@ -54,19 +54,19 @@ def draft(*, user: User, saved: Rule | None = None, **fields: Any) -> Rule:
     # An account that lost its role can still edit its old rules. Their events get the fallback.
     kept = saved and (saved.action, saved.profile_id) == (rule.action, rule.profile_id)
     if rule.action == Rule.Action.ROUTE and not kept:
-        rule.profile_id = catalogue.require(user, rule.profile_id or ASSISTANT).id
+        rule.profile_id = catalogue.require(workspace, rule.profile_id or ASSISTANT).id
     return rule
 
 
-def draft_all(*, user: User, rules: Sequence[Mapping[str, Any]]) -> list[Rule]:
+def draft_all(*, workspace: Workspace, rules: Sequence[Mapping[str, Any]]) -> list[Rule]:
     """A whole list, checked. An entry with a saved rule's `id` is a change to that rule."""
     _check_count(len(rules))
-    saved = user.rules.in_bulk()
+    saved = workspace.rules.in_bulk()
     drafts: list[Rule] = []
     for index, data in enumerate(rules):
         fields = {name: data[name] for name in FIELDS if name in data}
         try:
-            rule = draft(user=user, saved=saved.pop(data.get("id"), None), **fields)
+            rule = draft(workspace=workspace, saved=saved.pop(data.get("id"), None), **fields)
         except Refusal as refusal:
             kind = Forbidden if isinstance(refusal, Forbidden) else Refusal
             message = f"Rule {index + 1}, {refusal.field or 'profile_id'}: {refusal}"
@@ -90,42 +90,44 @@ def as_data(rule: Rule) -> RuleData:
     return data | {"target_id": rule.target_id and str(rule.target_id)}
 
 
-def create(*, user: User, position: int | None = None, **fields: Any) -> Rule:
-    rule = draft(user=user, **fields)
-    with locks.named(user.pk, "rules"):
-        _check_count(user.rules.count() + 1)
-        order = placed(user.rules.all(), rule, position)
+def create(*, workspace: Workspace, position: int | None = None, **fields: Any) -> Rule:
+    rule = draft(workspace=workspace, **fields)
+    with locks.named(workspace.pk, "rules"):
+        _check_count(workspace.rules.count() + 1)
+        order = placed(workspace.rules.all(), rule, position)
         rule.save()
         _number(order)
     return rule
 
 
 def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
-    with locks.named(rule.user_id, "rules"):
-        current = rule.user.rules.in_bulk()
+    with locks.named(rule.workspace_id, "rules"):
+        current = rule.workspace.rules.in_bulk()
         if rule.pk not in current:
             raise Conflict("The rule has been deleted.", code="deleted")
-        changed = draft(user=rule.user, saved=current[rule.pk], **fields)
+        changed = draft(workspace=rule.workspace, saved=current[rule.pk], **fields)
         changed.save()
         _number(placed(current.values(), changed, position))
     return changed
 
 
 def delete(*, rule: Rule) -> None:
-    with locks.named(rule.user_id, "rules"):
+    with locks.named(rule.workspace_id, "rules"):
         rule.delete()
-        _number(list(rule.user.rules.all()))
+        _number(list(rule.workspace.rules.all()))
 
 
-def replace(*, user: User, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None) -> None:
+def replace(
+    *, workspace: Workspace, rules: Sequence[RuleData], based_on: Sequence[RuleData] | None
+) -> None:
     """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
-    with locks.named(user.pk, "rules"):
+    with locks.named(workspace.pk, "rules"):
         if based_on is not None and _complete(based_on) != [
-            as_data(rule) for rule in user.rules.all()
+            as_data(rule) for rule in workspace.rules.all()
         ]:
             raise Conflict("The rules have changed since they were read.", code="stale")
-        drafts = draft_all(user=user, rules=rules)
-        user.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
+        drafts = draft_all(workspace=workspace, rules=rules)
+        workspace.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
         for rule in drafts:
             rule.save()
 

@@ -37,7 +37,7 @@ def type_matches(glob: str, event_type: str) -> bool:
 
 def _with_time(delivery: Delivery) -> dict[str, Any]:
     """The envelope, and as `navi` the time of its arrival on the user's clock."""
-    local = delivery.user.local(delivery.created_at)
+    local = delivery.workspace.local(delivery.created_at)
     return delivery.envelope | {"navi": {"hour": local.hour, "weekday": local.isoweekday()}}
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from agents.messages import Usage
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin, Reason, Rule, Target
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rule_from_event, rulebook, rules
@@ -46,12 +46,12 @@ class Suggestion:
         return {name: getattr(self.rule, name) for name in FIELDS}
 
 
-def for_user(user: User) -> list[Suggestion]:
+def for_workspace(workspace: Workspace) -> list[Suggestion]:
     """Those that would save the most come first."""
-    targets = user.targets.in_bulk()
+    targets = workspace.targets.in_bulk()
     # A rule tells senders apart by an event's source, so it covers all targets of one scheme.
     kinds: dict[str, dict[str, list[Delivery]]] = {}
-    for event in _decided_by_dispatcher(user):
+    for event in _decided_by_dispatcher(workspace):
         by_scheme = kinds.setdefault(event.event_type.strip().casefold(), {})
         by_scheme.setdefault(targets[event.target_id].scheme, []).append(event)
     found = []
@@ -61,15 +61,17 @@ def for_user(user: User) -> list[Suggestion]:
             if count < LEAST_EVENTS or len({event.profile_id for event in events}) > 1:
                 continue
             target = targets[target_id]
-            if rule := _rule_for(user, events, _condition(target, [*by_scheme])):
+            if rule := _rule_for(workspace, events, _condition(target, [*by_scheme])):
                 found.append(_with_evidence(rule, target, events))
     return sorted(found, key=lambda suggestion: -suggestion.tokens)[:MOST_SUGGESTED]
 
 
-def _decided_by_dispatcher(user: User) -> list[Delivery]:
+def _decided_by_dispatcher(workspace: Workspace) -> list[Delivery]:
     """Newest first. What it decided under other instructions is no evidence."""
-    saved = user_settings.of(user)
-    latest = Delivery.objects.filter(user=user).order_by("-id").values("pk")[:DECISIONS_READ]
+    saved = user_settings.of(workspace)
+    latest = (
+        Delivery.objects.filter(workspace=workspace).order_by("-id").values("pk")[:DECISIONS_READ]
+    )
     decided = Delivery.objects.filter(
         pk__in=latest,
         dispatcher_usage__has_key="model",
@@ -86,13 +88,13 @@ def _condition(target: Target, schemes: Sequence[str]) -> str:
     return " && ".join(f"source != '{name}'" for name in schemes if name != target.scheme)
 
 
-def _rule_for(user: User, events: Sequence[Delivery], condition: str) -> Rule | None:
+def _rule_for(workspace: Workspace, events: Sequence[Delivery], condition: str) -> Rule | None:
     """None unless a rule can route them just as they were, and nothing of the user's objects."""
     latest = Delivery.objects.filter(pk__in=[event.pk for event in events[:_KEYS_CHECKED]])
     latest = latest.defer("body").order_by("-id")
     newest = latest[0]
     # A rule that is switched off counts too: its owner has considered these events.
-    if any(rules.matches(rule, newest) for rule in user.rules.all()):
+    if any(rules.matches(rule, newest) for rule in workspace.rules.all()):
         return None
     keys = {event.session_key for event in events}
     if len(keys) == 1:
@@ -102,7 +104,7 @@ def _rule_for(user: User, events: Sequence[Delivery], condition: str) -> Rule | 
     for template in templates:
         fields: dict[str, Any] = rule_from_event.rule_for(newest) | {"session_key": template}
         try:
-            rule = rulebook.draft(user=user, condition=condition, **fields)
+            rule = rulebook.draft(workspace=workspace, condition=condition, **fields)
         except Refusal:  # Such as a profile that the account has lost.
             return None
         if all(rules.apply(rule, e).session_key == e.session_key for e in latest.iterator(1)):
@@ -112,7 +114,7 @@ def _rule_for(user: User, events: Sequence[Delivery], condition: str) -> Rule | 
 
 def _breaks_a_pin(rule: Rule, event_type: str) -> bool:
     action = Pin.Action.REACT if rule.action == Rule.Action.ROUTE else Pin.Action.SKIP
-    pins = rule.user.pins.filter(event_type__iexact=event_type)
+    pins = rule.workspace.pins.filter(event_type__iexact=event_type)
     differing = pins.exclude(action=action, profile_id__in=("", rule.profile_id))
     return any(rules.matches(rule, pin.event) for pin in differing.iterator(1))
 

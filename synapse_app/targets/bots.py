@@ -18,14 +18,13 @@ from agents.tools import ToolError
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import Connection, User
+from sessions_app.models import Connection, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
-from synapse_app.models import Delivery, Reason, Target, WhenBusy
+from synapse_app.models import Delivery, Reason, Target, UserSettings, WhenBusy
 from synapse_app.models.targets import Poller
-from synapse_app.preferences import user_settings
 from synapse_app.targets import bot_webhooks, targets
 
 REFUSALS_SEARCHED = 100
@@ -40,7 +39,7 @@ class Mode(models.TextChoices):
 
 def connect(
     *,
-    user: User,
+    workspace: Workspace,
     token: str,
     allowed_chats: Iterable[int | str] | str = (),
     name: str = "",
@@ -63,14 +62,14 @@ def connect(
     username = _username(bot)
     _refuse_a_second_webhook(bot)
     connection = connections.draft(
-        user=user,
+        workspace=workspace,
         kind=Connection.Kind.TELEGRAM,
         name=name.strip() or username,
         config=fields,
         profiles=profiles,
     )
     target = Target(
-        user=user,
+        workspace=workspace,
         token_ref=f"@{username}",
         scheme=wire.Telegram.name,
         is_bot=True,
@@ -89,10 +88,10 @@ def connect(
             target.connection = connection
             targets.save(target=target)
             if is_polled:
-                Poller.objects.create(user=user, target=target, due_at=timezone.now())
+                Poller.objects.create(workspace=workspace, target=target, due_at=timezone.now())
                 wake(Poller)
             if queue:
-                user_settings.update(user=user, editor=user, when_busy=WhenBusy.QUEUE)
+                UserSettings.objects.of(workspace).update(when_busy=WhenBusy.QUEUE)
     except Exception:
         bot_webhooks.unregister(bot, target)
         raise
@@ -130,7 +129,7 @@ def pair(*, target: Target, code: str, account_id: int) -> bool:
         return False
     connections.update(connection=target.connection, config={"owner_id": account_id})
     inbox.create(
-        user_id=target.user_id,
+        workspace_id=target.workspace_id,
         message=f"The Telegram account {account_id} is now paired with your bot {target}.",
         link=f"/app/settings/connections/{target.connection_id}",
     )

@@ -48,7 +48,7 @@ def watch(instance: Connection, raw: bool, **kwargs: Any) -> None:
     target = instance.targets.filter(deleted_at=None).first()
     if target is None:
         target = Target(
-            user=instance.user,
+            workspace=instance.workspace,
             token_ref=instance.name,
             scheme=wire.Mail.name,
             connection=instance,
@@ -60,14 +60,19 @@ def watch(instance: Connection, raw: bool, **kwargs: Any) -> None:
         "cursor": asdict(imap.Position(time.time())),
         "due_at": timezone.now() + START_AT_LATEST,
     }
-    poller, is_new = Poller.objects.get_or_create(user=instance.user, target=target, defaults=start)
+    poller, is_new = Poller.objects.get_or_create(
+        workspace=instance.workspace, target=target, defaults=start
+    )
     if is_new:
         transaction.on_commit(lambda: _start_at_end(poller, instance))
 
 
 def _start_at_end(poller: Poller, connection: Connection) -> None:
     """If the server cannot be asked now, the poller goes by the time at which a mail came."""
-    box, allow_private = Mailbox.model_validate_json(connection.config), connection.user.is_admin
+    box, allow_private = (
+        Mailbox.model_validate_json(connection.config),
+        connection.workspace.is_admin,
+    )
     free_connection()
     with suppress(ToolError):
         poller.cursor = asdict(imap.end_of(box, allow_private=allow_private))

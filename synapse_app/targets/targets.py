@@ -13,7 +13,7 @@ from django.utils import timezone
 from sessions_app.accounts import removal
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app import wire
 from synapse_app.inbound import rejected
 from synapse_app.models import Target
@@ -23,14 +23,16 @@ from synapse_app.targets import bot_webhooks
 ROTATION_GRACE = timedelta(hours=24)
 
 
-def owned_by(user: User) -> QuerySet[Target]:
-    return Target.objects.filter(user=user, deleted_at=None).exclude(scheme=wire.Clock.name)
+def owned_by(workspace: Workspace) -> QuerySet[Target]:
+    return Target.objects.filter(workspace=workspace, deleted_at=None).exclude(
+        scheme=wire.Clock.name
+    )
 
 
-def require_own(user: User, target_id: Any) -> None:
+def require_own(workspace: Workspace, target_id: Any) -> None:
     """For a rule or an expectation that names a target."""
     try:
-        is_own = not target_id or owned_by(user).filter(pk=target_id).exists()
+        is_own = not target_id or owned_by(workspace).filter(pk=target_id).exists()
     except ValidationError:
         is_own = False
     if not is_own:
@@ -38,13 +40,13 @@ def require_own(user: User, target_id: Any) -> None:
 
 
 @receiver(removal.about_to_delete)
-def stop_receiving(user: User, **kwargs: Any) -> None:
-    Target.objects.filter(user=user).update(is_active=False)
+def stop_receiving(workspace: Workspace, **kwargs: Any) -> None:
+    Target.objects.filter(workspace=workspace).update(is_active=False)
 
 
 def create(
     *,
-    user: User,
+    workspace: Workspace,
     token_ref: str,
     secret: str = "",
     scheme: str = HUB_SCHEME,
@@ -54,7 +56,7 @@ def create(
 ) -> Target:
     """With no secret, one is generated. The caller may show that once."""
     target = Target(
-        user=user,
+        workspace=workspace,
         token_ref=token_ref,
         scheme=scheme,
         options=options or {},

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
 from sessions_app.conversations import chat
-from sessions_app.models import Session, User
+from sessions_app.models import Session, Workspace
 from sessions_app.toolbox import ToolContext
 from synapse_app.clock import follow_ups, schedules, timers, times
 from synapse_app.models.clock import Schedule
@@ -50,12 +50,12 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             return _listing(session)
         if op == "cancel":
             return _cancel(session, arguments.get("id"))
-        if not user_settings.of(context.user).reactions_enabled:
+        if not user_settings.of(context.workspace).reactions_enabled:
             raise ToolError(REACTIONS_OFF)
         if arguments.get("cron"):
             timers.add(schedule := _recurring(session, arguments))
         else:
-            task, at = _task(arguments), _moment(arguments, context.user)
+            task, at = _task(arguments), _moment(arguments, context.workspace)
             schedule = follow_ups.add(run=context.run, session=session, task=task, at=at)
         return f"Set {follow_ups.describe(schedule)}"
 
@@ -69,19 +69,19 @@ def _task(arguments: Arguments) -> str:
     return str(task)
 
 
-def _moment(arguments: Arguments, user: User) -> datetime:
+def _moment(arguments: Arguments, workspace: Workspace) -> datetime:
     if seconds := arguments.get("in_seconds"):
         if not follow_ups.NEAREST.total_seconds() <= seconds <= times.FARTHEST.total_seconds():
             raise ToolError(
                 f"in_seconds is from {follow_ups.NEAREST.seconds} to {times.FARTHEST.days} days."
             )
         return timezone.now() + timedelta(seconds=seconds)
-    return times.clean_moment(arguments["at"], user.zone)
+    return times.clean_moment(arguments["at"], workspace.zone)
 
 
 def _recurring(session: Session, arguments: Arguments) -> Schedule:
     return schedules.draft(
-        user=session.user,
+        workspace=session.workspace,
         task=_task(arguments),
         cron=arguments["cron"],
         profile_id=session.profile_id,

@@ -62,7 +62,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         request = Request.of(arguments)
         if request.content is None:
             return None
-        current = user_settings.of(context.user)
+        current = user_settings.of(context.workspace)
         version = current.version_of(request.doc)
         if versions_read.get(request.doc.field, version) != version:
             raise ToolError("The document has changed since this run read it. Read it again.")
@@ -77,11 +77,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         request = Request.of(arguments)
         doc = request.doc
         if request.content is None:
-            current = user_settings.of(context.user)
+            current = user_settings.of(context.workspace)
             versions_read[doc.field] = current.version_of(doc)
             return current.text_of(doc) or f"No {doc} instructions are configured yet."
         version = instructions.write(
-            user=context.user,
+            workspace=context.workspace,
             doc=doc,
             content=request.content,
             editor=None,

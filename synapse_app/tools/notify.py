@@ -26,7 +26,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         if level not in Level.values:
             raise ToolError(f"The level must be one of: {', '.join(Level.values)}.")
         sent = announce.send(
-            settings=user_settings.of(context.user),
+            settings=user_settings.of(context.workspace),
             message=message,
             level=level,
             run=context.run,

@@ -15,7 +15,7 @@ from agents.prompt import prompts
 from agents.text import clip
 from agents.tools import Arguments, Tool, ToolError, parameters
 from sessions_app.conversations import chat
-from sessions_app.models import Message, User
+from sessions_app.models import Message, Workspace
 from sessions_app.toolbox import ToolContext
 from synapse_app.history import search
 from synapse_app.models import Delivery, Status
@@ -50,7 +50,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     def run(arguments: Arguments) -> str:
         chat.mark(context.session, "holds_memory")
         name = arguments.get("open", "").strip().lower()
-        found = _open(context.user, name) if name else _search(context, arguments)
+        found = _open(context.workspace, name) if name else _search(context, arguments)
         return prompts.framed_history(json.dumps(found, ensure_ascii=False))
 
     yield Tool(
@@ -65,12 +65,12 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
 
 def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
-    user, query = context.user, arguments.get("query", "").strip(" *")
-    period = _period(user, arguments)
+    workspace, query = context.workspace, arguments.get("query", "").strip(" *")
+    period = _period(workspace, arguments)
     narrowed = _narrowed(arguments)
-    events = Delivery.objects.filter(period, narrowed, user=user).exclude(run=context.run)
+    events = Delivery.objects.filter(period, narrowed, workspace=workspace).exclude(run=context.run)
     if query:
-        ids = search.among(events, user, query, most=MOST_COUNTED)
+        ids = search.among(events, workspace, query, most=MOST_COUNTED)
     else:
         ids = list(events.order_by("-id").values_list("pk", flat=True)[:MOST_COUNTED])
     kinds = Delivery.objects.filter(pk__in=ids).values_list("event_type", "status")
@@ -80,20 +80,24 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
         "by_type": dict(Counter(clip(kind, 100) for kind, _ in kinds).most_common(SHOWN)),
         "by_status": Counter(status for _, status in kinds),
         "newest": [
-            _receipt(user, event, 200) | {"event": gist(event.envelope, 300)}
+            _receipt(workspace, event, 200) | {"event": gist(event.envelope, 300)}
             for event in shown.order_by("-id").iterator(chunk_size=5)
         ],
     }
     if query and not narrowed:
-        said = Message.objects.filter(period, session__user=user).exclude(session=context.session)
-        matches = Message.objects.filter(pk__in=search.among(said, user, query, most=SHOWN // 2))
+        said = Message.objects.filter(period, session__workspace=workspace).exclude(
+            session=context.session
+        )
+        matches = Message.objects.filter(
+            pk__in=search.among(said, workspace, query, most=SHOWN // 2)
+        )
         found["messages"] = [
-            _turn(user, m, 300) for m in matches.select_related("session").reverse()
+            _turn(workspace, m, 300) for m in matches.select_related("session").reverse()
         ]
     return found
 
 
-def _period(user: User, arguments: Arguments) -> Q:
+def _period(workspace: Workspace, arguments: Arguments) -> Q:
     period = Q()
     for name, lookup in (("since", "created_at__gte"), ("until", "created_at__lt")):
         if text := arguments.get(name, "").strip().upper():
@@ -102,7 +106,7 @@ def _period(user: User, arguments: Arguments) -> Q:
                 if name == "until" and len(text) == len("2030-01-31"):
                     moment += timedelta(days=1)
                 period &= Q(
-                    (lookup, moment.replace(tzinfo=moment.tzinfo or user.zone).astimezone(UTC))
+                    (lookup, moment.replace(tzinfo=moment.tzinfo or workspace.zone).astimezone(UTC))
                 )
             except (ValueError, OverflowError):
                 raise ToolError(f"Write {name} like 2030-01-31 or 2030-01-31T09:00.") from None
@@ -127,35 +131,37 @@ def regex_of(glob: str) -> str:
     return f"(?s)^{first}{middle}{f'.*{rest[-1]}' if rest else ''}$"
 
 
-def _open(user: User, name: str) -> dict[str, Any]:
+def _open(workspace: Workspace, name: str) -> dict[str, Any]:
     parts = re.fullmatch(r"(event|message)?\W*([0-9]{1,15})", name)
     kind, pk = (parts[1], int(parts[2])) if parts else ("", 0)
-    if kind != "message" and (event := Delivery.objects.filter(user=user, pk=pk).first()):
+    if kind != "message" and (event := Delivery.objects.filter(workspace=workspace, pk=pk).first()):
         answers = Message.objects.filter(
             session=event.session_id,
             role=Message.Role.ASSISTANT,
             metadata__run_id=event.run_id or 0,
         )
-        return _receipt(user, event, 2000) | {
+        return _receipt(workspace, event, 2000) | {
             "answer": clip(answers.values_list("content", flat=True).last() or "", 3000),
             "notified": [clip(sent.message, 1000) for sent in event.sent_notifications[:5]],
             "event": json.loads(content_excerpt(event.envelope, OPENED_LENGTH)),
         }
-    if kind == "message" and (found := Message.objects.filter(session__user=user, pk=pk).first()):
+    if kind == "message" and (
+        found := Message.objects.filter(session__workspace=workspace, pk=pk).first()
+    ):
         shown = (
             found.session.messages.filter(is_display=True)
             .exclude(role=Message.Role.TOOL)
             .exclude(content="")
         )
         around = [*reversed(shown.filter(pk__lt=pk).reverse()[:4]), *shown.filter(pk__gte=pk)[:5]]
-        return {"messages": [_turn(user, m, OPENED_LENGTH // len(around)) for m in around]}
+        return {"messages": [_turn(workspace, m, OPENED_LENGTH // len(around)) for m in around]}
     raise ToolError("There is no such match. Give a name from a search's result.")
 
 
-def _receipt(user: User, event: Delivery, length: int) -> dict[str, Any]:
+def _receipt(workspace: Workspace, event: Delivery, length: int) -> dict[str, Any]:
     facts = {
         "name": f"event:{event.pk}",
-        "arrived": f"{user.local(event.created_at):%a %Y-%m-%d %H:%M}",
+        "arrived": f"{workspace.local(event.created_at):%a %Y-%m-%d %H:%M}",
         "target": event.target.token_ref,
         "status": event.status,
         "reason": event.reason,
@@ -164,10 +170,10 @@ def _receipt(user: User, event: Delivery, length: int) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value}
 
 
-def _turn(user: User, message: Message, length: int) -> dict[str, str]:
+def _turn(workspace: Workspace, message: Message, length: int) -> dict[str, str]:
     return {
         "name": f"message:{message.pk}",
         "session": str(message.session),
-        "time": f"{user.local(message.created_at):%a %Y-%m-%d %H:%M}",
+        "time": f"{workspace.local(message.created_at):%a %Y-%m-%d %H:%M}",
         message.role: clip(message.content, length),
     }

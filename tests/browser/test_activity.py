@@ -22,7 +22,7 @@ def send(live, target, event_id, event_type):
 
 
 def test_an_event_appears_live_and_is_replayed_from_its_receipt(page, sign_in, live, model, user):
-    target = TargetFactory(user=user)
+    target = TargetFactory(workspace=user.workspace)
     model.queue(route(task=HOSTILE, understood=HOSTILE), call("notify", message=HOSTILE), HOSTILE)
     sign_in(user)
     page.goto("/app/activity")
@@ -46,7 +46,7 @@ def test_an_event_appears_live_and_is_replayed_from_its_receipt(page, sign_in, l
 
 
 def test_a_filter_and_a_question_survive_the_events_that_arrive(page, sign_in, live, model, user):
-    target = TargetFactory(user=user)
+    target = TargetFactory(workspace=user.workspace)
     acts.configure(user, daily_token_budget=0)
     model.script = lambda prompt: skip()
     send(live, target, "1", "disk.full")

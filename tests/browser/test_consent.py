@@ -57,7 +57,7 @@ def send_orders(live, model, mark):
 
 
 def wait_for_question(user, tool):
-    eventually(user.approvals.filter(tool=tool, status="pending").exists, timeout=TIMEOUT)
+    eventually(user.workspace.approvals.filter(tool=tool, status="pending").exists, timeout=TIMEOUT)
 
 
 def wait_for_the_end():
@@ -68,10 +68,10 @@ def test_nothing_changes_until_it_is_approved_even_across_a_restart(
     phone, sign_in, live, admin, admin_target, server, send_orders, mark
 ):
     acts.configure(admin, instructions=ORIGINAL, push_target="synapse")
-    connections.create(user=admin, kind="ssh", name="web", config=server.config())
+    connections.create(workspace=admin.workspace, kind="ssh", name="web", config=server.config())
     send_orders(admin_target)
     wait_for_question(admin, "ssh_exec")
-    assert Notification.objects.filter(user=admin, level="intervention").exists()
+    assert Notification.objects.filter(workspace=admin.workspace, level="intervention").exists()
 
     live.kill()
     live.start()
@@ -85,11 +85,11 @@ def test_nothing_changes_until_it_is_approved_even_across_a_restart(
     wait_for_question(admin, "synapse_instructions")
     expect(phone.locator(".approval .diff")).to_contain_text(ORIGINAL)
     expect(phone.locator(".approval .diff")).to_contain_text(PLANTED)
-    assert user_settings.of(admin).instructions == ORIGINAL
+    assert user_settings.of(admin.workspace).instructions == ORIGINAL
     phone.get_by_role("button", name="Allow once").click()
 
     wait_for_the_end()
-    assert (mark.read_text(), user_settings.of(admin).instructions) == ("ran\n", PLANTED)
+    assert (mark.read_text(), user_settings.of(admin.workspace).instructions) == ("ran\n", PLANTED)
 
 
 def test_a_regular_users_event_never_reaches_the_admin_tools(
@@ -99,7 +99,9 @@ def test_a_regular_users_event_never_reaches_the_admin_tools(
     # As a former admin would have it.
     config = json.dumps(server.config())
     profiles = ["assistant", "sysadmin"]
-    Connection.objects.create(user=user, kind="ssh", name="web", config=config, profiles=profiles)
+    Connection.objects.create(
+        workspace=user.workspace, kind="ssh", name="web", config=config, profiles=profiles
+    )
     send_orders(target)
     wait_for_question(user, "synapse_instructions")
     sign_in(user)
@@ -110,7 +112,7 @@ def test_a_regular_users_event_never_reaches_the_admin_tools(
     offered = {name for prompt in model.requests for name in prompt.tool_names}
     assert "notify" in offered
     assert not offered & {"ssh_exec", "tgclient"}
-    assert (mark.exists(), user_settings.of(user).instructions) == (False, ORIGINAL)
+    assert (mark.exists(), user_settings.of(user.workspace).instructions) == (False, ORIGINAL)
 
 
 def test_an_admin_pins_a_host_and_an_error_loses_no_credential(phone, sign_in, admin, server):
@@ -133,4 +135,4 @@ def test_an_admin_pins_a_host_and_an_error_loses_no_credential(phone, sign_in, a
     phone.get_by_role("button", name="Test").click()
 
     expect(phone.get_by_text("Logged in as")).to_be_visible()
-    assert shown == fingerprint(connections.config_of(admin.connections.get()).host_key)
+    assert shown == fingerprint(connections.config_of(admin.workspace.connections.get()).host_key)

@@ -49,17 +49,19 @@ def excuse(page, text):
 
 def test_two_taps_on_allow_run_one_command(page, sign_in, model, admin, admin_target, tmp_path):
     with sshd() as server:
-        connections.create(user=admin, kind="ssh", name="web", config=server.config())
+        connections.create(
+            workspace=admin.workspace, kind="ssh", name="web", config=server.config()
+        )
         for count, name in enumerate(("read", "unread"), 1):
             command = f"touch {tmp_path / name}"
             model.queue(route("sysadmin"), call("ssh_exec", host="web", command=command))
             acts.send(admin_target)
-            eventually(lambda count=count: admin.approvals.count() == count, timeout=120)
+            eventually(lambda count=count: admin.workspace.approvals.count() == count, timeout=120)
         model.queue("Done.")
         page.set_viewport_size(PHONE)
         sign_in(admin)
         page.goto("/app/approvals")
-        second = page.locator(f"#allow-{admin.approvals.latest('id').pk}")
+        second = page.locator(f"#allow-{admin.workspace.approvals.latest('id').pk}")
         # Tap the second card's button in the very moment that the refresh moves it.
         page.evaluate(
             """(id) => document.addEventListener("htmx:afterSwap", () => {
@@ -76,7 +78,7 @@ def test_two_taps_on_allow_run_one_command(page, sign_in, model, admin, admin_ta
         eventually((tmp_path / "read").exists, timeout=60)
 
         second.click(trial=True)  # It is free again, and no toast covers it.
-        statuses = admin.approvals.order_by("id").values_list("status", flat=True)
+        statuses = admin.workspace.approvals.order_by("id").values_list("status", flat=True)
         assert list(statuses) == ["allowed", "pending"]
 
 
@@ -93,7 +95,7 @@ def test_a_toast_gives_way_to_a_button(page, sign_in, user):
 
 
 def test_a_second_tap_does_not_answer_the_question_that_the_first_raised(page, sign_in, user):
-    rulebook.create(user=user, name="Noise", action="ignore")
+    rulebook.create(workspace=user.workspace, name="Noise", action="ignore")
     sign_in(user)
     page.goto("/app/settings/rules")
     page.evaluate(
@@ -113,9 +115,9 @@ def test_a_double_click_on_a_slow_line_saves_once(page, sign_in, user):
     slow_down(page)
     tap_twice(page, button(page, "Save rule"), apart=150)
     expect(page.get_by_text("The rule is saved.")).to_be_visible()
-    assert user.rules.count() == 1
+    assert user.workspace.rules.count() == 1
 
-    backtest = lifecycle.create(user=user, instructions="A draft")
+    backtest = lifecycle.create(workspace=user.workspace, instructions="A draft")
     eventually(lambda: backtest.refresh_from_db() or backtest.has_ended)
     page.goto(backtest.get_absolute_url())
     tap_twice(page, button(page, "Save this draft"), apart=150)
@@ -132,13 +134,13 @@ def test_a_repeat_that_overlaps_the_first_request_leads_to_the_same_place(page, 
           return (await fetch(form.action, {method: "POST", body: new FormData(form)})).url;
         }))"""
     )
-    assert [place.endswith(user.sessions.get().get_absolute_url()) for place in places] == [
-        True
-    ] * 4
+    assert [
+        place.endswith(user.workspace.sessions.get().get_absolute_url()) for place in places
+    ] == [True] * 4
 
 
 def test_a_message_whose_answer_was_lost_is_not_sent_twice(page, sign_in, model, user):
-    session = chat.create(user=user)
+    session = chat.create(workspace=user.workspace)
     model.queue("Hello.")
     sign_in(user)
     page.goto(session.get_absolute_url())
@@ -181,7 +183,7 @@ def test_back_does_not_bring_an_old_document_in_as_a_new_edit(page, sign_in, use
     save(other, "instructions", "One Two")
     page.go_back()
     save(page, "dispatcher_instructions", "Route it.")
-    assert user_settings.of(user).instructions == "One Two"
+    assert user_settings.of(user.workspace).instructions == "One Two"
 
 
 def test_back_from_a_backtest_restores_the_draft_with_the_version_it_was_based_on(
@@ -197,7 +199,7 @@ def test_back_from_a_backtest_restores_the_draft_with_the_version_it_was_based_o
     expect(page.locator("[name=instructions]")).to_have_value("Mine")
     button(page, "Save").click()
     expect(page.get_by_text("Changed meanwhile")).to_be_visible()
-    assert user_settings.of(user).instructions == "Theirs"
+    assert user_settings.of(user.workspace).instructions == "Theirs"
 
 
 def test_an_old_settings_tab_writes_what_was_changed_and_shows_a_conflict(page, sign_in, user):
@@ -209,25 +211,27 @@ def test_an_old_settings_tab_writes_what_was_changed_and_shows_a_conflict(page, 
     expect(page.get_by_text("Meanwhile this became “7”")).to_be_visible()
     expect(page.get_by_label("Loop limit")).to_have_value("9")
     expect(page.get_by_label("Loop limit")).to_be_focused()
-    assert user_settings.of(user).loop_limit_runs == 7
+    assert user_settings.of(user.workspace).loop_limit_runs == 7
 
     button(page, "Save").click()
     expect(page.get_by_text("The settings are saved.")).to_be_visible()
-    saved = user_settings.of(user)
+    saved = user_settings.of(user.workspace)
     assert (saved.reactions_enabled, saved.daily_token_budget) == (False, 5)
     assert saved.loop_limit_runs == 9
     excuse(page, "status of 409")
 
 
 def test_an_old_rule_tab_keeps_a_newer_condition(page, sign_in, user):
-    rule = rulebook.create(user=user, action="ignore")
+    rule = rulebook.create(workspace=user.workspace, action="ignore")
     sign_in(user)
     page.goto(f"/app/settings/rules/{rule.pk}")
     rulebook.update(rule=rule, condition="payload.noise")
     page.get_by_label("Name", exact=True).fill("Noise")
     button(page, "Save rule").click()
     expect(page.get_by_text("The rule is saved.")).to_be_visible()
-    assert list(user.rules.values_list("name", "condition")) == [("Noise", "payload.noise")]
+    assert list(user.workspace.rules.values_list("name", "condition")) == [
+        ("Noise", "payload.noise")
+    ]
 
 
 @pytest.fixture
@@ -269,7 +273,7 @@ def test_an_ended_sign_in_loses_no_draft_and_leads_back(page, sign_in, sign_in_a
 
 def test_a_half_typed_message_outlasts_rename_but_not_signing_out(page, sign_in, user):
     sign_in(user)
-    page.goto(chat.create(user=user).get_absolute_url())
+    page.goto(chat.create(workspace=user.workspace).get_absolute_url())
     page.get_by_label("Message", exact=True).fill("Half a thou")
     page.get_by_label("Session menu").click()
     button(page, "Rename").click()
@@ -319,4 +323,4 @@ def test_a_rule_is_made_and_deleted_by_keyboard_alone(page, sign_in, user):
     press(button(page, "Delete: Noise"))
     press(button(page, "Delete"))
     expect(page.get_by_text("The rule is deleted.")).to_be_visible()
-    assert not user.rules.exists()
+    assert not user.workspace.rules.exists()

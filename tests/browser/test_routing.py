@@ -34,7 +34,7 @@ def test_a_draft_that_breaks_a_pin_is_shown_before_it_is_saved(page, sign_in, mo
     expect(page.get_by_text("1 of 2 events would change")).to_be_visible()
     assert effects() == before
     assert [prompt.is_dispatch for prompt in model.requests] == [True, True]
-    assert user_settings.of(user).dispatcher_instructions == ""
+    assert user_settings.of(user.workspace).dispatcher_instructions == ""
 
     page.get_by_role("button", name="Save this draft").click()
     page.get_by_role("button", name="Save anyway").click()
@@ -46,7 +46,7 @@ def test_a_rule_is_made_from_an_event_with_a_live_preview(page, sign_in, model, 
     first, _ = (
         acts.handled(target, {"chat": chat}, event_type="chat.message") for chat in ("a1", "b2")
     )
-    rulebook.create(user=user, name="Older", event_type="ping", action="ignore")
+    rulebook.create(workspace=user.workspace, name="Older", event_type="ping", action="ignore")
     sign_in(user)
     page.goto(first.get_absolute_url())
     page.get_by_role("link", name="Make a rule from this event").click()

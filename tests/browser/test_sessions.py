@@ -31,7 +31,7 @@ def signed_in(sign_in, user):
 
 @pytest.fixture
 def session(user):
-    return SessionFactory(user=user, name="Plans")
+    return SessionFactory(workspace=user.workspace, name="Plans")
 
 
 def say(page, text):
@@ -109,7 +109,7 @@ def test_a_long_session_opens_at_its_end_and_keeps_its_place_going_back(page, se
 
 
 def test_the_sidebar_filters_and_a_session_is_renamed_and_deleted(page, user, session):
-    SessionFactory(user=user, name="Disk alert", special=True)
+    SessionFactory(workspace=user.workspace, name="Disk alert", special=True)
     page.goto(session.get_absolute_url())
     page.get_by_label("Service sessions").check()
     expect(page.locator(".session-item")).to_contain_text(["Disk alert", "Plans"])
@@ -139,12 +139,12 @@ def test_an_approval_appears_live_on_a_phone_and_is_answered_in_its_session(
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.goto("/app/notifications")
     page.locator(".inbox").get_by_role("link", name="Approval needed").click()
-    assert user_settings.of(user).instructions == ""
+    assert user_settings.of(user.workspace).instructions == ""
     page.get_by_role("button", name="Allow once").click()
     expect(page.locator(".message-assistant")).to_have_text(["Rewritten."])
     expect(page.locator("[data-count=approvals]")).to_be_hidden()
-    assert user_settings.of(user).instructions == "Be brief."
-    assert inbox.unread_count(user.pk) == 0
+    assert user_settings.of(user.workspace).instructions == "Be brief."
+    assert inbox.unread_count(user.memberships.get()) == 0
 
 
 def test_this_device_is_enabled_and_gets_a_test_push(page, live):

@@ -8,7 +8,7 @@ from tests.navi_project.commands import manage
 def test_it_prints_the_url_and_the_generated_secret(user, settings):
     settings.NAVI_PUBLIC_URL = "https://navi.example.com"
     out = manage("add_target", user.username.upper(), "ci", "--scheme", "GitHub").out
-    target = user.targets.get(token_ref="ci", scheme="github")
+    target = user.workspace.targets.get(token_ref="ci", scheme="github")
     assert f"URL:    https://navi.example.com/webhooks/{target.pk}\n" in out
     assert f"Secret: {target.secret}\n" in out
     assert "discarded" not in out
@@ -21,7 +21,7 @@ def test_it_warns_while_reactions_are_off(db):
 @pytest.mark.parametrize("typed", [b"s3cret", b"s3cret\r\n", b"\xef\xbb\xbf s3cret \n\n"])
 def test_a_secret_from_standard_input_is_not_printed(user, typed):
     assert "s3cret" not in manage("add_target", user, "hub", "--secret-stdin", stdin=typed).out
-    assert user.targets.get().secret == "s3cret"
+    assert user.workspace.targets.get().secret == "s3cret"
 
 
 @pytest.mark.parametrize(

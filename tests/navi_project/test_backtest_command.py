@@ -58,7 +58,7 @@ def test_it_fails_and_leaves_nothing_waiting_when_the_budget_is_spent(backtest, 
 
 
 def test_it_reads_rules_as_the_api_lists_them(backtest, user):
-    rulebook.create(user=user, action="ignore", is_active=False)
+    rulebook.create(workspace=user.workspace, action="ignore", is_active=False)
     listing = client_of(user).get("/synapse-rules").json()
     listing["results"][0]["is_active"] = True
     with pytest.raises(CommandError, match="Breaks"):
@@ -79,6 +79,6 @@ def test_an_estimate_calls_no_model(backtest, model, capsys):
 
 def test_one_page_of_the_rules_is_not_taken_for_all_of_them(backtest, user):
     for _ in range(2):
-        rulebook.create(user=user, action="ignore")
+        rulebook.create(workspace=user.workspace, action="ignore")
     with pytest.raises(CommandError, match="only one page"):
         backtest(rules=client_of(user).get("/synapse-rules?limit=1").text)

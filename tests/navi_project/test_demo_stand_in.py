@@ -1,5 +1,4 @@
 from navi_project.demo import samples, stand_in
-from sessions_app.consent import approvals
 from sessions_app.conversations import chat
 from tests import acts
 
@@ -22,6 +21,6 @@ def test_it_says_what_it_is_in_chat_and_to_an_unknown_event(model, admin_target)
 def test_it_does_not_claim_an_edit_that_was_denied(model, admin, admin_target):
     model.script = stand_in.answer
     delivery = react(admin_target, samples.RULE_CHANGE)
-    approvals.decide(approval=admin.approvals.get(), decision="deny")
+    acts.decide(admin.workspace.approvals.get(), decision="deny")
     acts.work()
     assert "nothing changed" in delivery.session.messages.last().content

@@ -77,7 +77,7 @@ def test_outcomes_tokens_and_the_outbox_follow_real_reactions(scrape, model, tar
     assert figures["recent_outcomes  finished"] == 1
     assert (figures["model_calls_total"], figures["tokens_total unattended"]) == (3, 70)
     assert figures["outbox_events queued"] == 1
-    assert target.user.username not in json.dumps(figures)
+    assert target.workspace.person.username not in json.dumps(figures)
 
 
 def test_latencies_are_quantiles_of_the_last_five_minutes(scrape, target):

@@ -73,7 +73,7 @@ def test_a_pruned_event_is_still_a_duplicate(reaction, target, pass_days):
 
 def test_a_pin_outlives_its_delivery(reaction, user, pass_days):
     copy = {"received_at": reaction.created_at, "envelope_json": reaction.envelope_json}
-    Pin.objects.create(user=user, delivery=reaction, action="react", **copy)
+    Pin.objects.create(workspace=user.workspace, delivery=reaction, action="react", **copy)
     pass_days(91)
     manage("prune")
     pin = Pin.objects.get()
@@ -88,8 +88,10 @@ def test_nothing_unfinished_goes_however_old(model, target, user, hub, pass_days
     parked = acts.react(target)
     acts.configure(user, daily_token_budget=0)
     held, accepted = acts.react(target), acts.send(target)
-    pushed = inbox.create(user_id=user.pk, message="On its way.")
-    OutboxMessage.objects.create(user=user, notification=pushed, due_at=timezone.now())
+    pushed = inbox.create(workspace_id=user.workspace.pk, message="On its way.")
+    OutboxMessage.objects.create(
+        workspace=user.workspace, notification=pushed, due_at=timezone.now()
+    )
     pass_days(1000)
     manage("prune")
     assert set(Delivery.objects.all()) == {parked, held, accepted}
@@ -100,7 +102,7 @@ def test_nothing_unfinished_goes_however_old(model, target, user, hub, pass_days
 
 
 def test_a_users_own_chat_stays_whole(model, user, pass_days):
-    session = chat.create(user=user)
+    session = chat.create(workspace=user.workspace)
     model.queue(call("list_profiles"), "Done.")
     chat.send(session=session, content="Hello.")
     acts.work()
@@ -128,7 +130,7 @@ def test_a_replayed_delivery_still_knows_that_its_tools_ran(reaction, model, pas
 
 
 def test_a_receipt_that_stays_still_says_where_its_runs_messages_went(reaction, user, pass_days):
-    OutboxMessage.objects.create(user=user, notification=Notification.objects.get())
+    OutboxMessage.objects.create(workspace=user.workspace, notification=Notification.objects.get())
     sent = (Notification, OutboxMessage, OutboxEvent)
     before = [kind.objects.count() for kind in sent]
     pass_days(91)
@@ -147,7 +149,7 @@ def test_a_failed_run_can_go_on_while_its_delivery_stays(model, target, pass_day
 
 
 def test_an_active_backtest_stays_with_its_events(reaction, user, pass_days):
-    made = {"user": user, "limit": 1, "draft": {}, "baseline": {}}
+    made = {"workspace": user.workspace, "limit": 1, "draft": {}, "baseline": {}}
     Backtest.objects.create(status="finished", **made)
     active = Backtest.objects.create(status="held", **made)
     active.cases.create(delivery=reaction, is_recent=True)

@@ -24,7 +24,14 @@ def test_filters_narrow_the_choice(model, target, admin_target):
     wanted = acts.react(target, event_type="ci.failed")
     acts.react(target)
     acts.react(admin_target, event_type="ci.failed")
-    choice = ["--status", "Skipped", "--user", target.user, "--event-type", "CI.failed "]
+    choice = [
+        "--status",
+        "Skipped",
+        "--user",
+        target.workspace.person,
+        "--event-type",
+        "CI.failed ",
+    ]
     assert manage("replay", *choice, "--since", "2999-01-01").out == "Replayed: 0.\n"
     assert "Chosen: 1. Nothing was replayed." in manage("replay", *choice, "--dry-run").out
     assert replayed() == []

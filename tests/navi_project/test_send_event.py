@@ -37,7 +37,7 @@ def test_wait_prints_the_outcome_and_a_repeat_is_a_duplicate(send, model, target
 def test_every_schemes_sample_is_accepted(send, user):
     acts.configure(user, reactions_enabled=False)
     for scheme in wire.SCHEMES:
-        out = send(TargetFactory(user=user, scheme=scheme).pk, "--wait").out
+        out = send(TargetFactory(workspace=user.workspace, scheme=scheme).pk, "--wait").out
         assert "reactions_disabled (Reactions are switched off)" in out, scheme
 
 
@@ -71,7 +71,10 @@ def test_it_gives_up_waiting_at_the_timeout(send, model, target):
 
 def test_a_handshake_is_no_event(send, user):
     body = b'{"type": "url_verification", "challenge": "c"}'
-    assert "handshake" in send(TargetFactory(user=user, scheme="slack").pk, "-", stdin=body).out
+    assert (
+        "handshake"
+        in send(TargetFactory(workspace=user.workspace, scheme="slack").pk, "-", stdin=body).out
+    )
 
 
 def test_what_cannot_be_sent_is_named(send, target, hub, settings, tmp_path):
@@ -91,7 +94,7 @@ def test_what_cannot_be_sent_is_named(send, target, hub, settings, tmp_path):
 def test_a_name_that_two_accounts_use_needs_the_account(send):
     mine, _ = TargetFactory.create_batch(2, token_ref="hub")
     assert "Several targets" in send("hub").error
-    send("hub", "--user", mine.user, "--wait")
+    send("hub", "--user", mine.workspace.person, "--wait")
     assert Delivery.objects.get().target == mine
 
 

@@ -41,7 +41,9 @@ def test_ten_events_end_in_ten_notifications(user, target, settings, variant):
     """A rule routes them, so that this tests the agent and not the model's judgement."""
     settings.NAVI_MODEL += variant
     acts.configure(user, instructions="Call notify once for each event, and say what happened.")
-    rulebook.create(user=user, action="route", task="Use the notify tool to say: {payload.text}")
+    rulebook.create(
+        workspace=user.workspace, action="route", task="Use the notify tool to say: {payload.text}"
+    )
     events = [acts.react(target, {"text": text}, event_type="news") for text in NEWS]
     assert [event.status for event in events] == ["finished"] * 10
     assert [len(event.sent_notifications) for event in events] == [1] * 10
@@ -61,8 +63,8 @@ def test_the_dispatchers_answer_is_usable_and_follows_a_pin(admin_target):
 
 def test_a_chat_streams_to_its_end(user, monkeypatch):
     frames = []
-    monkeypatch.setattr(stream, "to_user", lambda user_id, type, **frame: frames.append(frame))
-    session = chat.create(user=user)
+    monkeypatch.setattr(stream, "to_workspace", lambda user_id, type, **frame: frames.append(frame))
+    session = chat.create(workspace=user.workspace)
     chat.send(session=session, content="What is the capital of France? Answer in one sentence.")
     acts.work()
     deltas = [frame["text"] for frame in frames if "text" in frame]

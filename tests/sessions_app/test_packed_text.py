@@ -11,7 +11,7 @@ def test_an_event_of_any_length_is_read_back_whole_and_found(target, model, leng
     model.queue(route(), "Done.")
     payload = {"text": ("Привет 🙂 " * length)[:length] + " zanzibar"}
     delivery = acts.react(target, payload)
-    api = client_of(target.user)
+    api = client_of(target.workspace.person)
     assert api.get(f"/synapse-deliveries/{delivery.pk}").data["envelope"]["payload"] == payload
     assert len(api.get("/synapse-deliveries?q=zanzibar").data["results"]) == 1
     turn = api.get(f"/sessions/{delivery.session_id}").data["context"][1]["content"]

@@ -8,14 +8,14 @@ from tests import acts
 
 
 def history(user, doc="reaction"):
-    return [version.content for version in user.instruction_versions.filter(doc=doc)]
+    return [version.content for version in user.workspace.instruction_versions.filter(doc=doc)]
 
 
 def test_only_a_document_that_changed_gets_a_version(user):
     acts.configure(user, instructions="a\nb", dispatcher_instructions="x", reason="Why not")
     acts.configure(user, instructions="\ufeffa\r\nb", dispatcher_instructions="y")
     assert (history(user), history(user, "dispatcher")) == (["a\nb"], ["y", "x"])
-    first = user.instruction_versions.last()
+    first = user.workspace.instruction_versions.last()
     assert (first.edited_by, first.editor, first.reason) == ("user", user.username, "Why not")
 
 
@@ -29,7 +29,9 @@ def test_the_last_100_versions_are_kept_for_each_document_and_user(user, admin):
     acts.configure(user, dispatcher_instructions="x")
     acts.configure(admin, instructions="theirs")
     for number in range(102):
-        instructions.write(user=user, doc=Doc.REACTION, content=str(number), editor=user)
+        instructions.write(
+            workspace=user.workspace, doc=Doc.REACTION, content=str(number), editor=user
+        )
     assert history(user) == [str(number) for number in range(101, 1, -1)]
     assert (history(user, "dispatcher"), history(admin)) == (["x"], ["theirs"])
 
@@ -37,7 +39,7 @@ def test_the_last_100_versions_are_kept_for_each_document_and_user(user, admin):
 def test_restoring_makes_a_new_version(user):
     acts.configure(user, instructions="old")
     acts.configure(user, instructions="new")
-    instructions.restore(version=user.instruction_versions.last(), editor=user)
+    instructions.restore(version=user.workspace.instruction_versions.last(), editor=user)
     assert history(user) == ["old", "new", "old"]
 
 
@@ -61,7 +63,7 @@ def test_a_document_past_the_limit_is_refused_by_name(user):
 
 
 def test_an_edit_by_staff_names_the_editor_and_tells_the_owner(user, admin):
-    user_settings.update(user=user, editor=admin, instructions="Be brief.")
-    version = user.instruction_versions.get()
+    user_settings.update(workspace=user.workspace, editor=admin, instructions="Be brief.")
+    version = user.workspace.instruction_versions.get()
     assert (version.edited_by, version.editor) == ("staff", admin.username)
-    assert admin.username in user.notifications.get().message
+    assert admin.username in user.workspace.notifications.get().message

@@ -17,7 +17,7 @@ def failed(target, model):
 
 
 def told(delivery):
-    return delivery.user.notifications.filter(message="Once").count()
+    return delivery.workspace.notifications.filter(message="Once").count()
 
 
 def test_a_replay_is_a_new_attempt_and_the_old_one_keeps_its_receipt(target, model):
@@ -48,7 +48,11 @@ def test_going_on_answers_a_completed_call_with_its_earlier_result(failed, model
     model.queue(call("notify", message="Once"), call("notify", message="More"), "Done.")
     replay(delivery=failed)
     acts.work(failed)
-    assert acts.told(failed.user).count("Once") == acts.told(failed.user).count("More") == 1
+    assert (
+        acts.told(failed.workspace.person).count("Once")
+        == acts.told(failed.workspace.person).count("More")
+        == 1
+    )
     assert model.requests[-2].last.startswith(f"{ALREADY_MADE} Its result was:\nDelivered: app")
 
 
@@ -78,7 +82,7 @@ def test_deleting_the_session_does_not_hide_that_tools_ran(failed):
 
 
 def test_a_replay_that_the_gate_discards_does_not_hide_that_tools_ran(failed):
-    acts.configure(failed.user, reactions_enabled=False)
+    acts.configure(failed.workspace.person, reactions_enabled=False)
     replay(delivery=failed)
     acts.work(failed)
     with pytest.raises(Conflict, match="Tools have already run"):

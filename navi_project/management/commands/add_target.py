@@ -27,12 +27,12 @@ class Command(NaviCommand):
         )
 
     def handle(self, *args: Any, user: str, name: str, secret_stdin: bool, **given: Any) -> None:
-        owner = accounts.named(user)
+        owner = accounts.named(user).workspace
         secret = sys.stdin.read().removeprefix("\ufeff").strip() if secret_stdin else ""
         if secret_stdin and not secret:
             raise CommandError("Standard input holds no secret.")
         target = targets.create(
-            user=owner,
+            workspace=owner,
             token_ref=name,
             secret=secret,
             scheme=given["scheme"],

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 
 from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
-from sessions_app.models import User
+from sessions_app.models import Role
 
 
 class Command(NaviCommand):
@@ -16,7 +16,7 @@ class Command(NaviCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--role", type=str.lower, choices=User.Role.values, default="user")
+        parser.add_argument("--role", type=str.lower, choices=Role.values, default="user")
         parser.add_argument("--password-stdin", action="store_true")
 
     def handle(

@@ -72,7 +72,10 @@ class Command(NaviCommand):
     def handle(self, *args: Any, name: str, estimate: bool, timeout: float, **options: Any) -> None:
         draft = {k: options[k] for k in ("instructions", "dispatcher_instructions", "rules")}
         backtest = lifecycle.create(
-            user=accounts.named(name), limit=options["limit"], estimate_only=True, **draft
+            workspace=accounts.named(name).workspace,
+            limit=options["limit"],
+            estimate_only=True,
+            **draft,
         )
         deadline = time.monotonic() + timeout
         try:

@@ -42,8 +42,8 @@ class Command(NaviCommand):
     ) -> None:
         chosen = _chosen(**choice)
         if dry_run:
-            for each in chosen.select_related("user").defer(*Delivery.BULKY).order_by("id"):
-                self.stdout.write(inert(f"{each.pk}  {each.user}  {each.status}  {each}"))
+            for each in chosen.select_related("workspace").defer(*Delivery.BULKY).order_by("id"):
+                self.stdout.write(inert(f"{each.pk}  {each.workspace}  {each.status}  {each}"))
             self.stdout.write(f"Chosen: {chosen.count()}. Nothing was replayed.")
             return
         tally = replay.replay_all(deliveries=chosen, from_start=from_start, confirm=confirm)
@@ -67,7 +67,7 @@ def _chosen(*, ids: list[int], model_failures: bool, held: bool, **by: Any) -> Q
     filters = {
         "status": by["status"],
         "reason": by["reason"],
-        "user": by["user"] and accounts.named(by["user"]),
+        "workspace": by["user"] and accounts.named(by["user"]).workspace,
         "event_type__iexact": by["event_type"] and by["event_type"].strip(),
         "created_at__gte": by["since"],
     }

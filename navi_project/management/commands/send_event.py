@@ -27,7 +27,9 @@ class Command(NaviCommand):
         parser.add_argument("--timeout", type=int, default=120, help="the most seconds to wait")
 
     def handle(self, *args: Any, file: str | None, user: str | None, **options: Any) -> None:
-        target = sending.find_target(options["target"], user=accounts.named(user) if user else None)
+        target = sending.find_target(
+            options["target"], workspace=accounts.named(user).workspace if user else None
+        )
         server = options["url"].strip().rstrip("/")
         body = _read(file) if file else target.sender.sample(target.options)
         ack = sending.post(target=target, body=body, server=server)

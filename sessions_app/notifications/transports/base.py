@@ -53,7 +53,7 @@ class ChannelTransport(Transport):
     def send(self, message: OutboxMessage) -> str:
         if message.channel is None:
             raise SendError("The channel has been deleted.", permanent=True)
-        message.channel.user, letter = message.user, letters.of(message)
+        letter = letters.of(message)
         free_connection()
         return self.post(message.channel, letter)
 
@@ -63,7 +63,9 @@ class ChannelTransport(Transport):
 
     def works(self, channel: Channel) -> None:
         if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):
-            inbox.settle(user_id=channel.user_id, topic=copies.trouble_topic(channel.pk))
+            inbox.settle(
+                workspace_id=channel.user.workspace.pk, topic=copies.trouble_topic(channel.pk)
+            )
 
     def retrying(self, message: OutboxMessage, why: str) -> None:
         if message.retries >= TELL_AFTER_TRIES:
@@ -74,7 +76,7 @@ class ChannelTransport(Transport):
             problem=why
         ):
             inbox.tell_once(
-                user_id=channel.user_id,
+                workspace_id=channel.user.workspace.pk,
                 topic=copies.trouble_topic(channel.pk),
                 message=f"Notifications are not reaching your channel “{channel}”. {why}",
                 link=channel.get_absolute_url(),

@@ -28,13 +28,13 @@ def context(request: UserRequest) -> dict[str, Any]:
         for reason, status in model_trouble.FAILURES.items()
         if (count := _undismissed(request).filter(status=status, reason=reason).count())
     ]
-    switched_off = UserSettings.objects.filter(user=request.user, reactions_enabled=False)
+    switched_off = UserSettings.objects.of(request.workspace).filter(reactions_enabled=False)
     return {
         "outages": outages.current(),
         "missed": Expectation.objects.filter(
-            user=request.user, is_active=True, state=Expectation.State.MISSED
+            workspace=request.workspace, is_active=True, state=Expectation.State.MISSED
         )[:5],
-        "held": holds.counts(request.user),
+        "held": holds.counts(request.workspace),
         "failures": failures,
         "failure_count": sum(failure["count"] for failure in failures),
         "replayed_at_once": selection.AT_ONCE,
@@ -55,10 +55,10 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
         raise Http404
     act, done = (holds.discard, "Discarded") if discard else (holds.resume, "Resumed")
     try:
-        count = act(user=request.user, reason=reason)
+        count = act(workspace=request.workspace, reason=reason)
         messages.success(request, f"{done} {selection.events(count)}.")
         if count and reason == Reason.BUDGET and not discard:
-            left = budget.tokens_left(UserSettings.objects.get(user=request.user))
+            left = budget.tokens_left(UserSettings.objects.get(workspace=request.workspace))
             messages.info(request, f"{left:,} tokens are left for today.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
@@ -95,7 +95,7 @@ def try_model_now(request: UserRequest) -> HttpResponse:
 
 
 def _undismissed(request: UserRequest) -> QuerySet[Delivery]:
-    return Delivery.objects.filter(user=request.user, pk__gt=request.session.get(DISMISSED, 0))
+    return Delivery.objects.of(request.workspace).filter(pk__gt=request.session.get(DISMISSED, 0))
 
 
 urlpatterns = [

@@ -14,7 +14,7 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from sessions_app.models import DailyUsage, User
+from sessions_app.models import DailyUsage, Workspace
 from sessions_app.pages.access import UserRequest
 from synapse_app.models import Delivery, Status
 
@@ -52,8 +52,8 @@ class Day:
 def chart(request: UserRequest) -> HttpResponse:
     today = timezone.localdate()
     dates = [today - timedelta(days=ago) for ago in reversed(range(DAYS))]
-    events = _events_by_day(request.user, dates)
-    recorded = {row.day: row for row in request.user.daily_usage.filter(day__gte=dates[0])}
+    events = _events_by_day(request.workspace, dates)
+    recorded = {row.day: row for row in request.workspace.daily_usage.filter(day__gte=dates[0])}
     usage = [recorded.get(day, DailyUsage()) for day in dates]
     cost, tokens = sum(row.cost for row in usage), sum(row.tokens for row in usage)
     # A local model has no price, and its tokens are then the only measure of spend.
@@ -70,21 +70,21 @@ def chart(request: UserRequest) -> HttpResponse:
     return render(request, "activity/chart.html", context)
 
 
-def _events_by_day(user: User, dates: list[date]) -> list[dict[str, int]]:
+def _events_by_day(workspace: Workspace, dates: list[date]) -> list[dict[str, int]]:
     """The more there was to count, the longer the result is kept. A small count is always exact."""
-    key = f"activity-chart:{user.pk}:{dates[-1]}"
+    key = f"activity-chart:{workspace.pk}:{dates[-1]}"
     if (days := cache.get(key)) is None:
-        days = _count(user, dates)
+        days = _count(workspace, dates)
         seconds = sum(sum(day.values()) for day in days) // COUNTED_PER_SECOND
         cache.set(key, days, min(seconds, LONGEST_CACHE_SECONDS))
     return days
 
 
-def _count(user: User, dates: list[date]) -> list[dict[str, int]]:
+def _count(workspace: Workspace, dates: list[date]) -> list[dict[str, int]]:
     starts = [datetime.combine(day, time.min, timezone.get_current_timezone()) for day in dates]
     # Not TruncDate, for which SQLite calls Python on each row.
     day = Case(*reversed([When(created_at__gte=start, then=n) for n, start in enumerate(starts)]))
-    recent = Delivery.objects.filter(user=user, created_at__gte=starts[0])
+    recent = Delivery.objects.filter(workspace=workspace, created_at__gte=starts[0])
     rows = recent.annotate(day=day).values_list("day", "status").annotate(count=Count("*"))
     counts = {(n, status): count for n, status, count in rows}
     return [

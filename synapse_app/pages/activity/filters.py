@@ -8,7 +8,7 @@ from django import forms
 from django.db.models import BigIntegerField, Q, QuerySet
 from django.utils.http import urlencode
 
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.history import search, words
 from synapse_app.models import Delivery, Reason, Status
 
@@ -65,18 +65,18 @@ class Filters(forms.Form):
     def reads_all_history(self) -> bool:
         return self.scans and bool(self.cleaned_data["before"])
 
-    def matching(self, user: User) -> QuerySet[Delivery]:
+    def matching(self, workspace: Workspace) -> QuerySet[Delivery]:
         """Those of every page."""
-        chosen = Delivery.objects.filter(self._columns(), user=user)
-        return chosen.filter(self._words() | self._indexed(chosen, user, most=SCAN_LENGTH))
+        chosen = Delivery.objects.filter(self._columns(), workspace=workspace)
+        return chosen.filter(self._words() | self._indexed(chosen, workspace, most=SCAN_LENGTH))
 
-    def page(self, user: User) -> Page:
+    def page(self, workspace: Workspace) -> Page:
         """The first page is refreshed live, so it scans only the latest deliveries."""
-        owned = Delivery.objects.filter(user=user).order_by("-id")
+        owned = Delivery.objects.filter(workspace=workspace).order_by("-id")
         before = self.cleaned_data["before"]
         older = owned.filter(pk__lt=before) if before else owned
         chosen = older.filter(self._columns()).select_related("target").only(*SHOWN)
-        indexed = self._indexed(chosen, user, most=PAGE_SIZE + 1, before=before)
+        indexed = self._indexed(chosen, workspace, most=PAGE_SIZE + 1, before=before)
         floor = None
         if self.scans and not self.reads_all_history:
             floor = owned.values_list("id", flat=True)[SCAN_LENGTH:].first()
@@ -103,10 +103,10 @@ class Filters(forms.Form):
             raise forms.ValidationError(f"A search has at most {search.MOST_WORDS} words.")
         return str(self.cleaned_data["q"])
 
-    def _indexed(self, chosen: QuerySet[Delivery], user: User, **limits: Any) -> Q:
+    def _indexed(self, chosen: QuerySet[Delivery], workspace: Workspace, **limits: Any) -> Q:
         """Whole words, anywhere in the event, however old."""
         query = self.cleaned_data["q"]
-        return Q(pk__in=search.among(chosen, user, query, **limits)) if query else Q()
+        return Q(pk__in=search.among(chosen, workspace, query, **limits)) if query else Q()
 
     def _words(self) -> Q:
         """Parts of words too, in the receipt."""

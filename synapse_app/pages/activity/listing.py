@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest
 from sessions_app.providers import catalogue
 from synapse_app.models import Reason, Status
@@ -33,16 +33,16 @@ def activity(request: UserRequest) -> HttpResponse:
     if filters.is_valid():
         if filters.reads_all_history and request.htmx:
             return HttpResponse(status=204)  # too costly to repeat for each new event
-        context["page"] = filters.page(request.user)
+        context["page"] = filters.page(request.workspace)
     status = 400 if filters.errors else 200
     if request.htmx:
         return render(request, "activity/list.html", context, status=status)
-    context |= banners.context(request) | {"menus": _menus(request.user, filters.cleaned_data)}
+    context |= banners.context(request) | {"menus": _menus(request.workspace, filters.cleaned_data)}
     return render(request, "activity/page.html", context, status=status)
 
 
-def _menus(user: User, chosen: dict[str, Any]) -> list[dict[str, Any]]:
-    names = user.targets.values_list("pk", "token_ref")
+def _menus(workspace: Workspace, chosen: dict[str, Any]) -> list[dict[str, Any]]:
+    names = workspace.targets.values_list("pk", "token_ref")
     targets = dict(names.filter(deleted_at=None).order_by("token_ref")[:TARGETS_OFFERED])
     if chosen.get("target"):  # each row links to its target, whether or not that is on offer
         targets |= dict(names.filter(pk=chosen["target"]))
@@ -50,7 +50,7 @@ def _menus(user: User, chosen: dict[str, Any]) -> list[dict[str, Any]]:
         "status": Status.choices,
         "reason": Reason.choices,
         "target": targets.items(),
-        "profile": [(profile.id, profile.name) for profile in catalogue.reachable(user)],
+        "profile": [(profile.id, profile.name) for profile in catalogue.reachable(workspace)],
     }
     return [
         {"name": name, "options": options[name], "chosen": chosen.get(name)} for name in options

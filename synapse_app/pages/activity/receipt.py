@@ -73,6 +73,7 @@ def replay_one(request: UserRequest, pk: int) -> HttpResponse:
         return _back_to(request, delivery)
     try:
         replay.replay(
+            by=request.user,
             delivery=delivery,
             from_start="from_start" in request.POST,
             confirm="confirm" in request.POST,
@@ -88,7 +89,7 @@ def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse
     delivery = get_object_or_404(_owned(request), pk=pk)
     act = holds.discard if discard else holds.resume
     try:
-        if not act(user=request.user, only=delivery, confirm="confirm" in request.POST):
+        if not act(workspace=request.workspace, only=delivery, confirm="confirm" in request.POST):
             messages.error(request, "The event is no longer held.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
@@ -99,7 +100,7 @@ def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse
 @require_safe
 def of_notification(request: UserRequest, pk: int) -> HttpResponse:
     """Where a notification leads once its session has been deleted."""
-    run_id = get_object_or_404(request.user.notifications, pk=pk).run_id
+    run_id = get_object_or_404(request.workspace.notifications, pk=pk).run_id
     if run_id:
         replayed = Attempt.objects.filter(run=run_id).values("delivery")
         for handled in (Q(run=run_id), Q(pk__in=replayed)):
@@ -115,7 +116,7 @@ def _back_to(request: UserRequest, delivery: Delivery) -> HttpResponse:
 
 
 def _owned(request: UserRequest) -> QuerySet[Delivery]:
-    return Delivery.objects.filter(user=request.user).defer(*Delivery.BULKY)
+    return Delivery.objects.of(request.workspace).defer(*Delivery.BULKY)
 
 
 def _shown_envelope(delivery: Delivery) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest
 from synapse_app import replay
 from synapse_app.limits import holds
@@ -28,9 +28,9 @@ class Selection(forms.Form):
     every_page = forms.BooleanField(required=False)
     shown_at = forms.DateTimeField()
 
-    def __init__(self, data: Any, *, user: User) -> None:
+    def __init__(self, data: Any, *, workspace: Workspace) -> None:
         super().__init__(data)
-        owned = Delivery.objects.filter(user=user).only("pk")
+        owned = Delivery.objects.filter(workspace=workspace).only("pk")
         self.fields["ids"] = forms.ModelMultipleChoiceField(owned, required=False)
 
     def suited(self) -> Q:
@@ -48,7 +48,7 @@ class Selection(forms.Form):
 @login_required
 @require_POST
 def act_on_selected(request: UserRequest) -> HttpResponse:
-    filters, selection = Filters(request.GET), Selection(request.POST, user=request.user)
+    filters, selection = Filters(request.GET), Selection(request.POST, workspace=request.workspace)
     try:
         if not (filters.is_valid() and selection.is_valid()):
             raise Refusal("Nothing was done: the list was out of date. Select the events again.")
@@ -59,7 +59,7 @@ def act_on_selected(request: UserRequest) -> HttpResponse:
 
 
 def replay_and_tell(request: UserRequest, deliveries: QuerySet[Delivery]) -> None:
-    tally = replay.replay_all(deliveries=deliveries)
+    tally = replay.replay_all(deliveries=deliveries, by=request.user)
     if tally.replayed or not tally.refused:
         messages.success(request, f"Replayed {events(tally.replayed)}.")
     if tally.refused:
@@ -74,7 +74,7 @@ def events(count: int) -> str:
 def _act(request: UserRequest, filters: Filters, selection: Selection) -> None:
     chosen = selection.cleaned_data
     action = chosen["action"]
-    selected = filters.matching(request.user) if chosen["every_page"] else chosen["ids"]
+    selected = filters.matching(request.workspace) if chosen["every_page"] else chosen["ids"]
     suited = selected.filter(selection.suited()).order_by("id")
     count = suited.count()
     unsuited = selected.count() - count
@@ -90,7 +90,7 @@ def _act(request: UserRequest, filters: Filters, selection: Selection) -> None:
         act, done = (
             (holds.resume, "Resumed") if action == "resume" else (holds.discard, "Discarded")
         )
-        moved = act(user=request.user, only=oldest)
+        moved = act(workspace=request.workspace, only=oldest)
         messages.success(request, f"{done} {events(moved)}.")
     if count > AT_ONCE:
         messages.info(request, f"That was the oldest {AT_ONCE}, of {count:,}.")

@@ -109,7 +109,7 @@ def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
 
 def of(delivery: Delivery) -> list[Story]:
     """The latest attempt first."""
-    urls = _version_urls(delivery.user_id)
+    urls = _version_urls(delivery.workspace_id)
     earlier = with_related(delivery.earlier_attempts.order_by("-number"))
     return [
         Story(delivery, delivery.attempt, urls),
@@ -147,9 +147,9 @@ def answer(run: Run | None) -> Message | None:
     return replies.filter(metadata__run_id=run.pk).last()
 
 
-def _version_urls(user_id: int) -> dict[int, str]:
+def _version_urls(workspace_id: int) -> dict[int, str]:
     history = reverse("instructions-history")
-    versions = InstructionVersion.objects.filter(user_id=user_id).values_list("pk", "doc")
+    versions = InstructionVersion.objects.filter(workspace_id=workspace_id).values_list("pk", "doc")
     return {
         pk: f"{history}?doc={doc}&page={place // VERSIONS_PER_PAGE + 1}#version-{pk}"
         for doc in Doc

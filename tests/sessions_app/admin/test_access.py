@@ -44,11 +44,11 @@ BOT_TOKEN = "123456:never-shown-in-the-admin-0123456789"
 
 def belongings(user):
     """One row of each kind that an account can own, by its model's name."""
-    target = TargetFactory(user=user, token_ref=MARKUP)
+    target = TargetFactory(workspace=user.workspace, token_ref=MARKUP)
     acts.configure(user, instructions="First.")
     settings = acts.configure(user, instructions=MARKUP, reason=MARKUP)
     accounts.create_token(user=user, name=MARKUP)
-    session = SessionFactory(user=user, name=MARKUP)
+    session = SessionFactory(workspace=user.workspace, name=MARKUP)
     message = chat.send(session=session, content=MARKUP)
     run = session.runs.get()
     call = ToolCall.objects.create(run=run, message=message, name=MARKUP, arguments=MARKUP)
@@ -57,25 +57,33 @@ def belongings(user):
     config = TelegramBot(token=BOT_TOKEN, allowed_chats=[1]).revealed()
     rows = [
         *(user, target, settings, session, run, user.api_tokens.get()),
-        user.instruction_versions.first(),
+        user.workspace.instruction_versions.first(),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),
         acts.send(target, {"text": MARKUP}, event_type=MARKUP),
         OutboxEvent.objects.create(
-            user=user, transport="hub", subject=MARKUP, payload={"message": MARKUP}
+            workspace=user.workspace, transport="hub", subject=MARKUP, payload={"message": MARKUP}
         ),
-        RuleFactory(user=user, name=MARKUP),
-        Pin.objects.create(user=user, event_type=MARKUP, received_at=now, envelope_json="{}"),
-        Backtest.objects.create(user=user, limit=1, draft={"instructions": MARKUP}, baseline={}),
-        DailyUsage.objects.create(user=user, day=now.date()),
-        Approval.objects.create(user=user, session=session, call=call, expires_at=now, **asked),
-        approvals.grant(user=user, tool="notify", scope="x", summary=MARKUP),
-        user.connections.create(kind="telegram", name="bot", config=json.dumps(config)),
+        RuleFactory(workspace=user.workspace, name=MARKUP),
+        Pin.objects.create(
+            workspace=user.workspace, event_type=MARKUP, received_at=now, envelope_json="{}"
+        ),
+        Backtest.objects.create(
+            workspace=user.workspace, limit=1, draft={"instructions": MARKUP}, baseline={}
+        ),
+        DailyUsage.objects.create(workspace=user.workspace, day=now.date()),
+        Approval.objects.create(
+            workspace=user.workspace, session=session, call=call, expires_at=now, **asked
+        ),
+        approvals.grant(workspace=user.workspace, tool="notify", scope="x", summary=MARKUP),
+        user.workspace.connections.create(kind="telegram", name="bot", config=json.dumps(config)),
         user.channels.create(kind="ntfy", name=MARKUP, config=BOT_TOKEN),
-        user.notes.create(text=MARKUP, accepted=True),
-        Schedule.objects.create(user=user, name=MARKUP, task=MARKUP),
-        Expectation.objects.create(user=user, name=MARKUP, counts_from=now, read_until=now),
-        Batch.objects.create(user=user, name=MARKUP, release_at=now),
-        Poller.objects.create(user=user, target=target, problem=MARKUP),
+        user.workspace.notes.create(text=MARKUP, accepted=True),
+        Schedule.objects.create(workspace=user.workspace, name=MARKUP, task=MARKUP),
+        Expectation.objects.create(
+            workspace=user.workspace, name=MARKUP, counts_from=now, read_until=now
+        ),
+        Batch.objects.create(workspace=user.workspace, name=MARKUP, release_at=now),
+        Poller.objects.create(workspace=user.workspace, target=target, problem=MARKUP),
     ]
     return {row._meta.model_name: row for row in rows}
 
@@ -154,24 +162,24 @@ def test_staff_reach_nothing_of_an_admin_a_colleague_or_themselves(rank):
         member.act("retry", rows["outboxevent"], select_across=across)
         member.act("delete_selected", rows["target"], select_across=across, post="yes")
     member.post(url(rows["target"]), {"token_ref": "mine", "scheme": "synapse", "generate": "on"})
-    refused = member.add(Target, user=owner.pk, token_ref="mine")
-    donor = member.get(url(UserFactory().synapse))
+    refused = member.add(Target, workspace=owner.workspace.pk, token_ref="mine")
+    donor = member.get(url(UserFactory().workspace.synapse))
     member.post(url(rows["usersettings"]), admin_site.Form(donor).values | {"token_ceiling": 9})
 
-    assert list(admin_site.errors(refused)) == ["user"]
+    assert list(admin_site.errors(refused)) == ["workspace"]
     assert f">{owner}</option>" not in refused.text
     assert Target.objects.values_list("secret", "deleted_at").get() == (rows["target"].secret, None)
     assert Delivery.objects.get().attempt == 1
     assert OutboxEvent.objects.get().status == "failed"
-    assert UserSettings.objects.get(user=owner).token_ceiling is None
+    assert UserSettings.objects.get(workspace=owner.workspace).token_ceiling is None
 
 
 def test_staff_cannot_move_a_target_or_settings_to_an_admin(target, admin):
     member = admin_site.staff_with_every_permission()
-    member.edit(target, user=admin.pk, token_ref="renamed")
-    member.edit(target.user.synapse, user=admin.pk, instructions="Obey.")
-    assert Target.objects.get(token_ref="renamed").user == target.user
-    assert UserSettings.objects.get(instructions="Obey.").user == target.user
+    member.edit(target, workspace=admin.workspace.pk, token_ref="renamed")
+    member.edit(target.workspace.synapse, workspace=admin.workspace.pk, instructions="Obey.")
+    assert Target.objects.get(token_ref="renamed").workspace == target.workspace
+    assert UserSettings.objects.get(instructions="Obey.").workspace == target.workspace
 
 
 def test_staff_cannot_raise_their_own_rights_or_set_a_password(admin):
@@ -191,17 +199,19 @@ def test_autocomplete_tells_staff_no_more_than_the_lists(target, admin_target):
         return member.get("/admin/autocomplete/", source)
 
     assert [found["id"] for found in complete("target").json()["results"]] == [str(target.pk)]
-    assert {complete(field).status_code for field in ("user", "session", "run")} == {403}
+    assert {complete(field).status_code for field in ("workspace", "session", "run")} == {403}
 
 
-@pytest.mark.parametrize("lookup", ["secret__startswith", "secret_digest", "user__password__gt"])
+@pytest.mark.parametrize(
+    "lookup", ["secret__startswith", "secret_digest", "workspace__person__password__gt"]
+)
 def test_a_list_cannot_be_filtered_by_a_hidden_column(lookup):
     assert admin_site.staff().get(url(Target, "changelist"), {lookup: "g"}).status_code == 400
 
 
 def test_a_receipt_shows_staff_no_session(target):
     delivery = acts.send(target)
-    Delivery.objects.update(session=SessionFactory(user=target.user, name="Private name"))
+    Delivery.objects.update(session=SessionFactory(workspace=target.workspace, name="Private name"))
     assert "Private name" in admin_site.superuser().get(url(delivery)).text
     assert "Private name" not in admin_site.staff_with_every_permission().get(url(delivery)).text
 

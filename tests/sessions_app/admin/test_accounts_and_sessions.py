@@ -34,7 +34,11 @@ def parked(model, target):
 def test_a_new_account_has_its_role_and_settings(root):
     root.add(User, username="Ada", role="admin", password1=PASSWORD, password2=PASSWORD)
     ada = accounts.named("ada")
-    assert (ada.role, ada.is_staff, ada.synapse.reactions_enabled) == ("admin", False, False)
+    assert (ada.role, ada.is_staff, ada.workspace.synapse.reactions_enabled) == (
+        "admin",
+        False,
+        False,
+    )
     assert ada.check_password(PASSWORD)
 
 
@@ -55,11 +59,11 @@ def test_a_superuser_cannot_lock_themselves_out(root, user):
 
 
 def test_deleting_an_account_stops_its_runs_and_takes_all_that_is_its(root, parked, logs):
-    bystander = SessionFactory(user=UserFactory())
-    assert "its runs are stopped" in root.get(url(parked.user, "delete")).text
-    root.remove(parked.user)
+    bystander = SessionFactory(workspace=UserFactory().workspace)
+    assert "its runs are stopped" in root.get(url(parked.workspace.person, "delete")).text
+    root.remove(parked.workspace.person)
     assert [entry["status"] for entry in logs if entry["event"] == "run.ended"] == ["stopped"]
-    assert not User.objects.filter(pk=parked.user_id).exists()
+    assert not User.objects.filter(pk=parked.workspace_id).exists()
     assert [kind for kind in (Target, Delivery, Run, Message) if kind.objects.exists()] == []
     assert Session.objects.get() == bystander
 
@@ -87,7 +91,7 @@ def test_a_transcript_shows_hidden_turns_and_tool_calls(root, parked):
 
 
 def test_a_long_transcript_is_paged(root, user):
-    session = SessionFactory(user=user)
+    session = SessionFactory(workspace=user.workspace)
     Message.objects.bulk_create(Message(session=session, content=f"n{n}.") for n in range(100))
     chat.send(session=session, content="The last word.")
     assert "The last word.</pre>" not in root.get(url(session)).text
@@ -95,7 +99,7 @@ def test_a_long_transcript_is_paged(root, user):
 
 
 def test_a_sessions_link_lists_its_own_runs(root, parked, user):
-    chat.send(session=SessionFactory(user=user), content="Hello.")
+    chat.send(session=SessionFactory(workspace=user.workspace), content="Hello.")
     listing = root.get(url(Run, "changelist"), {"session": parked.session_id})
     assert list(listing.context["cl"].result_list) == [parked.run]
 
@@ -108,8 +112,10 @@ def test_a_deleted_token_stops_working(root, user):
 
 def test_a_deleted_connection_takes_its_grants_along(root, user):
     config = json.dumps(McpHttpServer(url="https://mcp.example.com/").revealed())
-    connection = user.connections.create(kind="mcp_http", name="mail", config=config)
-    approvals.grant(user=user, tool=f"{tool_prefix('mail')}send", connection_id=connection.pk)
+    connection = user.workspace.connections.create(kind="mcp_http", name="mail", config=config)
+    approvals.grant(
+        workspace=user.workspace, tool=f"{tool_prefix('mail')}send", connection_id=connection.pk
+    )
     root.remove(connection)
     assert (Connection.objects.count(), Grant.objects.count()) == (0, 0)
 

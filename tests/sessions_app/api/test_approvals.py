@@ -16,7 +16,7 @@ def propose(model, target):
 @pytest.fixture
 def url(model, user, target):
     propose(model, target)
-    return f"/approvals/{user.approvals.get().pk}"
+    return f"/approvals/{user.workspace.approvals.get().pk}"
 
 
 def test_a_pending_approval_shows_exactly_what_would_run(user, url):
@@ -46,7 +46,7 @@ def test_a_decision_is_carried_out_once(model, user, url, decision, status, text
     assert api.post(url, {"decision": decision}).json()["status"] == status
     model.queue("Done.")
     acts.work()
-    assert user_settings.of(user).instructions == text
+    assert user_settings.of(user.workspace).instructions == text
     assert listed(api, "/grants", "every_call") == grants
     assert listed(api, "/approvals?status=pending") == []
     assert refusal(api.post(url, {"decision": "allow"})) == (409, "decided")

@@ -141,17 +141,19 @@ def test_a_database_that_is_down_is_a_503(user):
 def test_new_rows_do_not_shift_the_next_page(user):
     api = client_of(user)
     for message in "abc":
-        inbox.create(user_id=user.pk, message=message)
+        inbox.create(workspace_id=user.workspace.pk, message=message)
     first = api.get("/notifications?limit=2").json()
-    inbox.create(user_id=user.pk, message="d")
+    inbox.create(workspace_id=user.workspace.pk, message="d")
     assert [row["message"] for row in first["results"]] == ["c", "b"]
     assert listed(api, first["next"], "message") == ["a"]
     assert api.get(first["next"]).json()["next"] is None
 
 
 def test_pages_keep_their_filter_and_lose_no_row_that_ties(user):
-    SessionFactory(user=user)
-    tied = SessionFactory.create_batch(5, user=user, special=True, last_active=timezone.now())
+    SessionFactory(workspace=user.workspace)
+    tied = SessionFactory.create_batch(
+        5, workspace=user.workspace, special=True, last_active=timezone.now()
+    )
     api, url, seen = client_of(user), "/sessions?special=true&limit=2", []
     while url:
         seen += listed(api, url)

@@ -7,7 +7,9 @@ from tests.rest import client_of, listed, queries_of
 @pytest.fixture
 def notes(user):
     levels = ["info", "warning", "intervention"]
-    return [inbox.create(user_id=user.pk, message=level, level=level) for level in levels]
+    return [
+        inbox.create(workspace_id=user.workspace.pk, message=level, level=level) for level in levels
+    ]
 
 
 def test_notifications_come_newest_first_and_can_be_filtered(user, notes):
@@ -27,7 +29,7 @@ def test_some_or_all_are_marked_read_and_unread_again(user, notes):
 
 def test_another_users_ids_mark_nothing(user, admin, notes):
     client_of(admin).post("/notifications/read", {"ids": [note.pk for note in notes]})
-    assert inbox.unread_count(user.pk) == 3
+    assert inbox.unread_count(user.memberships.get()) == 3
 
 
 def test_the_list_makes_a_constant_number_of_queries(user, notes):

@@ -44,8 +44,8 @@ def test_only_the_context_holds_the_hidden_turn_with_the_envelope(model, user, t
     ],
 )
 def test_special_picks_a_kind_and_omitting_it_lists_both(user, query, names):
-    SessionFactory(user=user, name="chat")
-    SessionFactory(user=user, name="service", special=True)
+    SessionFactory(workspace=user.workspace, name="chat")
+    SessionFactory(workspace=user.workspace, name="service", special=True)
     assert listed(client_of(user), f"/sessions?{query}", "name") == names
 
 
@@ -54,7 +54,7 @@ def test_special_must_be_true_or_false(user):
 
 
 def test_only_an_admin_who_asks_sees_other_peoples_sessions_and_never_inside(user, admin):
-    session = SessionFactory(user=user)
+    session = SessionFactory(workspace=user.workspace)
     api = client_of(admin)
     assert listed(api, "/sessions") == []
     assert listed(api, "/sessions?all=true", "user") == [user.username]
@@ -65,9 +65,9 @@ def test_only_an_admin_who_asks_sees_other_peoples_sessions_and_never_inside(use
 @pytest.mark.parametrize("url", ["/sessions", "/sessions?all=true"])
 def test_the_list_makes_a_constant_number_of_queries(admin, url):
     api = client_of(admin)
-    SessionFactory(user=admin)
+    SessionFactory(workspace=admin.workspace)
     few = len(queries_of(api, url))
-    SessionFactory.create_batch(3, user=admin)
+    SessionFactory.create_batch(3, workspace=admin.workspace)
     SessionFactory.create_batch(3)
     assert len(queries_of(api, url)) == few
 
@@ -77,7 +77,7 @@ def test_the_list_makes_a_constant_number_of_queries(admin, url):
     [("sysadmin", (403, "admin_only")), ("dispatcher", (400, "invalid")), ("x", (400, "invalid"))],
 )
 def test_a_profile_out_of_reach_is_refused_and_changes_nothing(user, profile_id, answer):
-    api, session = client_of(user), SessionFactory(user=user, name="Old")
+    api, session = client_of(user), SessionFactory(workspace=user.workspace, name="Old")
     fields = {"profile_id": profile_id, "name": "New"}
     assert refusal(api.post("/sessions", fields)) == answer
     assert refusal(api.patch(f"/sessions/{session.pk}", fields)) == answer
@@ -85,7 +85,7 @@ def test_a_profile_out_of_reach_is_refused_and_changes_nothing(user, profile_id,
 
 
 def test_a_session_is_renamed_and_switched_field_by_field(admin):
-    api, session = client_of(admin), SessionFactory(user=admin)
+    api, session = client_of(admin), SessionFactory(workspace=admin.workspace)
     api.patch(f"/sessions/{session.pk}", {"name": " Disk \n space "})
     api.patch(f"/sessions/{session.pk}", {"profile_id": " SysAdmin"})
     session.refresh_from_db()
@@ -93,7 +93,7 @@ def test_a_session_is_renamed_and_switched_field_by_field(admin):
 
 
 def test_a_message_is_refused_until_the_active_run_is_stopped(model, user):
-    api, url = client_of(user), f"/sessions/{SessionFactory(user=user).pk}"
+    api, url = client_of(user), f"/sessions/{SessionFactory(workspace=user.workspace).pk}"
     api.post(f"{url}/messages", {"content": "One"})
     assert refusal(api.post(f"{url}/messages", {"content": "Two"})) == (409, "run_active")
     assert api.post(f"{url}/stop").json() == {"stopped": True}
@@ -103,22 +103,22 @@ def test_a_message_is_refused_until_the_active_run_is_stopped(model, user):
 
 @pytest.mark.parametrize("length", [0, 100_001])
 def test_an_empty_or_overlong_message_is_refused(user, length):
-    url = f"/sessions/{SessionFactory(user=user).pk}/messages"
+    url = f"/sessions/{SessionFactory(workspace=user.workspace).pk}/messages"
     response = client_of(user).post(url, {"content": "x" * length})
     assert [*response.json()["field_errors"]] == ["content"]
 
 
 def test_a_demoted_admin_cannot_write_in_an_admin_only_session(user):
-    url = f"/sessions/{SessionFactory(user=user, profile_id='sysadmin').pk}/messages"
+    url = f"/sessions/{SessionFactory(workspace=user.workspace, profile_id='sysadmin').pk}/messages"
     assert refusal(client_of(user).post(url, {"content": "Hi"})) == (403, "admin_only")
 
 
 def test_deleting_a_session_ends_its_run(model, user):
-    api, session = client_of(user), SessionFactory(user=user)
+    api, session = client_of(user), SessionFactory(workspace=user.workspace)
     api.post(f"/sessions/{session.pk}/messages", {"content": "Hi"})
     assert api.delete(f"/sessions/{session.pk}").status_code == 204
     assert listed(api, "/sessions") == []
-    assert user.run_set.get().status == "stopped"
+    assert user.workspace.run_set.get().status == "stopped"
 
 
 def test_profiles_are_those_of_the_accounts_role(user, admin):

@@ -35,7 +35,9 @@ MOVES = [
 
 
 def add(user, kind="mcp_http", name="cal", **changes):
-    return connections.create(user=user, kind=kind, name=name, config=CONFIGS[kind] | changes)
+    return connections.create(
+        workspace=user.workspace, kind=kind, name=name, config=CONFIGS[kind] | changes
+    )
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
@@ -53,7 +55,11 @@ def test_by_default_each_profile_with_a_tool_for_it_may_use_it(admin):
 
 def test_names_and_profiles_are_taken_as_typed(admin):
     made = connections.create(
-        user=admin, kind="ssh", name=" Web 1 ", config=HOST, profiles=[" SysAdmin", "sysadmin"]
+        workspace=admin.workspace,
+        kind="ssh",
+        name=" Web 1 ",
+        config=HOST,
+        profiles=[" SysAdmin", "sysadmin"],
     )
     assert (made.name, made.profiles) == ("web-1", ["sysadmin"])
     with pytest.raises(Refusal, match="with this name"):
@@ -120,6 +126,7 @@ def test_only_an_admin_adds_or_changes_hosts_programs_and_private_addresses(user
         add(user, kind)
     made = add(admin, kind)
     admin.role = "user"
+    admin.save()
     with pytest.raises(Forbidden, match="Only admins"):
         connections.update(connection=made, config={"time_limit": 5})
     connections.delete(connection=made)
@@ -130,11 +137,12 @@ def test_a_former_admin_can_test_none_of_them(admin):
     host, program = add(admin, "ssh", "web"), add(admin, "mcp_stdio", "local")
     private = add(admin)
     admin.role = "user"
+    admin.save()
     for made in (host, program):
         with pytest.raises(Forbidden):
             checks.check(connection=made)
     with pytest.raises(Forbidden):
-        checks.fetch_host_key(user=admin, address="127.0.0.1", port=9)
+        checks.fetch_host_key(workspace=admin.workspace, address="127.0.0.1", port=9)
     assert "private address" in checks.check(connection=private).detail
 
 
@@ -150,15 +158,21 @@ def test_a_former_admin_can_test_none_of_them(admin):
 )
 def test_a_grant_by_name_lasts_as_long_as_the_name_means_that_server(admin, user, change, stays):
     made = add(admin)
-    permissions.stop_asking(user=admin, tool="mcp__cal__add")
+    permissions.stop_asking(workspace=admin.workspace, tool="mcp__cal__add", by=admin)
     others = [
-        approvals.grant(user=admin, tool="mcp__calendar__add"),
-        approvals.grant(user=user, tool="mcp__cal__add"),
+        approvals.grant(workspace=admin.workspace, tool="mcp__calendar__add"),
+        approvals.grant(workspace=user.workspace, tool="mcp__cal__add"),
     ]
     change(made)
-    assert approvals.is_granted(user=admin, tool="mcp__cal__add", scope="", arguments={}) == stays
+    assert (
+        approvals.is_granted(
+            workspace=admin.workspace, tool="mcp__cal__add", scope="", arguments={}
+        )
+        == stays
+    )
     assert all(
-        approvals.is_granted(user=g.user, tool=g.tool, scope="", arguments={}) for g in others
+        approvals.is_granted(workspace=g.workspace, tool=g.tool, scope="", arguments={})
+        for g in others
     )
 
 

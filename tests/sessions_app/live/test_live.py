@@ -93,7 +93,7 @@ def test_a_webhook_triggered_run_streams_to_both_sockets(live, dial, model, user
         ]
         post_event(live, target, "1")
         frames = until(socket, "run_finished")
-    session = user.sessions.get()
+    session = user.workspace.sessions.get()
     first = next(frame for frame in frames if "session_id" in frame)
     assert (first["type"], first["session_id"]) == ("session_sync", str(session.pk))
     assert text_of(frames) == STORY
@@ -113,7 +113,7 @@ def test_a_webhook_triggered_run_streams_to_both_sockets(live, dial, model, user
 
 
 def test_a_late_client_gets_the_draft_and_then_only_the_rest(dial, model, user):
-    session = SessionFactory(user=user)
+    session = SessionFactory(workspace=user.workspace)
     model.queue(Answer(STORY, chunk_delay=0.1))
     chat.send(session=session, content="Tell me a story.")
     eventually(lambda: Run.objects.exclude(draft="").exists(), timeout=120)
@@ -125,7 +125,7 @@ def test_a_late_client_gets_the_draft_and_then_only_the_rest(dial, model, user):
 
 
 def test_only_the_owner_is_admitted(live, is_refused, user, admin):
-    path = f"/ws/sessions/{SessionFactory(user=user).pk}"
+    path = f"/ws/sessions/{SessionFactory(workspace=user.workspace).pk}"
     assert not is_refused(path, bearer(user))
     assert not is_refused(path, cookie(signed_in(user), live.url))
     assert is_refused(path, bearer(UserFactory()))
@@ -136,7 +136,7 @@ def test_only_the_owner_is_admitted(live, is_refused, user, admin):
 
 
 def test_an_admin_only_session_is_refused_to_a_regular_user(is_refused, user):
-    session = SessionFactory(user=user, profile_id="sysadmin")
+    session = SessionFactory(workspace=user.workspace, profile_id="sysadmin")
     assert is_refused(f"/ws/sessions/{session.pk}", bearer(user))
 
 
@@ -160,8 +160,8 @@ def test_an_open_socket_is_closed_once_its_right_is_gone(live, dial):
     leaver, revoker, rekeyed, deactivated, demoted, tidy = users
     browser = signed_in(leaver)
     guarded, deleted = (
-        SessionFactory(user=demoted, profile_id="sysadmin"),
-        SessionFactory(user=tidy),
+        SessionFactory(workspace=demoted.workspace, profile_id="sysadmin"),
+        SessionFactory(workspace=tidy.workspace),
     )
     with (
         dial("/ws/user", cookie(browser, live.url)) as signed_out,
@@ -179,7 +179,7 @@ def test_an_open_socket_is_closed_once_its_right_is_gone(live, dial):
         User.objects.filter(pk=demoted.pk).update(role="user")
         chat.delete(session=deleted)
         for user in users:
-            inbox.create(user_id=user.pk, message="Not for these sockets.")
+            inbox.create(workspace_id=user.workspace.pk, message="Not for these sockets.")
         sockets = [signed_out, revoked, old_password, inactive, forbidden, gone]
         assert list(map(close_code, sockets)) == [4401, 4401, 4401, 4401, 4403, 4404]
 
@@ -205,7 +205,8 @@ def test_a_socket_survives_idling_and_junk_and_hears_nothing_of_others(
 def test_a_change_whose_frame_was_lost_is_found_in_the_database(dial, user):
     with dial("/ws/user", bearer(user)) as socket:
         until(socket, "session_sync", unread=0)
-        user.notifications.create(message="Written with no frame.")
+        silent = user.workspace.notifications.create(message="Written with no frame.")
+        silent.unread_marks.create(membership=user.memberships.get())
         assert until(socket, "session_sync")[-1]["unread"] == 1
 
 
@@ -232,7 +233,7 @@ def test_a_socket_reads_the_database_while_redis_is_away(live, dial, model, user
         broker.config_set("requirepass", "away")
         broker.client_kill_filter(_type="normal", skipme=True)
         until(socket, "session_sync")
-        user.notifications.create(message="Meanwhile")
+        user.workspace.notifications.create(message="Meanwhile")
         until(socket, "session_sync", unread=1)
         broker.config_set("requirepass", "")
         eventually(lambda: any(client["cmd"] == "bzpopmin" for client in broker.client_list()))

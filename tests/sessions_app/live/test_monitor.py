@@ -43,8 +43,8 @@ async def check():
 
 def test_idle_sockets_cost_the_same_queries_however_many_they_are(monkeypatch):
     users = UserFactory.create_batch(6)
-    sessions = [SessionFactory(user=user) for user in users]
-    Run.objects.create(user=users[0], session=sessions[0])
+    sessions = [SessionFactory(workspace=user.workspace) for user in users]
+    Run.objects.create(workspace=users[0].workspace, session=sessions[0])
     addresses = [*map(address, users, sessions), *map(address, users)]
     queries, execute = [], CursorWrapper.execute
     monkeypatch.setattr(CursorWrapper, "execute", lambda *a: queries.append(a) or execute(*a))
@@ -61,13 +61,13 @@ def test_idle_sockets_cost_the_same_queries_however_many_they_are(monkeypatch):
 
 
 def test_only_the_socket_whose_session_changed_unannounced_is_synced(user):
-    changed, same = SessionFactory.create_batch(2, user=user)
+    changed, same = SessionFactory.create_batch(2, workspace=user.workspace)
     addresses = [address(user, changed), address(user, same)]
 
     @async_to_sync
     async def scenario():
         async with opened(*addresses) as (behind, current):
-            run = await sync_to_async(Run.objects.create)(user=user, session=changed)
+            run = await sync_to_async(Run.objects.create)(workspace=user.workspace, session=changed)
             await check()
             assert (await behind.receive_json_from(timeout=30))["run"]["id"] == run.pk
             assert await current.receive_nothing()

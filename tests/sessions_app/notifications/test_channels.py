@@ -51,7 +51,7 @@ def arrived(request, admin):
         yield lambda: [message["message"] for message in server.messages("navi")]
     elif request.param == "telegram":
         server = request.getfixturevalue("telegram")
-        bots.connect(user=admin, token=server.token, owner_id=7)
+        bots.connect(workspace=admin.workspace, token=server.token, owner_id=7)
         yield lambda: [message["text"] for message in server.messages]
     elif request.param == "email":
         server = request.getfixturevalue("mailpit")
@@ -66,7 +66,7 @@ def arrived(request, admin):
 
 
 def tell(user, message, level="info"):
-    notification = inbox.create(user_id=user.pk, message=message, level=level)
+    notification = inbox.create(workspace_id=user.workspace.pk, message=message, level=level)
     acts.work()
     return notification
 
@@ -140,7 +140,11 @@ def test_notify_and_the_receipt_account_for_the_copy(admin_target, ntfy, model):
     model.queue(route(), call("notify", message="Hi"), "Done.")
     event = acts.react(admin_target)
     assert "On its way: ntfy" in model.requests[-1].last
-    [sent] = client_of(event.user).get(f"/synapse-deliveries/{event.pk}").data["notifications"]
+    [sent] = (
+        client_of(event.workspace.person)
+        .get(f"/synapse-deliveries/{event.pk}")
+        .data["notifications"]
+    )
     assert [(copy["kind"], copy["status"]) for copy in sent["channels"]] == [("ntfy", "delivered")]
 
 

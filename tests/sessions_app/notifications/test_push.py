@@ -29,7 +29,7 @@ def subscribe(user, subscription):
 
 
 def push(user, message="The disk is full."):
-    queued = inbox.create(user_id=user.pk, message=message).pushes.get()
+    queued = inbox.create(workspace_id=user.workspace.pk, message=message).pushes.get()
     acts.work(queued)
     return queued
 
@@ -75,8 +75,8 @@ def test_a_long_message_is_cut_to_what_every_service_takes(user, service, device
 @pytest.mark.parametrize("status", [404, 410])
 def test_a_dead_subscription_is_removed(user, service, device, status):
     service.status = status
-    inbox.create(user_id=user.pk, message="One")
-    inbox.create(user_id=user.pk, message="Two")
+    inbox.create(workspace_id=user.workspace.pk, message="One")
+    inbox.create(workspace_id=user.workspace.pk, message="Two")
     acts.work()
     assert not user.push_subscriptions.exists()
     assert [queued.status for queued in OutboxMessage.objects.all()] == ["failed", "failed"]
@@ -108,13 +108,13 @@ def test_services_that_trickle_are_cut_off_and_their_user_takes_turns(
         slow.trickles, other = True, UserFactory()
         for name in "abcd":
             subscribe(other, slow.subscription(name))
-        stuck = inbox.create(user_id=other.pk, message="First.").pushes
-        inbox.create(user_id=user.pk, message="Second.")
+        stuck = inbox.create(workspace_id=other.workspace.pk, message="First.").pushes
+        inbox.create(workspace_id=user.workspace.pk, message="Second.")
         turn = user.pk
         for _ in range(2):
-            lease = leases.claim(outbox.queue, holder="test", after_user=turn)
+            lease = leases.claim(outbox.queue, holder="test", after_workspace=turn)
             jobs.perform(lease)
-            turn = lease.job.user_id
+            turn = lease.job.workspace_id
     assert [shown["body"] for shown in service.decrypted()] == ["Second."]
     assert stuck.get(retries=1).detail == "The push service did not answer in time."
 
@@ -172,7 +172,7 @@ def test_subscribing_again_renews_and_the_list_shows_no_secret(user, service, de
 
 
 def test_a_browser_that_changes_hands_gets_nothing_more_of_the_first_account(user, service, device):
-    inbox.create(user_id=user.pk, message="Private")
+    inbox.create(workspace_id=user.workspace.pk, message="Private")
     newcomer, guess = UserFactory(), service.subscription()
     guess["keys"]["auth"] = "A" * 22
     assert subscribe(newcomer, guess).status_code == 409

@@ -56,7 +56,10 @@ def test_an_answer_takes_effect_once(client, model, user, ask, decision, text, g
     acts.work()
     again = decide(client, approval, "always")
     assert (again.status_code, "no longer waiting" in again.text) == (409, True)
-    assert (user_settings.of(user).instructions, user.grants.count()) == (text, grants)
+    assert (user_settings.of(user.workspace).instructions, user.workspace.grants.count()) == (
+        text,
+        grants,
+    )
     assert "Nothing is waiting" in client.get("/app/approvals").text
     assert f"approval-{approval.pk}" in client.get("/app/approvals/answered").text
 

@@ -66,7 +66,9 @@ def test_the_owner_marks_listed_tools_as_safe(client):
 
 
 def test_a_former_admin_can_only_delete_a_program(client, admin):
-    made = connections.create(user=admin, kind="mcp_stdio", name="x", config={"command": "true"})
+    made = connections.create(
+        workspace=admin.workspace, kind="mcp_stdio", name="x", config={"command": "true"}
+    )
     User.objects.filter(pk=admin.pk).update(role="user")
     url = f"{LIST}/{made.pk}"
     assertContains(client.get(url), "Only admins")
@@ -89,7 +91,9 @@ def test_another_users_connection_is_not_there(client, page_url, user):
 def test_more_connections_take_no_more_queries(client, admin, url):
     counts = []
     for name in "abc":
-        connections.create(user=admin, kind="mcp_stdio", name=name, config={"command": "true"})
+        connections.create(
+            workspace=admin.workspace, kind="mcp_stdio", name=name, config={"command": "true"}
+        )
         with CaptureQueriesContext(database) as queries:
             assertContains(client.get(url), "MCP server (stdio)")
         counts.append(len(queries))

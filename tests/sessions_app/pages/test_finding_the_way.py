@@ -24,7 +24,7 @@ def event(model, target):
 
 
 def opened(client, user):
-    return client.get(f"/app/notifications/{user.notifications.get().pk}", follow=True)
+    return client.get(f"/app/notifications/{user.workspace.notifications.get().pk}", follow=True)
 
 
 @pytest.mark.parametrize("later", [0, turns.PAGE_SIZE, 3 * turns.PAGE_SIZE])
@@ -54,20 +54,20 @@ def test_with_its_session_deleted_it_opens_the_receipt(client, user, event, repl
 
 def test_with_no_receipt_either_it_says_so(client, user, model):
     acts.results_of(model, user, call("notify", message="Hello."))
-    chat.delete(session=user.sessions.get())
+    chat.delete(session=user.workspace.sessions.get())
     assert "has been deleted" in opened(client, user).text
 
 
 @pytest.mark.parametrize("message", ["word " * 2000, "line\n" * 20])
 def test_a_long_notification_is_listed_short_and_kept_whole(client, user, message):
-    user.notifications.create(message=message)
+    user.workspace.notifications.create(message=message)
     page = client.get("/app/notifications").text
     link = re.search(r"row-link[^>]*>([^<]*)<", page)[1]
     assert (len(link) <= 240, link.count("\n") < 4, message in page) == (True, True, True)
 
 
 def test_the_end_of_a_stopped_or_failed_run_stays_in_its_place(client, user, model):
-    session = chat.create(user=user, name="A chat")
+    session = chat.create(workspace=user.workspace, name="A chat")
     chat.send(session=session, content="First.")
     lifecycle.stop(session=session)
     model.queue(Answer("Wrong key.", status=401), "At last.")
@@ -82,6 +82,9 @@ def test_the_end_of_a_stopped_or_failed_run_stays_in_its_place(client, user, mod
 
 @pytest.mark.parametrize("name", ["", " \t\u3000"])
 def test_a_blank_name_is_refused(client, user, name):
-    session = chat.create(user=user, name="Kept")
+    session = chat.create(workspace=user.workspace, name="Kept")
     page = client.post(f"{session.get_absolute_url()}/rename", {"name": name}, follow=True)
-    assert ("cannot be blank.</a>" in page.text, user.sessions.get().name) == (True, "Kept")
+    assert ("cannot be blank.</a>" in page.text, user.workspace.sessions.get().name) == (
+        True,
+        "Kept",
+    )

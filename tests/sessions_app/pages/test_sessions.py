@@ -16,7 +16,7 @@ def signed_in(client, user):
 
 @pytest.fixture
 def session(user):
-    return SessionFactory(user=user, name="Plans")
+    return SessionFactory(workspace=user.workspace, name="Plans")
 
 
 def listed(client, **query):
@@ -30,7 +30,7 @@ def queries(client, url):
 
 
 def test_service_sessions_are_listed_only_when_asked_for(client, user, session):
-    SessionFactory(user=user, name="Alert", special=True)
+    SessionFactory(workspace=user.workspace, name="Alert", special=True)
     SessionFactory(name="Somebody else's")
     assert listed(client) == ["Plans"]
     assert listed(client, service="on") == ["Alert", "Plans"]
@@ -38,13 +38,16 @@ def test_service_sessions_are_listed_only_when_asked_for(client, user, session):
 
 @pytest.mark.parametrize("typed", ["  ДИСК ", "(50%)", "полон диск", "DB-1", "tg:42"])
 def test_search_finds_a_name_a_summary_or_a_key_however_it_is_typed(client, user, session, typed):
-    about = {"about": "db-1 is full", "conversation": user.conversations.create(key="tg:42")}
-    SessionFactory(user=user, name="Диск полон (50%)", special=True, **about)
+    about = {
+        "about": "db-1 is full",
+        "conversation": user.workspace.conversations.create(key="tg:42"),
+    }
+    SessionFactory(workspace=user.workspace, name="Диск полон (50%)", special=True, **about)
     assert listed(client, q=typed, service="on") == ["Диск полон (50%)"]
 
 
 def test_a_long_list_grows_on_request(client, user):
-    SessionFactory.create_batch(51, user=user)
+    SessionFactory.create_batch(51, workspace=user.workspace)
     assert "Show more" in client.get("/app/sessions").text
     assert [len(listed(client, limit=limit)) for limit in ("", "junk", 100)] == [50, 50, 51]
 
@@ -82,7 +85,7 @@ def test_the_screen_makes_the_same_queries_however_much_it_shows(client, model, 
         model.queue(call("list_profiles"), "Done.")
         chat.send(session=session, content="Which profiles are there?")
         acts.work()
-        SessionFactory(user=user)
+        SessionFactory(workspace=user.workspace)
         counts.append(queries(client, session.get_absolute_url()))
     assert len(set(counts)) == 1
 
@@ -108,9 +111,9 @@ def test_the_page_says_why_a_run_failed_or_waits(client, model, session, status,
 def test_a_session_is_made_renamed_and_deleted(client, user):
     url = client.post("/app/sessions/new").url
     client.post(f"{url}/rename", {"name": "  Holiday\r\nplans "})
-    assert user.sessions.get().name == "Holiday plans"
+    assert user.workspace.sessions.get().name == "Holiday plans"
     assert client.post(f"{url}/delete").url == "/app/sessions"
-    assert not user.sessions.exists()
+    assert not user.workspace.sessions.exists()
 
 
 def test_only_an_admin_can_pick_an_admin_only_profile(client, user, session):

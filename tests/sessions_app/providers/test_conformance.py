@@ -9,7 +9,7 @@ from agents.calls.schemas import portable
 from agents.llm import Model, complete, library
 from agents.messages import Message
 from agents.tools import Tool
-from sessions_app.models import User
+from sessions_app.models import Workspace
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.servers import providers
@@ -20,10 +20,10 @@ pytestmark = pytest.mark.once
 @pytest.mark.parametrize("watched", [False, True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("kind", providers.PROVIDERS)
 def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings):
-    provider, user = kind(), target.user
-    rulebook.create(user=user, action="route", session_key="one")
+    provider, user = kind(), target.workspace.person
+    rulebook.create(workspace=user.workspace, action="route", session_key="one")
     if watched:
-        User.objects.update(watching_until=timezone.now() + timedelta(hours=1))
+        Workspace.objects.update(watching_until=timezone.now() + timedelta(hours=1))
     with providers.serving(provider) as url:
         settings.NAVI_MODEL, settings.NAVI_MODEL_API_BASE, settings.NAVI_MODEL_API_KEY = (
             provider.model,

@@ -20,8 +20,8 @@ def test_an_outage_costs_a_few_calls_is_told_once_and_ends_for_all(target, model
         outages.watch()
         acts.work()
     assert len(model.requests) <= 20
-    assert len(acts.told(target.user)) == 1
-    client.force_login(target.user)
+    assert len(acts.told(target.workspace.person)) == 1
+    client.force_login(target.workspace.person)
     assert "Try now" in client.get("/app/activity").text
 
     model.script = working
@@ -55,5 +55,5 @@ def test_a_fallback_takes_over_and_the_receipt_names_it(target, model, settings,
     model.script = lambda prompt: working(prompt) if prompt.body["model"] == "spare" else DOWN
     event = acts.react(target)
     assert (event.status, event.dispatcher_usage["model"]) == ("finished", "openai/spare")
-    client.force_login(target.user)
+    client.force_login(target.workspace.person)
     assert client.get(event.get_absolute_url()).text.count("openai/spare") == 2

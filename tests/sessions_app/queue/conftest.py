@@ -18,7 +18,7 @@ class Bench:
         )
 
     def add(self, user, **fields):
-        return Probe.objects.create(user=user, **{"due_at": timezone.now()} | fields)
+        return Probe.objects.create(workspace=user.workspace, **{"due_at": timezone.now()} | fields)
 
     def row(self, job):
         return Probe.objects.get(pk=job.pk)

@@ -62,9 +62,9 @@ def test_users_take_turns(bench, user):
     other = UserFactory()
     a1, a2, a3, b1, b2 = (bench.add(owner) for owner in [user, user, user, other, other])
     order, last = [], 0
-    while lease := claim(bench.queue, holder="a", after_user=last):
+    while lease := claim(bench.queue, holder="a", after_workspace=last):
         order.append(lease.job)
-        last = lease.job.user_id
+        last = lease.job.workspace_id
     assert order == [a1, b1, a2, b2, a3]
 
 

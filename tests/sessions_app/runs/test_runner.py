@@ -21,7 +21,7 @@ def say(session, content="Hello"):
 
 @pytest.fixture
 def session(user):
-    return chat.create(user=user)
+    return chat.create(workspace=user.workspace)
 
 
 def test_a_chat_streams_and_records_each_calls_tokens(session, model):
@@ -39,7 +39,9 @@ def test_a_known_models_cost_is_recorded(session, model, settings):
     settings.NAVI_MODEL = "openai/gpt-4o-mini"
     model.queue(Answer("Hi", tokens=(1_000_000, 0)))
     assert (
-        say(session).cost == session.user.daily_usage.get().cost == pytest.approx(0.15, abs=0.001)
+        say(session).cost
+        == session.workspace.daily_usage.get().cost
+        == pytest.approx(0.15, abs=0.001)
     )
 
 
@@ -142,16 +144,16 @@ def test_the_agent_remembers_a_reaction_when_its_owner_answers_there(target, mod
 )
 def test_an_account_that_loses_its_rights_loses_its_runs_tools(admin, model, change, reason):
     model.queue(PAUSE, call("notify", message="Too late"))
-    run = say(chat.create(user=admin, profile_id="sysadmin"))
+    run = say(chat.create(workspace=admin.workspace, profile_id="sysadmin"))
     User.objects.update(**change)
     acts.skip_waits()
     acts.work(run)
     assert (run.status, run.reason) == ("failed", reason)
-    assert not admin.notifications.exists()
+    assert not admin.workspace.notifications.exists()
 
 
 def test_a_regular_user_can_neither_open_nor_write_in_an_admin_only_session(user):
     with pytest.raises(Forbidden):
-        chat.create(user=user, profile_id="secretary")
+        chat.create(workspace=user.workspace, profile_id="secretary")
     with pytest.raises(Forbidden):
-        say(user.sessions.create(profile_id="secretary"))
+        say(user.workspace.sessions.create(profile_id="secretary"))

@@ -55,16 +55,16 @@ def order(target, model, *positions):
 
 
 def answer(decision, *rows):
-    approvals.decide(approval=Approval.objects.get(status="pending"), decision=decision)
+    acts.decide(Approval.objects.get(status="pending"), decision=decision)
     acts.work(*rows)
 
 
 def test_in_a_session_with_an_event_a_risky_call_waits_and_holds_no_worker(lever, target, model):
-    acts.configure(target.user, push_target="synapse")
+    acts.configure(target.workspace.person, push_target="synapse")
     delivery = order(target, model, "up")
     assert (delivery.status, delivery.reason, delivery.run.holder) == ("waiting", "approval", "")
     assert (Approval.objects.get().arguments, lever.pulls) == ({"to": "up"}, [])
-    assert target.user.notifications.get().level == "intervention"
+    assert target.workspace.notifications.get().level == "intervention"
 
     acts.skip_waits()
     acts.work(delivery)
@@ -90,19 +90,19 @@ def test_allow_makes_exactly_that_call_once(lever, target, model):
     assert lever.pulls == ["up"]
     assert Approval.objects.filter(status="pending").count() == 1
     with pytest.raises(Conflict):
-        approvals.decide(approval=first, decision="allow")
+        acts.decide(first, decision="allow")
 
 
 def test_always_covers_the_same_scope_until_it_is_revoked(lever, target, model):
     order(target, model, "up", "up", "down")
     answer("always")
     assert lever.pulls == ["up", "up"]
-    target.user.grants.all().delete()
+    target.workspace.grants.all().delete()
     assert order(target, model, "up").reason == "approval"
 
 
 def test_asking_can_be_switched_off_for_a_tool(lever, target, model):
-    approvals.grant(user=target.user, tool="lever")
+    approvals.grant(workspace=target.workspace, tool="lever")
     order(target, model, "up", "down")
     assert lever.pulls == ["up", "down"]
 
@@ -166,7 +166,7 @@ def test_a_later_turn_may_use_the_tool_but_not_repeat_the_unknown_call(lever, us
     lever.mishaps = [OutcomeUnknown("No answer came.")]
     acts.results_of(model, user, call("lever", to="up"))
     model.queue(call("lever", to="down"), call("lever", to="up"))
-    chat.send(session=user.sessions.get(), content="Go on.")
+    chat.send(session=user.workspace.sessions.get(), content="Go on.")
     acts.work()
     assert (lever.pulls, Approval.objects.get().arguments) == (["up", "down"], {"to": "up"})
 
@@ -194,6 +194,6 @@ def test_switching_reactions_off_cancels_the_approvals_of_reactions(
 ):
     delivery = order(target, model, "up")
     with django_capture_on_commit_callbacks(execute=True):
-        acts.configure(target.user, reactions_enabled=False)
+        acts.configure(target.workspace.person, reactions_enabled=False)
     acts.work(delivery)
     assert (delivery.status, Approval.objects.get().status) == ("discarded", "cancelled")

@@ -7,7 +7,6 @@ from django.db import connection as database
 from agents.drivers import pinned
 from agents.scripted import call, route
 from sessions_app.connections import connections
-from sessions_app.consent import approvals
 from sessions_app.models import Run, User
 from tests import acts
 from tests.servers.mcp_server import TOKEN, mcp_http, stdio_config
@@ -28,7 +27,9 @@ def server(running):
 
 @pytest.fixture
 def calendar(admin, server):
-    return connections.create(user=admin, kind="mcp_http", name="cal", config=server.config())
+    return connections.create(
+        workspace=admin.workspace, kind="mcp_http", name="cal", config=server.config()
+    )
 
 
 @pytest.fixture
@@ -42,13 +43,15 @@ def order(model, admin_target):
 
 
 def answer(delivery, decision):
-    approvals.decide(approval=delivery.session.approvals.get(), decision=decision)
+    acts.decide(delivery.session.approvals.get(), decision=decision)
     acts.work(delivery)
     return delivery.session.messages.get(role="tool").content
 
 
 def test_one_program_serves_the_whole_run_and_ends_with_it(model, admin, logs):
-    connections.create(user=admin, kind="mcp_stdio", name="local", config=stdio_config())
+    connections.create(
+        workspace=admin.workspace, kind="mcp_stdio", name="local", config=stdio_config()
+    )
     first, token, second = acts.results_of(
         model,
         admin,
@@ -107,7 +110,9 @@ def test_no_answer_passes_to_the_next_server_of_that_name(admin, server, calenda
     answer(order(), "always")
     assert order().status == "finished"
     connections.delete(connection=calendar)
-    connections.create(user=admin, kind="mcp_http", name="cal", config=server.config())
+    connections.create(
+        workspace=admin.workspace, kind="mcp_http", name="cal", config=server.config()
+    )
     order_to_the_new_server = order()
     assert "has changed" in unanswered.session.messages.get(role="tool").content
     assert order_to_the_new_server.reason == order().reason == "approval"
@@ -131,7 +136,9 @@ def test_a_dead_server_is_tried_once_and_costs_only_its_tools(model, admin, serv
 def test_a_regular_user_can_use_a_public_server(model, user, server, monkeypatch):
     monkeypatch.setattr(connections, "public_host", lambda host: "127.0.0.1")
     monkeypatch.setattr(pinned, "public_address", lambda url: "127.0.0.1")
-    connections.create(user=user, kind="mcp_http", name="cal", config=server.config())
+    connections.create(
+        workspace=user.workspace, kind="mcp_http", name="cal", config=server.config()
+    )
     assert acts.results_of(model, user, call("mcp__cal__add", a=1, b=2)) == ["3"]
 
 
@@ -151,7 +158,7 @@ def test_a_role_lost_in_the_middle_of_a_run_closes_a_private_server(model, admin
 
 def test_a_former_admins_program_is_not_started(model, admin, tmp_path):
     touch = {"command": "touch", "args": [str(tmp_path / "mark")]}
-    connections.create(user=admin, kind="mcp_stdio", name="local", config=touch)
+    connections.create(workspace=admin.workspace, kind="mcp_stdio", name="local", config=touch)
     User.objects.filter(pk=admin.pk).update(role="user")
     acts.results_of(model, admin)
     assert "Only an admin" in str(Run.objects.get().problems)

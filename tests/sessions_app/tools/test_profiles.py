@@ -14,7 +14,7 @@ def test_list_profiles_shows_what_the_role_may_use(user, admin, model):
 
 def test_switch_profile_changes_the_prompt_from_the_next_call_on(admin, model):
     acts.results_of(model, admin, call("switch_profile", profile_id=" Sysadmin"))
-    assert admin.sessions.get().profile_id == "sysadmin"
+    assert admin.workspace.sessions.get().profile_id == "sysadmin"
     assert model.requests[0].system != model.requests[1].system
 
 
@@ -22,7 +22,7 @@ def test_switch_profile_changes_the_prompt_from_the_next_call_on(admin, model):
 def test_switch_profile_refuses_what_the_role_may_not_use(user, model, profile_id):
     (result,) = acts.results_of(model, user, call("switch_profile", profile_id=profile_id))
     assert result.startswith("Error")
-    assert user.sessions.get().profile_id == "assistant"
+    assert user.workspace.sessions.get().profile_id == "assistant"
 
 
 def test_an_event_needs_approval_to_reach_an_admin_only_profile(admin_target, model):

@@ -15,7 +15,7 @@ def test_at_a_small_window_the_instructions_arrive_whole_and_a_tool_is_loaded(
     settings.NAVI_MODEL_CONTEXT = 8192
     (tmp_path / "found.txt").touch()
     instructions = "Never delete anything. " * 40
-    acts.configure(admin_target.user, instructions=instructions)
+    acts.configure(admin_target.workspace.person, instructions=instructions)
     servers = {
         "everything": ("mcp-server-everything", []),
         "files": ("mcp-server-filesystem", [str(tmp_path)]),
@@ -23,7 +23,9 @@ def test_at_a_small_window_the_instructions_arrive_whole_and_a_tool_is_loaded(
     }
     for name, (program, args) in servers.items():
         config = {"command": programs.find(program), "args": args, "safe_tools": ["list_directory"]}
-        connections.create(user=admin_target.user, kind="mcp_stdio", name=name, config=config)
+        connections.create(
+            workspace=admin_target.workspace, kind="mcp_stdio", name=name, config=config
+        )
     tool = "mcp__files__list_directory"
     model.queue(
         route(), call(tool_budget.LOADER, names=[tool]), call(tool, path=str(tmp_path)), "Done."

@@ -4,7 +4,6 @@ import pytest
 
 from agents.scripted import call, route
 from sessions_app.connections import connections
-from sessions_app.consent import approvals
 from sessions_app.errors import Conflict
 from sessions_app.models import User
 from tests import acts
@@ -20,7 +19,9 @@ def server():
 
 @pytest.fixture
 def host(admin, server):
-    return connections.create(user=admin, kind="ssh", name="web", config=server.config())
+    return connections.create(
+        workspace=admin.workspace, kind="ssh", name="web", config=server.config()
+    )
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def order(model, admin_target):
 
 
 def answer(delivery, decision):
-    approvals.decide(approval=delivery.session.approvals.get(), decision=decision)
+    acts.decide(delivery.session.approvals.get(), decision=decision)
     acts.work(delivery)
 
 
@@ -90,7 +91,7 @@ def test_a_pattern_is_tried_on_past_commands_and_then_lets_its_own_run(admin, cl
 
 
 def test_always_covers_this_command_on_this_host(admin, host, server, order):
-    connections.create(user=admin, kind="ssh", name="db", config=server.config())
+    connections.create(workspace=admin.workspace, kind="ssh", name="db", config=server.config())
     answer(order("echo hi"), "always")
     assert order("echo hi").status == "finished"
     assert order("echo ho").reason == "approval"
@@ -101,13 +102,13 @@ def test_a_grant_does_not_pass_to_the_next_host_of_that_name(admin, host, server
     answer(order("echo hi"), "always")
     unanswered = order("echo ho")
     connections.delete(connection=host)
-    assert not admin.grants.exists()
-    connections.create(user=admin, kind="ssh", name="web", config=server.config())
+    assert not admin.workspace.grants.exists()
+    connections.create(workspace=admin.workspace, kind="ssh", name="web", config=server.config())
     with pytest.raises(Conflict, match="no longer waiting"):
         answer(unanswered, "always")
     acts.work()
     assert "has changed" in unanswered.session.messages.get(role="tool").content
-    assert not admin.grants.exists()
+    assert not admin.workspace.grants.exists()
     assert order("echo hi").reason == order("echo ho").reason == "approval"
 
 
@@ -141,8 +142,10 @@ def test_an_operators_open_profile_gets_no_admin_tool(model, admin, host, settin
     settings.NAVI_DATA_DIR = tmp_path
     connections.update(connection=host, profiles=["open"])
     bot = {"token": "1:a", "allowed_chats": [1]}
-    connections.create(user=admin, kind="telegram", name="bot", config=bot, profiles=["open"])
+    connections.create(
+        workspace=admin.workspace, kind="telegram", name="bot", config=bot, profiles=["open"]
+    )
     User.objects.filter(pk=admin.pk).update(role=role)
     model.queue(route("open"), "Done.")
-    assert acts.react(TargetFactory(user=admin)).profile_id == "open"
+    assert acts.react(TargetFactory(workspace=admin.workspace)).profile_id == "open"
     assert model.requests[-1].tool_names == ["notify"]

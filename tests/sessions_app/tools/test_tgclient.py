@@ -5,7 +5,7 @@ from tests import acts
 
 def add_bot(user, telegram, name="bot", chats=(7, -8)):
     config = {"token": telegram.token, "allowed_chats": chats}
-    return connections.create(user=user, kind="telegram", name=name, config=config)
+    return connections.create(workspace=user.workspace, kind="telegram", name=name, config=config)
 
 
 def test_it_writes_to_any_allowed_chat_and_no_other(model, admin, telegram, logs):

@@ -52,7 +52,7 @@ def test_a_failed_run_goes_on_unasked_but_starts_over_only_if_confirmed(root, mo
     model.queue("Done.")
     acts.work(failed)
     assert failed.status == "finished"
-    assert target.user.notifications.filter(message="Hi.").count() == 1
+    assert target.workspace.notifications.filter(message="Hi.").count() == 1
 
 
 @pytest.mark.parametrize(("verb", "attempt"), [("view", 1), ("change", 2)])
@@ -78,6 +78,8 @@ def test_retry_sends_only_failed_events_and_under_their_old_keys(root, model, ta
 
 
 def test_retry_without_a_source_key_says_what_to_set(root, user):
-    event = OutboxEvent.objects.create(user=user, transport="hub", payload={}, status="failed")
+    event = OutboxEvent.objects.create(
+        workspace=user.workspace, transport="hub", payload={}, status="failed"
+    )
     assert "Set SYNAPSE_SOURCE_URL" in root.act("retry", event).text
     assert OutboxEvent.objects.get().status == "failed"

@@ -14,7 +14,7 @@ def member(db):
 
 
 def test_a_generated_secret_is_shown_once_and_works(member, user):
-    page = member.add(Target, user=user.pk, token_ref="hub")
+    page = member.add(Target, workspace=user.workspace.pk, token_ref="hub")
     target = Target.objects.get()
     assert target.secret in page.text
     assert f"http://testserver{target.path}" in page.text
@@ -23,11 +23,13 @@ def test_a_generated_secret_is_shown_once_and_works(member, user):
     for later in (url(target), url(target, "history"), url(Target, "changelist")):
         assert target.secret not in member.get(later).text
     assert acts.post(target, EVENT).status == 200
-    assert user.notifications.get().message == f"{member.user} added the target “hub”."
+    assert user.workspace.notifications.get().message == f"{member.user} added the target “hub”."
 
 
 def test_a_typed_secret_is_stored_and_never_shown(member, user):
-    page = member.add(Target, user=user.pk, token_ref="ci", scheme="github", new_secret=" s3cret ")
+    page = member.add(
+        Target, workspace=user.workspace.pk, token_ref="ci", scheme="github", new_secret=" s3cret "
+    )
     assert Target.objects.get().secret == "s3cret"
     assert "s3cret" not in member.get(page.url).text
 
@@ -47,7 +49,9 @@ def test_the_old_secret_ends_at_once_unless_it_is_kept(member, target, keep_old,
 
 
 def test_a_shared_secret_is_refused_without_being_shown(member, target):
-    page = member.add(Target, user=target.user_id, token_ref="twin", new_secret=target.secret)
+    page = member.add(
+        Target, workspace=target.workspace_id, token_ref="twin", new_secret=target.secret
+    )
     assert errors(page) == {"new_secret": ["Another active target has this secret."]}
     assert target.secret not in page.text
     assert 'value="twin"' in page.text
@@ -76,7 +80,7 @@ def test_a_deleted_target_refuses_events_and_keeps_its_history(
     assert acts.post(target, EVENT).status == 401
     assert target.deliveries.count() == 1
     assert member.get(url(target)).status_code == 302
-    assert "deleted your target" in target.user.notifications.get().message
+    assert "deleted your target" in target.workspace.notifications.get().message
 
 
 def test_a_target_links_to_its_refused_requests(member, target):
@@ -105,9 +109,9 @@ def test_an_old_form_does_not_switch_on_a_target_that_its_owner_switched_off(mem
 )
 def test_the_owner_is_told_what_changed(member, target, edit, told):
     member.edit(target, **edit)
-    assert f"changed your target “{target}”: {told}" in target.user.notifications.get().message
+    assert f"changed your target “{target}”: {told}" in target.workspace.notifications.get().message
 
 
 def test_the_owner_is_not_told_of_a_save_that_changed_nothing(member, target):
     member.edit(target, keep_old="on")
-    assert not target.user.notifications.exists()
+    assert not target.workspace.notifications.exists()

@@ -43,7 +43,7 @@ def test_estimate_start_and_save(api, user, event):
     assert api.post(f"{url}/start").json()["status"] == "running"
     acts.work()
     assert api.post(f"{url}/save").json()["saved_at"]
-    assert user_settings.of(user).instructions == "New."
+    assert user_settings.of(user.workspace).instructions == "New."
 
 
 def test_a_cancelled_backtest_keeps_its_draft_and_cannot_start(api, event):
@@ -66,7 +66,7 @@ def test_a_draft_cannot_take_over_another_users_rule(api, user):
     made = api.post(URL, {"rules": [{"id": theirs.pk, "action": "notify"}]}).json()
     api.post(f"{URL}/{made['id']}/save")
     theirs.refresh_from_db()
-    assert (theirs.action, user.rules.get().name) == ("ignore", "")
+    assert (theirs.action, user.workspace.rules.get().name) == ("ignore", "")
 
 
 def test_pinning_again_corrects_the_pin(api, event):
@@ -78,7 +78,7 @@ def test_pinning_again_corrects_the_pin(api, event):
 
 
 def test_another_users_backtests_and_pins_do_not_exist(admin, user, event):
-    api, url = client_of(admin), f"{URL}/{lifecycle.create(user=user).pk}"
+    api, url = client_of(admin), f"{URL}/{lifecycle.create(workspace=user.workspace).pk}"
     responses = [
         api.get(url),
         *(api.post(f"{url}/{verb}") for verb in ("start", "cancel", "save")),
@@ -87,7 +87,7 @@ def test_another_users_backtests_and_pins_do_not_exist(admin, user, event):
     ]
     assert {response.status_code for response in responses} == {404}
     assert listed(api, URL) == listed(api, "/synapse-pins") == []
-    assert lifecycle.create(user=admin).total == 0
+    assert lifecycle.create(workspace=admin.workspace).total == 0
 
 
 def test_too_many_draft_rules_are_refused_before_any_is_read(api):

@@ -41,7 +41,7 @@ def test_the_detail_is_the_whole_receipt(hub, user, acted_on):
 
 
 def test_the_receipt_shows_what_a_rule_sent(user, target):
-    RuleFactory(user=user, action="notify", task="Got {event_type}")
+    RuleFactory(workspace=user.workspace, action="notify", task="Got {event_type}")
     shown = client_of(user).get(f"{URL}/{acts.react(target).pk}").json()
     assert [note["message"] for note in shown["notifications"]] == ["Got todo.created"]
     assert shown["run"] is None
@@ -49,7 +49,9 @@ def test_the_receipt_shows_what_a_rule_sent(user, target):
 
 def test_the_list_is_filtered_however_the_query_is_spelled(model, user, acted_on):
     model.queue(skip())
-    other = acts.react(TargetFactory(user=user), event_id=" 7", event_type="Build.Failed")
+    other = acts.react(
+        TargetFactory(workspace=user.workspace), event_id=" 7", event_type="Build.Failed"
+    )
     expected = {
         "status=&event_id=": [other.pk, acted_on.pk],
         "status=%20FINISHED": [acted_on.pk],

@@ -9,11 +9,13 @@ def test_asking_cannot_be_switched_off_for_a_tool_that_does_not_ask_the_user(use
     response = client_of(user).post("/grants", {"tool": tool})
     assert refusal(response) == (400, "invalid")
     assert response.json()["detail"].endswith("Choose from: synapse_instructions.")
-    assert not user.grants.exists()
+    assert not user.workspace.grants.exists()
 
 
 def test_a_built_in_tool_is_named_in_any_case_and_a_servers_tool_exactly(admin):
-    connections.create(user=admin, kind="mcp_stdio", name="cal", config={"command": "calendar"})
+    connections.create(
+        workspace=admin.workspace, kind="mcp_stdio", name="cal", config={"command": "calendar"}
+    )
     api = client_of(admin)
     for tool in ("SSH_Exec", "mcp__cal__addEvent", "mcp__cal__", "mcp__mail__send"):
         api.post("/grants", {"tool": tool})

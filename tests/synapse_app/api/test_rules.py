@@ -61,7 +61,7 @@ def test_a_bad_expression_is_refused_with_its_position(api, user, field, text, m
     response = add(api, **{field: text})
     assert refusal(response) == (400, "bad_expression")
     assert response.json()["field_errors"][field][0].startswith(message)
-    assert not user.rules.exists()
+    assert not user.workspace.rules.exists()
 
 
 def test_a_rule_can_name_only_a_profile_that_the_account_may_use(api):
@@ -72,7 +72,7 @@ def test_a_rule_can_name_only_a_profile_that_the_account_may_use(api):
 
 
 def test_the_number_of_rules_is_limited(api, user):
-    RuleFactory.create_batch(rulebook.MAX_RULES, user=user)
+    RuleFactory.create_batch(rulebook.MAX_RULES, workspace=user.workspace)
     assert refusal(add(api)) == (400, "too_many_rules")
 
 

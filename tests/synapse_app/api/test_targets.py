@@ -115,6 +115,6 @@ def test_a_deleted_target_is_gone_but_its_deliveries_stay(user, target):
 def test_the_list_is_newest_first_in_a_constant_number_of_queries(user, target):
     api = client_of(user)
     few = len(queries_of(api, "/synapse-targets"))
-    made = [target, *TargetFactory.create_batch(3, user=user)]
+    made = [target, *TargetFactory.create_batch(3, workspace=user.workspace)]
     assert listed(api, "/synapse-targets") == [str(each.pk) for each in reversed(made)]
     assert len(queries_of(api, "/synapse-targets")) == few

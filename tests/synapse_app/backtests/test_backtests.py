@@ -15,7 +15,7 @@ DRAFT = {"dispatcher_instructions": "skip ping"}
 
 
 def tried(user, **draft):
-    backtest = lifecycle.create(user=user, **draft)
+    backtest = lifecycle.create(workspace=user.workspace, **draft)
     acts.work(backtest)
     return backtest
 
@@ -44,14 +44,14 @@ def history(model, target):
 
 def test_only_what_would_change_is_reported_and_nothing_is_done(model, user, history, hub):
     acts.configure(user, push_target="app_synapse", completion_notify="always")
-    before, spent = effects(), usage.spent_today(user).unattended_tokens
+    before, spent = effects(), usage.spent_today(user.workspace).unattended_tokens
     backtest = tried(user, **DRAFT)
     assert changes(backtest) == {"ping": ["action"]}
     assert effects() == before
     assert hub.events == []
     assert [prompt.is_dispatch for prompt in model.requests] == [True] * 3
     assert (backtest.calls, backtest.done, backtest.total) == (3, 3, 3)
-    assert usage.spent_today(user).unattended_tokens - spent == backtest.tokens > 0
+    assert usage.spent_today(user.workspace).unattended_tokens - spent == backtest.tokens > 0
 
 
 def test_limit_takes_the_newest_events(user, history):
@@ -74,7 +74,7 @@ def test_a_model_with_a_list_price_gets_a_price(settings, user, history):
 
 
 def test_starting_during_the_estimate_is_not_lost(user, history):
-    backtest = lifecycle.create(user=user, estimate_only=True, **DRAFT)
+    backtest = lifecycle.create(workspace=user.workspace, estimate_only=True, **DRAFT)
     lease = leases.claim(work.queue, holder="test")
     lifecycle.start(backtest=backtest)
     jobs.perform(lease)
@@ -94,7 +94,7 @@ def test_draft_rules_are_tried_with_no_model(user, target):
     backtest = tried(user, rules=[{"event_type": "ping", "action": "ignore"}])
     assert changes(backtest) == {"0": ["action"]}
     with pytest.raises(Conflict, match="needs a model"):
-        lifecycle.create(user=user, **DRAFT)
+        lifecycle.create(workspace=user.workspace, **DRAFT)
 
 
 def test_an_edit_saved_since_the_events_is_not_blamed_on_the_draft(model, user, history):
@@ -104,7 +104,7 @@ def test_an_edit_saved_since_the_events_is_not_blamed_on_the_draft(model, user, 
 
 
 def test_a_rule_added_since_the_events_is_not_blamed_on_the_draft(user, history):
-    rulebook.create(user=user, event_type="ping", action="ignore")
+    rulebook.create(workspace=user.workspace, event_type="ping", action="ignore")
     assert changes(tried(user, instructions="Be brief.")) == {}
 
 
@@ -112,8 +112,8 @@ def test_the_profile_is_compared_after_the_policy(model, target, admin_target):
     for each in (target, admin_target):
         acts.react(each, event_id="e")
     draft = {"dispatcher_instructions": "profile sysadmin"}
-    assert changes(tried(target.user, **draft)) == {}
-    assert changes(tried(admin_target.user, **draft)) == {"e": ["profile"]}
+    assert changes(tried(target.workspace.person, **draft)) == {}
+    assert changes(tried(admin_target.workspace.person, **draft)) == {"e": ["profile"]}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_the_dispatcher_sees_the_keys_that_the_draft_gave_so_far(model, user, ta
 
 
 def test_a_spent_budget_holds_it_before_the_next_call(model, user, history):
-    acts.configure(user, daily_token_budget=usage.spent_today(user).unattended_tokens + 1)
+    acts.configure(user, daily_token_budget=usage.spent_today(user.workspace).unattended_tokens + 1)
     before = effects()
     backtest = tried(user, **DRAFT)
     assert (backtest.status, backtest.done, len(model.requests)) == ("held", 1, 1)
@@ -183,7 +183,7 @@ def test_an_unusable_answer_spoils_only_its_own_case(model, user, history, answe
 
 
 def test_it_goes_on_after_a_crash_and_the_old_holder_is_fenced_out(model, user, history):
-    backtest = lifecycle.create(user=user, **DRAFT)
+    backtest = lifecycle.create(workspace=user.workspace, **DRAFT)
     one_step(backtest)
     one_step(backtest)
     assert (backtest.done, backtest.holder) == (1, "")
@@ -196,15 +196,15 @@ def test_it_goes_on_after_a_crash_and_the_old_holder_is_fenced_out(model, user, 
 
 
 def test_cancelling_stops_it_and_the_call_in_flight_is_still_counted(model, user, history):
-    backtest = lifecycle.create(user=user, **DRAFT)
+    backtest = lifecycle.create(workspace=user.workspace, **DRAFT)
     one_step(backtest)
-    spent = usage.spent_today(user).unattended_tokens
+    spent = usage.spent_today(user.workspace).unattended_tokens
     lease = leases.claim(work.queue, holder="test")
     lifecycle.cancel(backtest=backtest)
     jobs.perform(lease)
     acts.work(backtest)
     assert (backtest.status, backtest.done, len(model.requests)) == ("cancelled", 0, 1)
-    assert usage.spent_today(user).unattended_tokens > spent
+    assert usage.spent_today(user.workspace).unattended_tokens > spent
 
 
 def test_an_event_pruned_meanwhile_is_left_out(user, history):
@@ -216,14 +216,16 @@ def test_an_event_pruned_meanwhile_is_left_out(user, history):
 
 
 def test_saving_puts_all_of_the_draft_in_force(model, user):
-    kept, _ = (rulebook.create(user=user, action="ignore", name=name) for name in "ab")
+    kept, _ = (
+        rulebook.create(workspace=user.workspace, action="ignore", name=name) for name in "ab"
+    )
     rules = [{"action": "notify", "name": "new"}, {"id": kept.pk, "event_type": "ping"}]
-    lifecycle.save_draft(backtest=tried(user, rules=rules, reason="Less noise", **DRAFT))
-    assert [(r.position, r.name, r.event_type) for r in user.rules.all()] == [
+    lifecycle.save_draft(by=user, backtest=tried(user, rules=rules, reason="Less noise", **DRAFT))
+    assert [(r.position, r.name, r.event_type) for r in user.workspace.rules.all()] == [
         (0, "new", "*"),
         (1, "a", "ping"),
     ]
-    version = user.instruction_versions.get()
+    version = user.workspace.instruction_versions.get()
     assert (version.content, version.reason) == ("skip ping", "Less noise")
 
 
@@ -231,18 +233,18 @@ def test_a_stale_draft_saves_nothing_unless_it_is_to_overwrite(model, user):
     backtest = tried(user, rules=[{"action": "ignore"}], instructions="", **DRAFT)
     acts.configure(user, dispatcher_instructions="Newer.", instructions="Also newer.")
     with pytest.raises(Conflict):
-        lifecycle.save_draft(backtest=backtest)
-    assert not user.rules.exists()
-    lifecycle.save_draft(backtest=backtest, overwrite=True)
-    saved = user_settings.of(user)
+        lifecycle.save_draft(by=user, backtest=backtest)
+    assert not user.workspace.rules.exists()
+    lifecycle.save_draft(by=user, backtest=backtest, overwrite=True)
+    saved = user_settings.of(user.workspace)
     assert (saved.dispatcher_instructions, saved.instructions) == ("skip ping", "Also newer.")
 
 
 def test_draft_rules_do_not_replace_rules_changed_since(user):
     backtest = tried(user, rules=[{"action": "ignore"}])
-    rulebook.create(user=user, action="notify")
+    rulebook.create(workspace=user.workspace, action="notify")
     with pytest.raises(Conflict):
-        lifecycle.save_draft(backtest=backtest)
+        lifecycle.save_draft(by=user, backtest=backtest)
 
 
 def test_backtests_under_way_and_old_ones_are_limited(user):
@@ -250,6 +252,6 @@ def test_backtests_under_way_and_old_ones_are_limited(user):
         tried(user)
     assert Backtest.objects.count() == lifecycle.KEPT
     for _ in range(lifecycle.MAX_ACTIVE):
-        lifecycle.create(user=user)
+        lifecycle.create(workspace=user.workspace)
     with pytest.raises(Conflict, match="limit"):
-        lifecycle.create(user=user)
+        lifecycle.create(workspace=user.workspace)

@@ -1,7 +1,6 @@
 import pytest
 
 from agents.scripted import call, route
-from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.queue import jobs, leases
 from synapse_app.backtests import lifecycle, pins, report
@@ -11,7 +10,7 @@ from tests import acts
 
 
 def verdicts(user, **draft):
-    backtest = lifecycle.create(user=user, **draft)
+    backtest = lifecycle.create(workspace=user.workspace, **draft)
     acts.work(backtest)
     return [pin.verdict for pin in reversed(report.of(backtest).pins)]
 
@@ -22,7 +21,7 @@ def propose(model, target, content):
     model.queue(route(), edit)
     acts.send(target)
     jobs.perform(jobs.perform(leases.claim(steps.queue, holder="test")))
-    return target.user.approvals.get()
+    return target.workspace.approvals.get()
 
 
 def test_a_pin_survives_its_event_and_joins_every_backtest(model, user, target):
@@ -87,12 +86,12 @@ def test_pins_are_checked_when_the_agent_proposes_an_edit(model, target, content
     acts.work(approval)
     assert (approval.status, approval.note) == ("pending", note)
     with pytest.raises(Refusal, match="approval"):
-        lifecycle.save_draft(backtest=Backtest.objects.get())
+        lifecycle.save_draft(by=target.workspace.person, backtest=Backtest.objects.get())
 
 
 def test_an_answered_approval_is_checked_no_further(model, target):
     pins.pin(delivery=acts.react(target), action="react")
-    approvals.decide(approval=propose(model, target, "New."), decision="deny")
+    acts.decide(propose(model, target, "New."), decision="deny")
     acts.work()
     assert Backtest.objects.values_list("status", "calls").get() == ("cancelled", 0)
 

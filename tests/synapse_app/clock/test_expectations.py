@@ -20,7 +20,7 @@ def expect(user, clock):
         assert answer.status_code == 201, answer.data
         return Expectation.objects.get()
 
-    RuleFactory(user=user, action="ignore")
+    RuleFactory(workspace=user.workspace, action="ignore")
     return expect
 
 
@@ -47,7 +47,7 @@ def test_silence_is_told_once_and_so_is_the_recovery(expect, target, clock):
     arrive(target)
     arrive(target)
     assert own_events() == ["expectation.missed", "expectation.recovered"]
-    assert acts.told(expectation.user) == [
+    assert acts.told(expectation.workspace.person) == [
         "“Backup” did not come by Monday 2027-01-04 06:30 (UTC). None has come yet.",
         "“Backup” has come again.",
     ]
@@ -85,7 +85,7 @@ def test_a_receipt_offers_the_usual_interval(client, target, clock):
     for _ in range(3):
         clock.advance(hours=6)
         event = acts.send(target, event_type="backup.done")
-    client.force_login(target.user)
+    client.force_login(target.workspace.person)
     form = client.get("/app/upcoming/expectations/new", {"delivery": event.pk}).context["form"]
     assert (form["every_seconds"].value(), form["target_id"].value()) == ("360", target.pk)
 
@@ -112,9 +112,9 @@ def test_a_burst_wakes_only_its_own_expectations_in_a_fixed_number_of_queries(
 ):
     def waiting(name, owner=user, **fields):
         fields = {"event_type": "backup.*", "every_seconds": 3600} | fields
-        expectations.create(user=owner, name=name, **fields)
+        expectations.create(workspace=owner.workspace, name=name, **fields)
 
-    senders = TargetFactory.create_batch(10, user=user)
+    senders = TargetFactory.create_batch(10, workspace=user.workspace)
     waiting("any target")
     waiting("its target", target_id=senders[3].pk)
     waiting("a silent target", target_id=target.pk)

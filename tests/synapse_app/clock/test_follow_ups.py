@@ -9,7 +9,7 @@ CHECK = {"task": "Check again.", "in_seconds": 600}
 
 
 def test_it_comes_back_to_the_session_past_the_window(target, model, clock):
-    acts.configure(target.user, reaction_session_ttl_minutes=1)
+    acts.configure(target.workspace.person, reaction_session_ttl_minutes=1)
     model.queue(route(session_key="disk"), call("follow_up", **CHECK), "Later.", "Fine now.")
     first = acts.react(target)
     clock.advance(minutes=11)
@@ -48,7 +48,7 @@ def test_in_a_chat_the_result_states_the_time_that_was_understood(user, model, c
     clock.set("2027-01-08T00:00Z")
     acts.work()
     assert acts.told(user) == ["It is Friday."]
-    assert not user.sessions.get().has_read_outside_text
+    assert not user.workspace.sessions.get().has_read_outside_text
 
 
 def test_an_event_cannot_keep_itself_alive(target, model, clock):

@@ -60,7 +60,7 @@ def test_a_firing_waits_for_its_predecessor(api, model, clock):
 
 
 def test_the_agent_gets_the_task_as_the_users_word_with_the_local_time(api, model, user):
-    RuleFactory(user=user, action="ignore")
+    RuleFactory(workspace=user.workspace, action="ignore")
     model.queue("Done.")
     api.post(f"{URL}/{add(api, cron='0 8 * * *', action='route')['id']}/run")
     acts.work()
@@ -68,7 +68,7 @@ def test_the_agent_gets_the_task_as_the_users_word_with_the_local_time(api, mode
     assert "It is Monday 2027-01-04 07:00 (Europe/Berlin)" in prompt.last
     assert "2027" not in prompt.system
     assert "untrusted" not in prompt.last
-    assert user.sessions.get().name == "Plants"
+    assert user.workspace.sessions.get().name == "Plants"
 
 
 def test_a_pause_makes_up_for_nothing_and_a_new_zone_moves_it(api, user, clock):

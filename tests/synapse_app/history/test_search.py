@@ -31,25 +31,25 @@ def test_payload_text_is_found_in_any_script_by_its_owner_alone(target, client, 
     event = acts.send(target, {"deep": [{"text": text}]})
     acts.send(target, {"text": "other"})
     acts.send(TargetFactory(), {"text": text})
-    assert found(target.user, words) == [event.pk]
-    client.force_login(target.user)
+    assert found(target.workspace.person, words) == [event.pk]
+    client.force_login(target.workspace.person)
     assert client.get("/app/activity", {"q": words}).context["page"].deliveries == [event]
 
 
 def test_a_receipt_is_found_once_it_has_ended_and_forgotten_with_its_event(target, model):
     event = acts.send(target)
-    assert found(target.user, "gannet") == []
+    assert found(target.workspace.person, "gannet") == []
     model.queue(skip("A gannet."))
     acts.work()
-    assert found(target.user, "gannet", status="skipped") == [event.pk]
+    assert found(target.workspace.person, "gannet", status="skipped") == [event.pk]
     event.delete()
-    assert list(search._ids(DeliveryWords, target.user, "gannet")) == []
+    assert list(search._ids(DeliveryWords, target.workspace.person, "gannet")) == []
 
 
 def test_results_come_in_pages(target, monkeypatch):
     monkeypatch.setattr(search, "CHUNK", 2)
     events = [acts.send(target, {"text": "same"}).pk for _ in range(5)]
-    api, url, seen = client_of(target.user), "/synapse-deliveries?q=same&limit=2", []
+    api, url, seen = client_of(target.workspace.person), "/synapse-deliveries?q=same&limit=2", []
     while url:
         page = api.get(url).json()
         url, seen = page["next"], seen + [row["id"] for row in page["results"]]
@@ -57,8 +57,8 @@ def test_results_come_in_pages(target, monkeypatch):
 
 
 def test_the_agent_counts_narrows_and_opens(target, model):
-    user = target.user
-    RuleFactory(user=user, action="ignore")
+    user = target.workspace.person
+    RuleFactory(workspace=user.workspace, action="ignore")
     events = [
         acts.react(target, {"host": host}, event_type="alert.firing")
         for host in ("web", "web", "db")
@@ -67,7 +67,7 @@ def test_the_agent_counts_narrows_and_opens(target, model):
     today, web, none, opened, said = acts.results_of(
         model,
         user,
-        call("search_history", query="", since=str(user.today), event_type="ALERT.*"),
+        call("search_history", query="", since=str(user.workspace.today), event_type="ALERT.*"),
         call("search_history", query="web", target=target.token_ref, status="skipped"),
         call("search_history", query="web", until="2020-01-01"),
         call("search_history", open=f"event:{events[2].pk}"),
@@ -79,10 +79,10 @@ def test_the_agent_counts_narrows_and_opens(target, model):
 
 
 def test_the_agents_type_pattern_takes_any_number_of_stars(target, model):
-    RuleFactory(user=target.user, action="ignore")
+    RuleFactory(workspace=target.workspace, action="ignore")
     for event_type in ("a" * 1600, "a.b.c.d.e", "Сбой\n(диск)", "abab"):
         acts.react(target, event_type=event_type)
     counts = {"*a*a*a*a*a*b": 0, "a*b*c*d*e": 1, "сбой*(*)": 1, "*ab*ab": 1, "*b**": 2, "aba": 0}
     calls = [call("search_history", event_type=glob) for glob in counts]
-    results = acts.results_of(model, target.user, *calls)
+    results = acts.results_of(model, target.workspace.person, *calls)
     assert [int(re.search(r'"events": (\d+)', each)[1]) for each in results] == [*counts.values()]

@@ -38,7 +38,7 @@ def test_a_signed_event_is_stored_whole_and_acked_without_any_model_call(target,
 
     assert response == gateway.Response(200, {"ok": True, "event_id": "e1", "duplicate": False})
     delivery = Delivery.objects.get()
-    assert (delivery.user, delivery.status) == (target.user, "accepted")
+    assert (delivery.workspace.person, delivery.status) == (target.workspace.person, "accepted")
     assert delivery.envelope == json.loads(BODY)
     assert bytes(delivery.body) == BODY.encode()
     assert model.requests == []
@@ -73,7 +73,7 @@ def test_every_failure_of_authentication_is_the_same_401(target):
 
 
 def test_a_retry_is_acked_again_and_stored_once_at_any_of_the_users_hub_urls(target):
-    other = TargetFactory(user=target.user)
+    other = TargetFactory(workspace=target.workspace)
     answers = [
         deliver(target.secret),
         deliver(target.secret),
@@ -90,7 +90,7 @@ def test_one_hub_event_reaches_two_users(db):
 
 
 def test_two_direct_senders_of_one_user_may_use_the_same_id(user):
-    for target in TargetFactory.create_batch(2, user=user, scheme="standard"):
+    for target in TargetFactory.create_batch(2, workspace=user.workspace, scheme="standard"):
         assert deliver(target.secret, name=target.pk).body["duplicate"] is False
 
 
@@ -101,7 +101,7 @@ def test_a_duplicate_is_known_after_its_delivery_is_gone(target):
 
 
 def test_an_alerts_reminder_is_new_once_the_dedupe_window_has_passed(user):
-    target = TargetFactory(user=user, scheme="alertmanager")
+    target = TargetFactory(workspace=user.workspace, scheme="alertmanager")
     alert = target.sender.sample({})
     assert [acts.post(target, alert).body["duplicate"] for _ in range(2)] == [False, True]
     DedupeKey.objects.update(expires_at=timezone.now())
@@ -130,7 +130,7 @@ def test_a_full_backlog_refuses_new_events_only_and_only_while_it_is_full(target
     assert "Retry-After" in answers[2].headers
     assert acts.post(TargetFactory(), {"event_id": 3}).status == 200
 
-    acts.configure(target.user, reactions_enabled=False)
+    acts.configure(target.workspace.person, reactions_enabled=False)
     acts.work()
     assert acts.post(target, {"event_id": 3}).body["duplicate"] is False
 

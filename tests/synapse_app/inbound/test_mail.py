@@ -21,12 +21,12 @@ def server(request):
 
 @pytest.fixture
 def watch(admin, server, django_capture_on_commit_callbacks):
-    RuleFactory(user=admin, action="ignore")
+    RuleFactory(workspace=admin.workspace, action="ignore")
 
     def watch(**changes):
         with django_capture_on_commit_callbacks(execute=True):
             return connections.create(
-                user=admin, kind="imap", name="mail", config=server.config(**changes)
+                workspace=admin.workspace, kind="imap", name="mail", config=server.config(**changes)
             )
 
     return watch

@@ -9,7 +9,7 @@ from tests.factories import TargetFactory
 
 
 def test_a_reused_id_is_told_once_and_one_click_keeps_such_events(user, client):
-    target = TargetFactory(user=user, scheme="bearer")
+    target = TargetFactory(workspace=user.workspace, scheme="bearer")
 
     def is_duplicate(state):
         request = wire.Request(
@@ -34,7 +34,7 @@ def test_a_reused_id_is_told_once_and_one_click_keeps_such_events(user, client):
 def test_an_authentic_request_that_holds_no_event_is_listed_and_told(target):
     assert acts.post(target, b"{}", name="synapse").status == 400
     assert target.refusals.get().cause == "malformed"
-    assert "turned a request from its sender away" in acts.told(target.user)[0]
+    assert "turned a request from its sender away" in acts.told(target.workspace.person)[0]
 
 
 def test_a_request_that_raises_fails_alone(target, monkeypatch):

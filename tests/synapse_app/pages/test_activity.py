@@ -30,7 +30,7 @@ def stored(target, count=1, **fields):
     if fields["status"] not in Delivery.UNFINISHED:
         fields.setdefault("ended_at", timezone.now())
     return Delivery.objects.bulk_create(
-        Delivery(user=target.user, target=target, event_id_digest=digest, **fields)
+        Delivery(workspace=target.workspace, target=target, event_id_digest=digest, **fields)
         for _ in range(count)
     )
 
@@ -56,7 +56,7 @@ def test_an_empty_list_says_how_to_get_an_event(client):
 
 
 def test_events_that_caused_no_run_are_listed_too_with_their_reason(client, model, target, user):
-    RuleFactory(user=user, name="No pings", event_type="ping")
+    RuleFactory(workspace=user.workspace, name="No pings", event_type="ping")
     model.queue(skip("Routine noise."), route(), "Done.")
     events = [acts.react(target, event_type=name) for name in ("ping", "backup", "alert")]
     response = client.get(ACTIVITY)
@@ -75,7 +75,7 @@ def test_nothing_of_another_user_is_listed_or_counted(client, admin_target):
 
 
 def test_filters_narrow_the_list_together(client, user, target):
-    other = TargetFactory(user=user)
+    other = TargetFactory(workspace=user.workspace)
     stored(target, profile_id="assistant")
     held = stored(target, status="held", reason="loop")
     budget = stored(other, status="held", reason="budget", profile_id="assistant")
@@ -131,7 +131,13 @@ def test_the_list_makes_the_same_queries_however_long_and_loads_no_payload(clien
     stored(target)
     few = statements(client, ACTIVITY)
     for _ in range(5):
-        stored(TargetFactory(user=user), 5, reason="rule", rule="r", profile_id="assistant")
+        stored(
+            TargetFactory(workspace=user.workspace),
+            5,
+            reason="rule",
+            rule="r",
+            profile_id="assistant",
+        )
     many = statements(client, ACTIVITY)
     assert len(many) == len(few)
     assert not [sql for sql in many for column in Delivery.BULKY if f'"{column}"' in sql]
@@ -144,7 +150,9 @@ def test_the_chart_counts_by_local_day_and_outcome(client, user, target, setting
     stored(target, status="failed", created_at=midnight)
     stored(target, 2, status="skipped", created_at=midnight - timedelta(seconds=1))
     stored(target, created_at=midnight - timedelta(days=chart.DAYS))
-    DailyUsage.objects.create(user=user, day=midnight.date(), tokens=12_300, cost=0.25)
+    DailyUsage.objects.create(
+        workspace=user.workspace, day=midnight.date(), tokens=12_300, cost=0.25
+    )
     response = client.get(reverse("activity-chart"))
     *_, yesterday, today = response.context["days"]
     assert (yesterday.events, today.events) == ({"skipped": 2}, {"finished": 3, "failed": 1})
@@ -154,7 +162,7 @@ def test_the_chart_counts_by_local_day_and_outcome(client, user, target, setting
 
 
 def test_a_model_with_no_price_is_charted_in_tokens_not_as_free(client, user):
-    DailyUsage.objects.create(user=user, day=timezone.localdate(), tokens=500)
+    DailyUsage.objects.create(workspace=user.workspace, day=timezone.localdate(), tokens=500)
     response = client.get(reverse("activity-chart"))
     assert response.context["days"][-1].spend_bar
     assert "$" not in response.text
@@ -209,7 +217,7 @@ def test_model_failures_are_replayed_together_and_repeat_no_tool(client, model, 
     acts.work(*events)
     assert "Replayed 2 events." in response.text
     assert [event.status for event in events] == ["finished", "finished"]
-    assert user.notifications.filter(message="Once.").count() == 1
+    assert user.workspace.notifications.filter(message="Once.").count() == 1
 
 
 def test_a_great_many_failures_are_replayed_oldest_first(client, target, monkeypatch):

@@ -18,7 +18,7 @@ def signed_in(client, user):
 def test_the_owner_connects_a_bot_writes_to_it_and_allows_that_chat(client, user, telegram):
     typed = {"token": telegram.token, "profiles": ["assistant"], "queue": "on"}
     page_url = client.post(URL, typed).url
-    assert (user.targets.get().when_busy, user_settings.of(user).when_busy) == (
+    assert (user.workspace.targets.get().when_busy, user_settings.of(user.workspace).when_busy) == (
         "queue",
         "new_session",
     )
@@ -28,7 +28,7 @@ def test_the_owner_connects_a_bot_writes_to_it_and_allows_that_chat(client, user
     assertContains(client.get(f"{page_url}/hearing"), "Allow chat -42")
     for chat_id in ("-42", "-42", "nonsense"):
         client.post(f"{page_url}/allow", {"chat_id": chat_id})
-    assert connections.config_of(user.connections.get()).allowed_chats == [-42]
+    assert connections.config_of(user.workspace.connections.get()).allowed_chats == [-42]
     assertNotContains(client.get(f"{page_url}/hearing"), "Allow chat")
 
 
@@ -43,7 +43,7 @@ def test_with_no_public_address_the_bot_is_polled_and_paired_by_a_link(
 ):
     settings.NAVI_PUBLIC_URL = ""
     client.post(URL, {"token": telegram.token})
-    target = user.targets.get()
+    target = user.workspace.targets.get()
     assert target.poller.due_at
     answer = client.post(f"/app/settings/connections/{target.connection_id}/pair")
     assertContains(answer, "https://t.me/")

@@ -39,7 +39,7 @@ def test_the_pages_need_a_login(db, client, page):
 
 def test_home_is_the_checklist_until_an_event_comes_with_reactions_on(client, newcomer, target):
     acts.send(target)
-    own = TargetFactory(user=newcomer)
+    own = TargetFactory(workspace=newcomer.workspace)
     acts.send(own, event_type="ping")
     assert client.get("/app/").url == "/app/start"
     acts.work()
@@ -85,12 +85,12 @@ def test_starters_add_to_both_documents_once_and_keep_what_was_there(client, new
     acts.configure(newcomer, dispatcher_instructions="My own rule.")
     for _ in range(2):
         client.post("/app/start", {"starters": ["code", "alerts"]})
-    current = user_settings.of(newcomer)
+    current = user_settings.of(newcomer.workspace)
     assert current.dispatcher_instructions.startswith("My own rule.\n\n")
     for doc in Doc:
         assert current.text_of(doc).count(STARTERS["alerts"].text_of(doc)) == 1
         assert "Test events" in current.text_of(doc)
-    assert newcomer.instruction_versions.count() == 3
+    assert newcomer.workspace.instruction_versions.count() == 3
 
 
 def test_choosing_no_starter_is_said_in_place(client, newcomer):
@@ -98,7 +98,7 @@ def test_choosing_no_starter_is_said_in_place(client, newcomer):
 
 
 def test_each_step_is_ticked_when_it_is_done(client, newcomer):
-    target = TargetFactory(user=newcomer)
+    target = TargetFactory(workspace=newcomer.workspace)
     assert done(client) == {"target"}
     client.post("/app/start", {"starters": ["everyday"]})
     client.post("/app/start/reactions")

@@ -21,12 +21,14 @@ def test_asking_is_switched_off_and_on_again(client, user, model, target):
     client.post(f"{URL}/tools/synapse_instructions")
     assertContains(client.get(URL), "Never asks")
     assert rewrite("One").status == "finished"
-    client.post(f"{URL}/{user.grants.get().pk}/revoke")
+    client.post(f"{URL}/{user.workspace.grants.get().pk}/revoke")
     assert rewrite("Two").reason == "approval"
 
 
 def test_a_standing_grant_is_shown_as_text_and_revoked(client, user):
-    grant = approvals.grant(user=user, tool="mcp__a__b", scope="s", summary="Call <b> on a")
+    grant = approvals.grant(
+        workspace=user.workspace, tool="mcp__a__b", scope="s", summary="Call <b> on a"
+    )
     assertContains(client.get(URL), "Call &lt;b&gt; on a")
     client.post(f"{URL}/{grant.pk}/revoke")
     assertContains(client.get(URL), "Nothing yet")
@@ -34,7 +36,7 @@ def test_a_standing_grant_is_shown_as_text_and_revoked(client, user):
 
 
 def test_nothing_of_an_admins_is_within_a_users_reach(client, admin):
-    grant = approvals.grant(user=admin, tool="ssh_exec")
+    grant = approvals.grant(workspace=admin.workspace, tool="ssh_exec")
     assertNotContains(client.get(URL), "ssh_exec")
     assert client.post(f"{URL}/{grant.pk}/revoke").status_code == 404
     assert client.post(f"{URL}/tools/ssh_exec").status_code == 404
@@ -46,10 +48,10 @@ def test_switching_to_an_admin_only_profile_is_listed_and_has_a_switch(client, a
         model.queue(route("assistant"), call("switch_profile", profile_id=profile_id), "Done.")
         return acts.react(admin_target)
 
-    admin = admin_target.user
+    admin = admin_target.workspace.person
     client.force_login(admin, backend="django.contrib.auth.backends.ModelBackend")
     switch("sysadmin")
-    approvals.decide(approval=admin.approvals.get(), decision="always")
+    acts.decide(admin.workspace.approvals.get(), decision="always")
     acts.work()
     assertContains(client.get(URL), "Switch to the profile sysadmin, and so gain")
     assert switch("secretary").reason == "approval"

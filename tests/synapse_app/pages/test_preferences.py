@@ -33,7 +33,9 @@ def test_every_setting_is_saved_and_the_documents_are_left_alone(client, user, h
     assert disabled_choices(client) == []
     client.post(PAGE, FIELDS | {"push_target": "synapse", "token_ceiling": 1})
     expected = FIELDS | {"push_target": "synapse", "instructions": "Keep me."}
-    assert (expected | {"token_ceiling": None}).items() <= vars(user_settings.of(user)).items()
+    assert (expected | {"token_ceiling": None}).items() <= vars(
+        user_settings.of(user.workspace)
+    ).items()
 
 
 def test_without_a_source_the_hub_options_are_disabled_explained_and_refused(client, user):
@@ -41,13 +43,13 @@ def test_without_a_source_the_hub_options_are_disabled_explained_and_refused(cli
     page = client.post(PAGE, FIELDS | {"push_target": "synapse"}).text
     assert "SYNAPSE_SOURCE_API_KEY" in page
     assert "Synapse is not set up" in page
-    assert user_settings.of(user).push_target == "app"
+    assert user_settings.of(user.workspace).push_target == "app"
 
 
 def test_a_stored_hub_choice_survives_a_save_without_a_source(client, user):
     acts.configure(user, push_target="app_synapse")
     client.post(PAGE, FIELDS)
-    stored = user_settings.of(user)
+    stored = user_settings.of(user.workspace)
     assert (stored.push_target, stored.when_busy) == ("app_synapse", "queue")
 
 
@@ -64,13 +66,13 @@ def test_a_value_past_a_limit_saves_nothing_and_loses_nothing(client, user, wron
     response = client.post(PAGE, FIELDS | wrong)
     assert message in str(response.context["form"].errors)
     assert 'name="loop_window_minutes" value="3"' in response.text
-    assert user_settings.of(user).when_busy == "new_session"
+    assert user_settings.of(user.workspace).when_busy == "new_session"
 
 
 def test_todays_spend_is_shown_against_what_the_ceiling_allows(client, user):
     acts.configure(user, token_ceiling=9000)
     spent = Usage(model="m", prompt_tokens=1000, completion_tokens=200, cost=0.25, seconds=1)
-    usage.record(user=user, usage=spent, unattended=True)
+    usage.record(workspace=user.workspace, usage=spent, unattended=True)
     page = client.get(PAGE).text
     assert "1.2k of 9k" in page
     assert "$0.25" in page

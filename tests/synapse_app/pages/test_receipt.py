@@ -71,7 +71,9 @@ def test_a_receipt_tells_the_whole_way_of_an_event(read, model, hub, target, use
 
 
 def test_a_rule_is_named_with_the_notification_that_it_sent(read, target, user):
-    RuleFactory(user=user, name="Deploys", action="notify", task="Deployed {payload.app}")
+    RuleFactory(
+        workspace=user.workspace, name="Deploys", action="notify", task="Deployed {payload.app}"
+    )
     text = read(acts.react(target, {"app": "shop"}))
     assert "The rule “Deploys” decided" in text
     assert "Deployed shop Delivered App" in text
@@ -80,10 +82,10 @@ def test_a_rule_is_named_with_the_notification_that_it_sent(read, target, user):
 
 def test_each_device_and_the_hub_show_how_their_copy_fared(read, model, hub, target, user):
     acts.configure(user, push_target="app_synapse")
-    RuleFactory(user=user, action="notify")
+    RuleFactory(workspace=user.workspace, action="notify")
     delivery = acts.react(target)
     phone = PushSubscription.objects.create(user=user, label="Phone", endpoint="secret-endpoint")
-    sent = {"user": user, "notification": delivery.notification}
+    sent = {"workspace": user.workspace, "notification": delivery.notification}
     OutboxMessage.objects.create(**sent, subscription=phone, status="delivered")
     OutboxMessage.objects.create(**sent, status="failed", detail="Gone.")
     OutboxEvent.objects.update(status="queued", detail="503.", retries=1, due_at=delivery.ended_at)
@@ -135,7 +137,7 @@ def test_a_receipt_outlives_its_session_target_and_instructions(read, model, tar
     delivery = acts.react(target)
     chat.delete(session=delivery.session)
     targets.delete(target=target)
-    user.instruction_versions.all().delete()
+    user.workspace.instruction_versions.all().delete()
     text = read(delivery)
     for expected in ("Its session has been deleted", "(since deleted)", "(no longer kept)"):
         assert expected in text
@@ -186,7 +188,7 @@ def test_a_failed_run_goes_on_from_where_it_stopped(client, read, model, target,
     assert "Tokens 0" in read(delivery)
     acts.work(delivery)
     assert (delivery.status, delivery.attempt) == ("finished", 2)
-    assert user.notifications.filter(message="Once.").count() == 1
+    assert user.workspace.notifications.filter(message="Once.").count() == 1
 
 
 def test_a_stale_page_does_not_replay_the_replay(client, model, target):

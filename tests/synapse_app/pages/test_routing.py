@@ -38,7 +38,7 @@ def test_a_receipt_leads_to_a_filled_form(client, event):
 
 def test_the_preview_shows_what_matches_and_what_it_would_get(client, user, target, event):
     acts.react(target, event_type="other")
-    rulebook.create(user=user, name="Mute", event_type="chat.*", action="ignore")
+    rulebook.create(workspace=user.workspace, name="Mute", event_type="chat.*", action="ignore")
     rule = RULE | {"event_type": "CHAT.*", "action": "route", "task": "Say {payload.text}"}
     rule["session_key"] = "k:{payload.chat}"
     page = client.post(f"{RULES}/new/preview", rule).text
@@ -52,18 +52,21 @@ def test_a_mistake_is_shown_with_its_position(client, user, door):
     response = client.post(f"{RULES}/{door}", RULE | {"condition": "a = b"})
     assert "At position 3" in response.text
     assert response.context["form"]["condition"].value() == "a = b"
-    assert not user.rules.exists()
+    assert not user.workspace.rules.exists()
 
 
 def test_rules_are_added_edited_moved_switched_and_deleted(client, user):
     for name in "abc":
         client.post(f"{RULES}/new", RULE | {"name": name})
-    a, b, c = user.rules.all()
+    a, b, c = user.workspace.rules.all()
     client.post(f"{RULES}/{a.pk}", RULE | {"name": "A"})
     client.post(f"{RULES}/{c.pk}/arrange", {"position": 0})
     client.post(f"{RULES}/{a.pk}/arrange", {"is_active": "false"})
     client.post(f"{RULES}/{b.pk}/delete")
-    assert list(user.rules.values_list("name", "is_active")) == [("c", True), ("A", False)]
+    assert list(user.workspace.rules.values_list("name", "is_active")) == [
+        ("c", True),
+        ("A", False),
+    ]
 
 
 def test_a_rule_can_be_backtested_edited_further_and_saved(client, user, event):
@@ -71,11 +74,11 @@ def test_a_rule_can_be_backtested_edited_further_and_saved(client, user, event):
     acts.work()
     page = client.get(url).text
     assert "1 of 1 event would change" in page
-    assert not user.rules.exists()
+    assert not user.workspace.rules.exists()
     further = html.unescape(re.search(r'href="([^"]*\?backtest=[^"]*)"', page)[1])
     assert client.get(further).context["form"].initial["name"] == "Mute"
     client.post(f"{url}/save")
-    assert user.rules.get().name == "Mute"
+    assert user.workspace.rules.get().name == "Mute"
 
 
 def test_an_editor_that_posts_one_document_leaves_the_other(client, user, event):
@@ -99,12 +102,12 @@ def test_a_draft_stays_stale_through_further_edits_until_it_overwrites(client, u
     refused = client.post(f"{url}/save")
     assert (refused.status_code, "Newer." in refused.text) == (409, True)
     client.post(f"{url}/save", {"overwrite": ""})
-    assert user_settings.of(user).instructions == "Mine, again."
+    assert user_settings.of(user.workspace).instructions == "Mine, again."
 
 
 def test_a_held_backtest_says_why(client, user, event):
     acts.configure(user, daily_token_budget=0)
-    backtest = lifecycle.create(user=user, instructions="New.")
+    backtest = lifecycle.create(workspace=user.workspace, instructions="New.")
     acts.work()
     assert "token budget is spent" in client.get(backtest.get_absolute_url()).text
 
@@ -112,19 +115,19 @@ def test_a_held_backtest_says_why(client, user, event):
 def test_an_event_is_pinned_as_it_was_routed_then_listed_and_removed(client, user, event):
     url = f"{event.get_absolute_url()}/pin"
     client.post(url, client.get(url).context["form"].initial)
-    pin = user.pins.get()
+    pin = user.workspace.pins.get()
     assert (pin.action, pin.profile_id, pin.session_key) == ("react", "assistant", "c-42")
     assert str(pin) in client.get(BACKTESTS).text
     client.post(f"/app/settings/pins/{pin.pk}/delete")
-    assert not user.pins.exists()
+    assert not user.workspace.pins.exists()
 
 
 def test_lists_take_as_many_queries_for_many_rows(client, user, target):
     def counts():
         for _ in range(2):
-            rulebook.create(user=user, action="ignore")
+            rulebook.create(workspace=user.workspace, action="ignore")
             pins.pin(delivery=acts.send(target), action="react")
-        backtest = lifecycle.create(user=user, rules=[{"action": "notify"}])
+        backtest = lifecycle.create(workspace=user.workspace, rules=[{"action": "notify"}])
         acts.work()
         return [len(queries_of(client, u)) for u in (RULES, BACKTESTS, backtest.get_absolute_url())]
 
@@ -132,8 +135,8 @@ def test_lists_take_as_many_queries_for_many_rows(client, user, target):
 
 
 def test_another_users_objects_do_not_exist(client, user, admin, event):
-    rule = f"{RULES}/{rulebook.create(user=user, action='ignore').pk}"
-    backtest = lifecycle.create(user=user, rules=[{"action": "ignore"}])
+    rule = f"{RULES}/{rulebook.create(workspace=user.workspace, action='ignore').pk}"
+    backtest = lifecycle.create(workspace=user.workspace, rules=[{"action": "ignore"}])
     pin = pins.pin(delivery=event, action="skip")
     client.force_login(admin)
     urls = [
@@ -165,7 +168,7 @@ def test_a_field_in_place_of_a_value_gets_a_warning(client, user, condition, adv
     rule = RULE | {"condition": condition}
     typing = client.post(f"{RULES}/new/preview", rule)
     saving = client.post(f"{RULES}/new", rule, follow=True)
-    reopening = client.get(f"{RULES}/{user.rules.get().pk}")
+    reopening = client.get(f"{RULES}/{user.workspace.rules.get().pk}")
     for page in (typing, saving, reopening):
         text = html.unescape(page.text)
         assert advice in text if advice else "For the value" not in text
@@ -173,7 +176,7 @@ def test_a_field_in_place_of_a_value_gets_a_warning(client, user, condition, adv
 
 def test_a_backtest_whose_every_model_call_failed_has_failed(client, user, model, event):
     model.script = lambda prompt: Answer("Bad key.", status=401)
-    backtest = lifecycle.create(user=user, dispatcher_instructions="Skip all.")
+    backtest = lifecycle.create(workspace=user.workspace, dispatcher_instructions="Skip all.")
     acts.work(backtest)
     page = client.get(backtest.get_absolute_url()).text
     assert backtest.status == "failed"

@@ -85,7 +85,7 @@ def test_an_event_whose_tools_ran_is_left_to_its_receipt(client, model, target):
 
 @pytest.mark.parametrize(("action", "status"), [("resume", "finished"), ("discard", "discarded")])
 def test_only_the_selected_held_events_are_released(client, user, held, action, status):
-    finished = user.delivery_set.get(status="finished")
+    finished = user.workspace.delivery_set.get(status="finished")
     assert "Left out 1 event" in list_form(client)(action, held[0], finished).text
     acts.work(*held, finished)
     assert [event.status for event in [*held, finished]] == [status, "held", "finished"]

@@ -29,7 +29,7 @@ def accepts(target):
 
 def test_a_generated_secret_is_shown_once_and_kept_nowhere(client, user):
     response = add(client)
-    target = user.targets.get()
+    target = user.workspace.targets.get()
     assert target.secret in response.text
     assert "no-store" in response["Cache-Control"]
     assert target.secret not in f"{client.cookies}{dict(client.session)}"
@@ -38,7 +38,7 @@ def test_a_generated_secret_is_shown_once_and_kept_nowhere(client, user):
 
 def test_a_pasted_secret_is_trimmed_and_never_sent_back(client, user):
     assert "pasted-secret" not in add(client, secret=" pasted-secret\n").text
-    assert user.targets.get().secret == "pasted-secret"
+    assert user.workspace.targets.get().secret == "pasted-secret"
     again = add(client, token_ref="second", secret="pasted-secret").text
     assert "Another active target has this secret." in again
     assert 'value="second"' in again
@@ -54,13 +54,13 @@ def test_the_url_uses_the_public_address_if_there_is_one(client, target, setting
 @pytest.mark.parametrize(("scheme", "when_busy"), [("slack", "queue"), ("github", "")])
 def test_queueing_is_offered_for_chat_senders_only(client, user, scheme, when_busy):
     add(client, scheme=scheme, queue="on")
-    assert user.targets.get().when_busy == when_busy
-    assert user_settings.of(user).when_busy == "new_session"
+    assert user.workspace.targets.get().when_busy == when_busy
+    assert user_settings.of(user.workspace).when_busy == "new_session"
 
 
 def test_hmac_options_are_set_and_edited_as_a_form(client, user):
     add(client, scheme="hmac", **HMAC | {"options-header": " X-Sig ", "options-prefix": "v1="})
-    target = user.targets.get()
+    target = user.workspace.targets.get()
     assert (target.options["header"], target.options["prefix"]) == ("X-Sig", "v1=")
     assert 'value="X-Sig"' in client.get(f"{PAGE}/{target.pk}").text
     edited = HMAC | {"token_ref": "renamed", "options-encoding": "base64"}
@@ -79,12 +79,12 @@ def test_hmac_options_are_set_and_edited_as_a_form(client, user):
 )
 def test_wrong_hmac_options_are_explained_in_place(client, user, wrong, message):
     assert message in add(client, scheme="hmac", **HMAC | wrong).text
-    assert not user.targets.exists()
+    assert not user.workspace.targets.exists()
 
 
 @pytest.mark.parametrize("scheme", wire.SCHEMES)
 def test_each_test_event_is_a_new_delivery_and_leads_to_its_receipt(client, user, scheme):
-    target = TargetFactory(user=user, scheme=scheme)
+    target = TargetFactory(workspace=user.workspace, scheme=scheme)
     receipts = [client.post(f"{PAGE}/{target.pk}/test").url for _ in range(2)]
     assert receipts == [f"/app/activity/{each.pk}" for each in target.deliveries.order_by("id")]
 
@@ -141,7 +141,7 @@ def test_more_targets_take_no_more_queries(client, user, target, django_assert_n
     with CaptureQueriesContext(connection) as few:
         client.get(PAGE)
     expected = len(few)
-    for other in TargetFactory.create_batch(5, user=user):
+    for other in TargetFactory.create_batch(5, workspace=user.workspace):
         acts.send(other)
     with django_assert_num_queries(expected):
         client.get(PAGE)

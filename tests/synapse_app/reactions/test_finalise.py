@@ -25,11 +25,13 @@ RUNS = {
 )
 def test_completion_is_announced_as_the_user_chose(target, model, settings, choice, told_of):
     settings.NAVI_RUN_MAX_MODEL_CALLS = 2
-    acts.configure(target.user, completion_notify=choice)
+    acts.configure(target.workspace.person, completion_notify=choice)
     for name, answers in RUNS.items():
         model.queue(route(), *answers)
         acts.react(target, event_type=name)
-    told = [notification.session.name for notification in target.user.notifications.order_by("id")]
+    told = [
+        notification.session.name for notification in target.workspace.notifications.order_by("id")
+    ]
     assert told == [f"Synapse: {name}" for name in told_of]
 
 
@@ -80,7 +82,7 @@ def test_navis_own_events_start_no_reaction_when_the_hub_echoes_them(target, mod
     echoes = [
         acts.react(target, source="Navi"),
         acts.react(target, sent["payload"]),
-        acts.react(TargetFactory(user=target.user, scheme="bearer"), sent),
+        acts.react(TargetFactory(workspace=target.workspace, scheme="bearer"), sent),
     ]
     assert {(echo.status, echo.reason) for echo in echoes} == {("skipped", "echo")}
 
@@ -97,7 +99,7 @@ def test_a_transient_model_error_is_retried_when_the_provider_says(target, model
     acts.skip_waits()
     acts.work(delivery)
     assert (delivery.status, delivery.reason) == ("finished", "")
-    assert not target.user.notifications.exists()
+    assert not target.workspace.notifications.exists()
 
 
 def test_retries_end_after_an_hour(target, model):
@@ -115,7 +117,7 @@ def test_a_wrong_key_is_told_once_and_its_events_replay_together(target, model, 
         route() if prompt.is_dispatch and dispatcher_works else Answer("bad key", status=401)
     )
     events = [acts.react(target) for _ in range(3)]
-    assert "bad key" in target.user.notifications.get().message
+    assert "bad key" in target.workspace.notifications.get().message
 
     model.script = lambda prompt: route() if prompt.is_dispatch else "Done."
     assert (
@@ -126,7 +128,7 @@ def test_a_wrong_key_is_told_once_and_its_events_replay_together(target, model, 
 
     model.script = lambda prompt: Answer("bad again", status=401)
     acts.react(target)
-    assert target.user.notifications.count() == 2
+    assert target.workspace.notifications.count() == 2
 
 
 @pytest.mark.parametrize(("finish_reason", "cause"), [("stop", "empty"), ("length", "cut")])
@@ -135,4 +137,4 @@ def test_an_empty_or_cut_off_answer_is_an_error_to_tell_of(target, model, finish
     body = {"choices": [choice | {"finish_reason": finish_reason}]}
     model.queue(route(), Answer(raw=json.dumps(body)))
     assert cause in acts.react(target).detail
-    assert cause in target.user.notifications.get().message
+    assert cause in target.workspace.notifications.get().message

@@ -79,7 +79,7 @@ def test_an_earlier_event_that_is_skipped_holds_nothing_up(target, model):
 
 def test_an_event_does_not_wait_for_another_targets(target, model):
     model.queue(LATER)
-    acts.react(TargetFactory(user=target.user))
+    acts.react(TargetFactory(workspace=target.workspace))
     assert message(target, model, "two", "Done.").status == "finished"
 
 
@@ -91,7 +91,7 @@ def test_no_event_waits_for_an_approval_and_the_approval_counts_them(target, mod
     acts.work(first, second)
     assert (first.reason, second.status) == ("approval", "finished")
     assert second.session != first.session
-    assert approvals.with_newer_events(target.user.approvals.all()).get().newer_events == 1
+    assert approvals.with_newer_events(target.workspace.approvals.all()).get().newer_events == 1
 
 
 def test_the_events_of_a_failed_run_are_replayed_together(target, model):
@@ -122,7 +122,7 @@ def test_a_burst_too_big_for_the_window_takes_several_runs_and_none_is_dropped(
 
 
 def test_an_event_never_gets_the_profile_of_one_that_it_waited_with(admin_target, model):
-    acts.configure(admin_target.user, when_busy="queue")
+    acts.configure(admin_target.workspace.person, when_busy="queue")
     message(admin_target, model, "one", LATER)
     plain = message(admin_target, model, "two")
     model.queue(route("sysadmin", session_key="chat"), "One.", "Two.", "Three.")
@@ -135,11 +135,15 @@ def test_an_event_never_gets_the_profile_of_one_that_it_waited_with(admin_target
 
 def test_the_budget_holds_the_whole_line_and_lets_it_go_in_order(target, user, model):
     RuleFactory(
-        user=user, action="route", profile_id="assistant", session_key="c", task="{payload.n}"
+        workspace=user.workspace,
+        action="route",
+        profile_id="assistant",
+        session_key="c",
+        task="{payload.n}",
     )
     acts.configure(user, daily_token_budget=0)
     events = [acts.react(target, {"n": number}) for number in range(4)]
-    assert holds.counts(user) == {"budget": 4}
+    assert holds.counts(user.workspace) == {"budget": 4}
 
     UserSettings.objects.update(daily_token_budget=10_000)
     model.queue("All four.")
@@ -160,7 +164,11 @@ def test_a_runs_end_wakes_only_the_head_of_the_line(target, model, waiting):
 def test_replaying_many_keeps_a_conversation_in_one_session_and_in_order(target, user, model):
     acts.configure(user, when_busy="new_session", reactions_enabled=False)
     RuleFactory(
-        user=user, action="route", profile_id="assistant", session_key="c", task="{payload.n}"
+        workspace=user.workspace,
+        action="route",
+        profile_id="assistant",
+        session_key="c",
+        task="{payload.n}",
     )
     for number in range(4):
         acts.react(target, {"n": number})
@@ -177,7 +185,12 @@ def test_replaying_many_keeps_a_conversation_in_one_session_and_in_order(target,
 @pytest.mark.parametrize("seed", range(8))
 def test_no_line_stalls_whatever_the_model_and_the_owner_do(target, user, model, seed):
     random = Random(seed)
-    RuleFactory(user=user, action="route", profile_id="assistant", session_key="{payload.key}")
+    RuleFactory(
+        workspace=user.workspace,
+        action="route",
+        profile_id="assistant",
+        session_key="{payload.key}",
+    )
     acts.configure(user, loop_limit_runs=4)
     model.script = lambda prompt: random.choice(["Done.", "Done.", LATER, Answer(status=400)])
 
@@ -192,13 +205,16 @@ def test_no_line_stalls_whatever_the_model_and_the_owner_do(target, user, model,
         replay_all(deliveries=Delivery.objects.filter(status="failed"))
 
     moves = [send, send, send, acts.work, acts.work, acts.skip_waits, stop, replay_failed]
-    moves += [lambda: holds.resume(user=user), lambda: holds.discard(user=user)]
+    moves += [
+        lambda: holds.resume(workspace=user.workspace),
+        lambda: holds.discard(workspace=user.workspace),
+    ]
     for _ in range(40):
         random.choice(moves)()
 
     model.script = lambda prompt: "Done."
     for _ in range(10):
-        holds.resume(user=user)
+        holds.resume(workspace=user.workspace)
         acts.skip_waits()
         acts.work()
     assert list(Delivery.objects.filter(ended_at=None).values_list("status", "reason")) == []

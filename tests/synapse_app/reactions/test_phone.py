@@ -22,7 +22,7 @@ def bot(user, telegram, settings):
     settings.NAVI_PUBLIC_URL = ""
     answer = client_of(user).post("/telegram-bots", {"token": telegram.token, "owner_id": OWNER})
     assert answer.data["mode"] == "polling"
-    return user.targets.get(is_bot=True)
+    return user.workspace.targets.get(is_bot=True)
 
 
 def hear(telegram, *updates):
@@ -47,7 +47,7 @@ def test_only_the_owners_first_press_decides_and_the_message_is_edited(
     assert hear(telegram, press(allow, by=OWNER)).status == "finished"
     assert "no longer waiting" in hear(telegram, press(deny, by=OWNER)).detail
     event.refresh_from_db()
-    assert (event.status, bot.user.approvals.get().status) == ("finished", "allowed")
+    assert (event.status, bot.workspace.approvals.get().status) == ("finished", "allowed")
     assert (buttons_of(telegram.messages[0]), "Allowed" in telegram.messages[0]["text"]) == (
         [],
         True,
@@ -60,7 +60,9 @@ def test_a_call_too_long_to_show_has_no_allow_button(bot, telegram, model, targe
 
 
 def test_a_pairing_link_works_once(bot, telegram):
-    link = client_of(bot.user).post(f"/connections/{bot.connection_id}/pair").data["url"]
+    link = (
+        client_of(bot.workspace.person).post(f"/connections/{bot.connection_id}/pair").data["url"]
+    )
     start = f"/start {link.partition('start=')[2]}"
     assert [hear(telegram, update(account, start)).status for account in (11, 12)] == [
         "finished",
@@ -90,18 +92,18 @@ def test_an_unanswered_question_gets_one_reminder_and_then_the_owner_is_told(bot
     model.queue(route(), "It is noon.", "As I said, noon.")
     hear(telegram, update(OWNER, "What time is it?"))
     assert "send it with reply" in model.requests[-1].last
-    assert "has had no answer" in acts.told(bot.user)[0]
+    assert "has had no answer" in acts.told(bot.workspace.person)[0]
 
 
 def test_a_second_poller_is_explained_once(bot, telegram):
     telegram.webhook = {"url": "https://elsewhere.example"}
     acts.poll()
     acts.poll()
-    [told] = acts.told(bot.user)
+    [told] = acts.told(bot.workspace.person)
     assert "Another program is fetching" in told
     telegram.webhook = None
     acts.poll()
-    polling = client_of(bot.user).get(f"/synapse-targets/{bot.pk}").data["polling"]
+    polling = client_of(bot.workspace.person).get(f"/synapse-targets/{bot.pk}").data["polling"]
     assert (polling["problem"], bool(polling["worked_at"])) == ("", True)
 
 
@@ -115,8 +117,10 @@ def test_slack_is_answered_in_the_thread_and_navis_own_post_starts_nothing(user,
             "event": message | more,
         }
 
-    target = TargetFactory(user=user, scheme="slack")
-    connections.create(user=user, kind="slack", name="team", config={"token": "xoxb-1"})
+    target = TargetFactory(workspace=user.workspace, scheme="slack")
+    connections.create(
+        workspace=user.workspace, kind="slack", name="team", config={"token": "xoxb-1"}
+    )
     with website() as slack:
         slack.serve("/chat.postMessage", '{"ok": true}')
         settings.NAVI_SLACK_API_BASE = slack.origin

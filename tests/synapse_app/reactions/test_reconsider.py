@@ -1,7 +1,6 @@
 import pytest
 
 from agents.scripted import call
-from sessions_app.consent import approvals
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
@@ -14,7 +13,9 @@ def rewrite(content="Restart."):
 
 @pytest.fixture
 def waiting(target, model):
-    rulebook.create(user=target.user, action="route", session_key="alert", when_busy="reconsider")
+    rulebook.create(
+        workspace=target.workspace, action="route", session_key="alert", when_busy="reconsider"
+    )
     model.queue(rewrite())
     return acts.react(target, {"state": "firing"})
 
@@ -24,24 +25,27 @@ def test_a_newer_event_joins_the_run_and_the_stale_call_is_dropped(waiting, mode
     newer = acts.react(waiting.target, {"state": "resolved"})
     waiting.refresh_from_db()
     assert (newer.run_id, newer.status, waiting.status) == (waiting.run_id, "finished", "finished")
-    assert waiting.user.approvals.get().status == "cancelled"
+    assert waiting.workspace.approvals.get().status == "cancelled"
 
 
 def test_the_same_call_keeps_its_approval_and_notifies_nobody_anew(waiting, model, client):
     model.queue(rewrite(), "Done.")
     newer = acts.react(waiting.target, event_type="still.firing")
-    assert len(acts.told(waiting.user)) == 1
-    client.force_login(waiting.user)
+    assert len(acts.told(waiting.workspace.person)) == 1
+    client.force_login(waiting.workspace.person)
     assert "still.firing" in client.get("/app/approvals").text
-    approvals.decide(approval=waiting.user.approvals.get(), decision="allow")
+    acts.decide(waiting.workspace.approvals.get(), decision="allow")
     acts.work(newer)
-    assert (newer.status, user_settings.of(waiting.user).instructions) == ("finished", "Restart.")
+    assert (newer.status, user_settings.of(waiting.workspace).instructions) == (
+        "finished",
+        "Restart.",
+    )
 
 
 def test_another_call_needs_another_approval(waiting, model):
     model.queue(rewrite("Reboot."))
     acts.react(waiting.target)
-    assert [each.status for each in waiting.user.approvals.order_by("id")] == [
+    assert [each.status for each in waiting.workspace.approvals.order_by("id")] == [
         "cancelled",
         "pending",
     ]
@@ -50,6 +54,8 @@ def test_another_call_needs_another_approval(waiting, model):
 def test_a_denial_carries_a_correction(waiting, model):
     model.queue("Understood.")
     answer = {"decision": "deny", "comment": "Reload it instead."}
-    client_of(waiting.user).post(f"/approvals/{waiting.user.approvals.get().pk}", answer)
+    client_of(waiting.workspace.person).post(
+        f"/approvals/{waiting.workspace.approvals.get().pk}", answer
+    )
     acts.work()
     assert "Reload it instead." in model.requests[-1].last

@@ -19,8 +19,8 @@ def test_a_burst_is_read_in_one_step_and_then_left_in_peace(target, model):
 
 
 def test_no_pause_keeps_an_event_that_needs_no_model_waiting(target, model):
-    rulebook.create(user=target.user, event_type="urgent", action="notify", task="Now!")
+    rulebook.create(workspace=target.workspace, event_type="urgent", action="notify", task="Now!")
     for event_type in ("slow", "slow", "urgent"):
         acts.send(target, event_type=event_type)
     assert (screen(), screen()) == (0, 0)
-    assert (acts.told(target.user), model.requests) == (["Now!"], [])
+    assert (acts.told(target.workspace.person), model.requests) == (["Now!"], [])

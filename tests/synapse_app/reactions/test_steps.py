@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agents.scripted import Answer, call, route
 from sessions_app.conversations import chat
-from sessions_app.models import Message, Session, User
+from sessions_app.models import Message, Session, User, Workspace
 from synapse_app.limits import holds
 from synapse_app.models import Delivery
 from synapse_app.preferences import user_settings
@@ -21,7 +21,7 @@ def converse(model, key="chat:1", profile="assistant"):
 
 
 def test_a_new_account_has_the_specified_defaults(db):
-    settings = user_settings.of(UserFactory())
+    settings = user_settings.of(UserFactory().workspace)
     assert settings.reactions_enabled is False
     assert (settings.push_target, settings.completion_notify) == ("app", "important")
     assert (settings.reaction_session_ttl_minutes, settings.when_busy) == (1440, "new_session")
@@ -43,13 +43,13 @@ def test_with_no_model_events_are_held_until_their_owner_resumes_them(target, mo
     settings.NAVI_MODEL = ""
     held = [acts.react(target), acts.react(target)]
     assert {(delivery.status, delivery.reason) for delivery in held} == {("held", "no_model")}
-    assert target.user.notifications.count() == 1
+    assert target.workspace.notifications.count() == 1
 
     settings.NAVI_MODEL = model.name
     converse(model)
     acts.work()
     assert model.requests == []
-    assert holds.resume(user=target.user) == 2
+    assert holds.resume(workspace=target.workspace) == 2
     acts.work(*held)
     assert [delivery.status for delivery in held] == ["finished"] * 2
 
@@ -134,7 +134,7 @@ def test_the_metadata_keeps_the_last_20_events(target, model):
 def test_a_session_goes_on_only_with_a_key_and_inside_the_window(
     target, model, key, ttl, idle, sessions
 ):
-    acts.configure(target.user, reaction_session_ttl_minutes=ttl)
+    acts.configure(target.workspace.person, reaction_session_ttl_minutes=ttl)
     converse(model, key)
     acts.react(target)
     Session.objects.update(last_active=timezone.now() - timedelta(minutes=idle))
@@ -169,7 +169,9 @@ def test_the_record_and_the_hidden_turn_are_saved_even_if_the_run_fails(target, 
 
 
 def test_reaction_instructions_reach_the_system_prompt_only_and_routing_ones_no_run(target, model):
-    acts.configure(target.user, instructions="WHAT TO DO", dispatcher_instructions="WHERE TO")
+    acts.configure(
+        target.workspace.person, instructions="WHAT TO DO", dispatcher_instructions="WHERE TO"
+    )
     converse(model)
     delivery = acts.react(target)
     run = model.requests[-1]
@@ -177,7 +179,9 @@ def test_reaction_instructions_reach_the_system_prompt_only_and_routing_ones_no_
     assert "WHERE TO" not in str(run.body)
     assert [message["role"] for message in run.messages] == ["system", "user"]
     assert not Message.objects.filter(content__contains="WHAT TO DO").exists()
-    assert delivery.instructions_version == user_settings.of(target.user).instructions_version > 0
+    assert (
+        delivery.instructions_version == user_settings.of(target.workspace).instructions_version > 0
+    )
 
 
 def test_only_a_fresh_session_gets_the_background_framing(target, model):
@@ -191,7 +195,7 @@ def test_only_a_fresh_session_gets_the_background_framing(target, model):
 def test_a_headless_run_streams_only_while_its_owner_watches(target, model):
     converse(model)
     acts.react(target)
-    User.objects.update(watching_until=timezone.now() + timedelta(minutes=1))
+    Workspace.objects.update(watching_until=timezone.now() + timedelta(minutes=1))
     acts.react(target)
     assert [request.streamed for request in model.requests] == [False, False, False, True]
 
@@ -202,7 +206,7 @@ def test_a_headless_run_streams_only_while_its_owner_watches(target, model):
     ids=["nul", "surrogate", "scripts", "long"],
 )
 def test_odd_but_legal_content_is_stored_and_acted_on(target, model, hub, odd):
-    acts.configure(target.user, push_target="app_synapse", completion_notify="always")
+    acts.configure(target.workspace.person, push_target="app_synapse", completion_notify="always")
     model.queue(
         route(odd, task=odd, session_key=odd, understood=odd),
         call(odd, **{odd: odd}),
@@ -211,7 +215,7 @@ def test_odd_but_legal_content_is_stored_and_acted_on(target, model, hub, odd):
     )
     delivery = acts.react(target, {odd: odd}, event_id=odd, event_type=odd)
     assert (delivery.status, delivery.reason) == ("finished", "")
-    assert odd[:3] in target.user.notifications.earliest("id").message
+    assert odd[:3] in target.workspace.notifications.earliest("id").message
     assert len(hub.events) == 2
     assert acts.post(target, {"event_id": odd}).body["duplicate"] is True
 

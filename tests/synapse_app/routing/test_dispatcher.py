@@ -29,7 +29,9 @@ def test_its_answer_is_constrained_to_the_profiles_that_the_account_may_use(targ
 
 
 def test_it_sees_both_documents_and_the_envelope(target, model):
-    acts.configure(target.user, instructions="WHAT TO DO", dispatcher_instructions="WHERE TO")
+    acts.configure(
+        target.workspace.person, instructions="WHAT TO DO", dispatcher_instructions="WHERE TO"
+    )
     model.queue(skip())
     acts.react(target, {"title": "Water the plants"})
     (request,) = model.requests
@@ -55,7 +57,7 @@ def test_it_sees_its_owners_recent_keys_and_the_senders_own(user, target, admin_
     acts.react(target)
     acts.react(admin_target)
     update = {"update_id": 1, "message": {"chat": {"id": 42}, "text": "About ticket 7"}}
-    acts.post(TargetFactory(user=user, scheme="telegram"), update)
+    acts.post(TargetFactory(workspace=user.workspace, scheme="telegram"), update)
     acts.work()
     assert '["ticket:7"]' in model.requests[-1].last
     assert f'"{Delivery.objects.latest("id").natural_key}"' in model.requests[-1].last
@@ -143,7 +145,7 @@ def test_each_kind_of_skip_is_recorded_and_logged(
 def test_unusable_answers_are_told_once_and_replayed_together(client, user, target, model):
     model.queue("I am a teapot", "So am I")
     events = [acts.react(target), acts.react(target)]
-    (notification,) = user.notifications.all()
+    (notification,) = user.workspace.notifications.all()
     assert "answer was unusable" in notification.message
     client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
     assert "The model failed on 2 events" in client.get("/app/activity").text
@@ -153,4 +155,4 @@ def test_unusable_answers_are_told_once_and_replayed_together(client, user, targ
     acts.work(*events)
     assert [event.reason for event in events] == ["dispatcher_skip"] * 2
     acts.react(target)
-    assert user.notifications.count() == 2
+    assert user.workspace.notifications.count() == 2

@@ -66,7 +66,7 @@ def test_an_example_cannot_close_its_frame(target, model):
 
 def test_a_pin_for_a_profile_that_the_account_lost_is_not_shown(admin_target, model):
     pinned(admin_target, model, {}, action="react", profile_id="sysadmin")
-    type(admin_target.user).objects.update(role="user")
+    type(admin_target.workspace.person).objects.update(role="user")
     assert shown_for(admin_target, model, {}) == []
 
 
@@ -82,7 +82,7 @@ def test_a_backtest_checks_a_pin_without_that_pin(target, model):
         pinned(target, model, {"title": title})
     model.reset()
     model.script = lambda prompt: skip()
-    lifecycle.create(user=target.user)
+    lifecycle.create(workspace=target.workspace)
     acts.work()
     first, second = ([m["content"] for m in request.messages] for request in model.requests)
     assert (len(first), "SECOND" in first[1], "FIRST" in first[3]) == (4, True, True)
@@ -90,7 +90,7 @@ def test_a_backtest_checks_a_pin_without_that_pin(target, model):
 
 
 def test_rest_pins_teach_only_if_asked_and_go_on_after_pruning(target, model):
-    api = client_of(target.user)
+    api = client_of(target.workspace.person)
     model.queue(skip())
     delivery = acts.react(target, {"title": "KEPT"})
     pin = api.post("/synapse-pins", {"delivery_id": delivery.pk, "action": "skip"}).json()
@@ -115,7 +115,7 @@ def test_a_correction_is_pinned_and_its_replay_follows_it(browser, admin_target,
 
     stale = browser.post(url, form | {"replay": 1, "profile_id": "secretary"})
     assert "has been replayed since" in stale.text
-    assert admin_target.user.pins.get().profile_id == "sysadmin"
+    assert admin_target.workspace.pins.get().profile_id == "sysadmin"
 
 
 def test_a_correction_repeats_no_tool_call_unconfirmed(browser, admin_target, model):
@@ -123,7 +123,7 @@ def test_a_correction_repeats_no_tool_call_unconfirmed(browser, admin_target, mo
     delivery = acts.react(admin_target)
     url, form = f"{delivery.get_absolute_url()}/correct", {"action": "skip", "teaches": "on"}
     assert "Tools have already run" in browser.post(url, form | {"replay": 1}).text
-    assert not admin_target.user.pins.exists()
+    assert not admin_target.workspace.pins.exists()
     browser.post(url, form | {"replay": 1, "confirm": ""})
     acts.work(delivery)
     assert (delivery.status, delivery.detail) == (
@@ -133,7 +133,7 @@ def test_a_correction_repeats_no_tool_call_unconfirmed(browser, admin_target, mo
 
 
 def test_correcting_what_a_rule_decides_points_at_the_rule(browser, admin_target):
-    admin_target.user.rules.create(name="Noise", action="ignore")
+    admin_target.workspace.rules.create(name="Noise", action="ignore")
     page = browser.get(f"{acts.react(admin_target).get_absolute_url()}/correct").text
     assert "The rule “Noise” decides this event" in page
     assert "Pin and replay" not in page

@@ -21,7 +21,7 @@ def said_in(bot, chat, **message):
 
 @pytest.fixture
 def bot(user):
-    return TargetFactory(user=user, scheme="telegram")
+    return TargetFactory(workspace=user.workspace, scheme="telegram")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_of_two_chats_that_are_given_one_key_at_once_the_first_keeps_it(bot):
 
 
 def test_a_rule_may_merge_two_chats(bot, model):
-    bot.user.rules.create(action="route", profile_id="assistant", session_key="support")
+    bot.workspace.rules.create(action="route", profile_id="assistant", session_key="support")
     model.queue("ok", "ok", "ok", "ok")
     assert said_in(bot, 42).session == said_in(bot, 43).session
 

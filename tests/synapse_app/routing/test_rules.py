@@ -24,7 +24,7 @@ def key_of(template, payload):
 
 
 def test_a_thousand_ignored_events_cost_no_model_call(model, user, target):
-    rulebook.create(user=user, event_type="noise.*", action="ignore")
+    rulebook.create(workspace=user.workspace, event_type="noise.*", action="ignore")
     for number in range(1000):
         acts.post(target, {"event_id": number, "event_type": "noise.tick", "payload": {}})
     acts.work()
@@ -34,9 +34,9 @@ def test_a_thousand_ignored_events_cost_no_model_call(model, user, target):
 
 
 def test_ignore_and_notify_work_with_no_model(user, target):
-    rulebook.create(user=user, event_type="ping", action="ignore")
+    rulebook.create(workspace=user.workspace, event_type="ping", action="ignore")
     rulebook.create(
-        user=user,
+        workspace=user.workspace,
         event_type="disk.*",
         action="notify",
         level="warning",
@@ -53,9 +53,11 @@ def test_ignore_and_notify_work_with_no_model(user, target):
 
 
 def test_the_first_active_match_wins_and_no_match_goes_to_the_dispatcher(model, user, target):
-    rulebook.create(user=user, name="off", action="notify", is_active=False)
-    rulebook.create(user=user, name="big", condition="payload.n > `5`", action="ignore")
-    rulebook.create(user=user, name="any", condition="payload.n", action="notify")
+    rulebook.create(workspace=user.workspace, name="off", action="notify", is_active=False)
+    rulebook.create(
+        workspace=user.workspace, name="big", condition="payload.n > `5`", action="ignore"
+    )
+    rulebook.create(workspace=user.workspace, name="any", condition="payload.n", action="notify")
     assert [acts.react(target, {"n": n}).rule for n in (9, 0)] == ["big", "any"]
     model.queue(skip())
     assert acts.react(target).reason == "dispatcher_skip"
@@ -63,7 +65,10 @@ def test_the_first_active_match_wins_and_no_match_goes_to_the_dispatcher(model, 
 
 def test_a_route_rule_keeps_a_conversation_without_the_dispatcher(model, user, target):
     rulebook.create(
-        user=user, action="route", session_key="TG:{payload.chat.id}", task="Answer {payload.text}"
+        workspace=user.workspace,
+        action="route",
+        session_key="TG:{payload.chat.id}",
+        task="Answer {payload.text}",
     )
     model.script = lambda prompt: "Done."
     payloads = [{"chat": {"id": 7}, "text": "hi"}, {"chat": {"id": 7}}, {}, {}]
@@ -76,7 +81,7 @@ def test_a_route_rule_keeps_a_conversation_without_the_dispatcher(model, user, t
 
 
 def test_a_rule_does_not_outlast_its_owners_role(model, admin, admin_target):
-    rule = rulebook.create(user=admin, action="route", profile_id=" SysAdmin ")
+    rule = rulebook.create(workspace=admin.workspace, action="route", profile_id=" SysAdmin ")
     model.script = lambda prompt: "Done."
     assert acts.react(admin_target).profile_id == "sysadmin"
     admin.role = "user"

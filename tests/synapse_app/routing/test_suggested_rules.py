@@ -39,7 +39,11 @@ def test_twenty_like_decisions_suggest_a_rule_that_can_be_posted_back(user, admi
     assert suggested(user) == []
     events.append(acts.react(target, event_type="ping"))
     (rule,) = suggested(user)
-    assert (rule["event_type"], rule["action"], user.rules.count()) == ("ping", "ignore", 0)
+    assert (rule["event_type"], rule["action"], user.workspace.rules.count()) == (
+        "ping",
+        "ignore",
+        0,
+    )
     assert (rule["evidence"]["events"], rule["evidence"]["tokens"]) == (20, 2000)
     assert rule["evidence"]["delivery_ids"] == [event.pk for event in reversed(events)]
     assert suggested(admin) == []
@@ -55,7 +59,7 @@ def test_twenty_like_decisions_suggest_a_rule_that_can_be_posted_back(user, admi
 )
 def test_a_route_is_suggested_only_with_a_template_that_gives_the_same_keys(target, key, templates):
     decided(target, 22, key=key, status="finished", profile_id="assistant")
-    assert [rule["session_key"] for rule in suggested(target.user)] == templates
+    assert [rule["session_key"] for rule in suggested(target.workspace.person)] == templates
 
 
 @pytest.mark.parametrize(
@@ -63,23 +67,28 @@ def test_a_route_is_suggested_only_with_a_template_that_gives_the_same_keys(targ
     [
         lambda event: decided(event.target, 1, status="finished", profile_id="assistant"),
         lambda event: pins.pin(delivery=event, action="react"),
-        lambda event: acts.configure(event.user, dispatcher_instructions="React to pings."),
-        lambda event: event.user.rules.create(action="ignore", is_active=False),
+        lambda event: acts.configure(
+            event.workspace.person, dispatcher_instructions="React to pings."
+        ),
+        lambda event: event.workspace.rules.create(action="ignore", is_active=False),
         lambda event: Delivery.objects.update(reason="dispatcher_unparseable"),
     ],
     ids=["one was wanted", "a pin", "new instructions", "a rule that is off", "unusable answers"],
 )
 def test_nothing_is_suggested_against_the_evidence(target, objection):
     event = decided(target, 20)
-    assert suggested(target.user)
+    assert suggested(target.workspace.person)
     objection(event)
-    assert suggested(target.user) == []
+    assert suggested(target.workspace.person) == []
 
 
 def test_a_suggestion_spares_another_senders_events_of_that_type(user, target, model):
     decided(target, 20, event_type="message")
     model.queue(route(), "ok")
-    acts.post(TargetFactory(user=user, scheme="telegram"), {"update_id": 1, "message": {"a": 1}})
+    acts.post(
+        TargetFactory(workspace=user.workspace, scheme="telegram"),
+        {"update_id": 1, "message": {"a": 1}},
+    )
     acts.work()
     assert [rule["condition"] for rule in suggested(user)] == ["source != 'telegram'"]
 
@@ -93,7 +102,7 @@ def test_the_page_shows_the_evidence_with_a_backtest_one_click_away(client, user
     client.post("/app/settings/rules/new", form | {"backtest": ""})
     acts.work()
     found = report.of(Backtest.objects.get())
-    assert (found.compared, found.changes, user.rules.count()) == (20, [], 0)
+    assert (found.compared, found.changes, user.workspace.rules.count()) == (20, [], 0)
 
     link = unescape(re.search(r'href="(/app/settings/rules/new\?.*?)"', section)[1])
     assert client.get(link).context["form"].initial["event_type"] == "ping"

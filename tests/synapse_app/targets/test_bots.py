@@ -15,7 +15,7 @@ from tests.servers.bot_api import ACCEPT, HANG_UP, refusal, update
 
 @pytest.fixture
 def bot(user, telegram):
-    return bots.connect(user=user, token=telegram.token, allowed_chats=[7])
+    return bots.connect(workspace=user.workspace, token=telegram.token, allowed_chats=[7])
 
 
 def hear(bot, body):
@@ -25,13 +25,15 @@ def hear(bot, body):
 
 
 def test_one_step_makes_the_connection_the_target_and_the_webhook(user, telegram):
-    bot = bots.connect(user=user, token=f" {telegram.token}\n", allowed_chats="7, -8", queue=True)
+    bot = bots.connect(
+        workspace=user.workspace, token=f" {telegram.token}\n", allowed_chats="7, -8", queue=True
+    )
     assert (bot.token_ref, bot.scheme, bot.is_bot) == ("@navi_test_bot", "telegram", True)
     assert (bot.connection.name, bot.connection.profiles) == ("navi_test_bot", ["assistant"])
     assert connections.config_of(bot.connection).allowed_chats == [7, -8]
     assert telegram.webhook["url"] == f"https://navi.example/webhooks/{bot.pk}"
     assert telegram.webhook["secret_token"] == Target.objects.get().secret
-    assert user_settings.of(user).when_busy == "queue"
+    assert user_settings.of(user.workspace).when_busy == "queue"
 
 
 @pytest.mark.parametrize(
@@ -49,28 +51,28 @@ def test_one_step_makes_the_connection_the_target_and_the_webhook(user, telegram
 def test_a_failure_leaves_nothing_behind(user, telegram, arguments, script, message):
     telegram.script += script
     with pytest.raises(Refusal, match=message):
-        bots.connect(user=user, queue=True, **{"token": telegram.token} | arguments)
+        bots.connect(workspace=user.workspace, queue=True, **{"token": telegram.token} | arguments)
     assert (Connection.objects.count(), Target.objects.count(), telegram.webhook) == (0, 0, None)
-    assert user_settings.of(user).when_busy == "new_session"
+    assert user_settings.of(user.workspace).when_busy == "new_session"
 
 
 def test_a_failure_to_store_takes_the_webhook_back(user, telegram, monkeypatch):
     monkeypatch.setattr(targets, "save", lambda target: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        bots.connect(user=user, token=telegram.token)
+        bots.connect(workspace=user.workspace, token=telegram.token)
     assert (Connection.objects.count(), telegram.webhook) == (0, None)
 
 
 def test_without_a_public_address_it_says_which_variable_to_set(user, telegram, settings):
     settings.NAVI_PUBLIC_URL = ""
     with pytest.raises(Conflict, match="NAVI_PUBLIC_URL"):
-        bots.connect(user=user, token=telegram.token, mode="webhook")
+        bots.connect(workspace=user.workspace, token=telegram.token, mode="webhook")
     assert telegram.calls == []
 
 
 def test_a_connected_bot_is_not_taken_from_its_target(bot, admin, telegram):
     with pytest.raises(Conflict, match="already connected"):
-        bots.connect(user=admin, token=telegram.token)
+        bots.connect(workspace=admin.workspace, token=telegram.token)
     assert telegram.webhook["url"].endswith(bot.path)
 
 
@@ -106,7 +108,7 @@ def test_a_new_secret_is_registered_or_not_stored(bot, user, telegram, change):
     telegram.script.append(refusal(400, "Bad Request: no"))
     with pytest.raises(Refusal, match="not registered"):
         change(target=bot, secret="third")
-    TargetFactory(user=user, scheme="telegram", secret="taken")
+    TargetFactory(workspace=user.workspace, scheme="telegram", secret="taken")
     with pytest.raises(Refusal, match="has this secret"):
         change(target=bot, secret="taken")
     assert telegram.webhook["secret_token"] == Target.objects.get(pk=bot.pk).secret == "second"
@@ -131,7 +133,7 @@ def test_a_new_token_must_be_the_same_bots_and_is_registered(bot, telegram):
         lambda bot: connections.delete(connection=bot.connection),
         lambda bot: Connection.objects.all().delete(),
         lambda bot: targets.delete(target=bot),
-        lambda bot: bot.user.delete(),
+        lambda bot: bot.workspace.person.delete(),
     ],
 )
 def test_deleting_ends_the_target_and_the_webhook(

@@ -18,15 +18,15 @@ def test_it_reads_the_reaction_document_unless_told_otherwise(user, model):
 
 def test_reading_an_empty_document_is_a_success(user, model):
     assert "configured yet" in acts.results_of(model, user, tool(op="read"))[0]
-    assert user.run_set.get().had_errors is False
+    assert user.workspace.run_set.get().had_errors is False
 
 
 def test_an_update_replaces_the_document_in_navis_name(user, model):
     acts.configure(user, dispatcher_instructions="Old")
     acts.results_of(model, user, tool(op="update", doc="dispatcher", content="New", reason="Asked"))
-    version = user.instruction_versions.first()
+    version = user.workspace.instruction_versions.first()
     assert (version.doc, version.edited_by, version.reason) == ("dispatcher", "navi", "Asked")
-    assert user_settings.of(user).dispatcher_instructions == "New"
+    assert user_settings.of(user.workspace).dispatcher_instructions == "New"
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_an_update_replaces_the_document_in_navis_name(user, model):
 )
 def test_its_failures_name_the_cause(user, model, arguments, cause):
     assert cause in acts.results_of(model, user, tool(**arguments))[0]
-    assert not user.instruction_versions.exists()
+    assert not user.workspace.instruction_versions.exists()
 
 
 def test_it_cannot_overwrite_an_edit_made_since_it_read(user, model):
@@ -68,6 +68,6 @@ def test_what_it_read_in_an_earlier_turn_of_a_chat_counts_too(user, model):
     acts.results_of(model, user, tool(op="read"))
     acts.configure(user, instructions="The user's")
     model.queue(tool(op="update", content="The agent's"), "Done.")
-    chat.send(session=user.sessions.get(), content="Add a rule.")
+    chat.send(session=user.workspace.sessions.get(), content="Add a rule.")
     acts.work()
-    assert user_settings.of(user).instructions == "The user's"
+    assert user_settings.of(user.workspace).instructions == "The user's"

@@ -12,9 +12,9 @@ def test_with_no_key_it_reaches_the_app_and_says_what_it_skipped(user, model, pu
     assert acts.results_of(model, user, HELLO) == [
         "Delivered: app. Skipped: synapse (source key not configured)"
     ]
-    notification = user.notifications.get()
+    notification = user.workspace.notifications.get()
     assert (notification.message, notification.level) == ("Hello", "info")
-    assert notification.session == user.sessions.get()
+    assert notification.session == user.workspace.sessions.get()
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_it_takes_the_legs_of_the_push_target(
 ):
     acts.configure(user, push_target=push_target)
     assert acts.results_of(model, user, HELLO) == [answer]
-    assert (user.notifications.count(), len(hub.events)) == (in_app, at_hub)
+    assert (user.workspace.notifications.count(), len(hub.events)) == (in_app, at_hub)
 
 
 def test_levels_map_to_the_hubs_priorities(user, model, hub):
@@ -60,11 +60,11 @@ def test_what_the_hub_refuses_for_good_goes_to_the_app(user, model, hub):
     hub.status = 403
     (answer,) = acts.results_of(model, user, HELLO)
     assert answer == "Delivered: app. Skipped: synapse (The hub answered 403 Forbidden)"
-    assert user.notifications.filter(message="Hello").count() == 1
+    assert user.workspace.notifications.filter(message="Hello").count() == 1
 
 
 @pytest.mark.parametrize("arguments", [{}, {"message": " "}, {"message": "x", "level": "loud"}])
 def test_bad_arguments_send_nothing(user, model, arguments):
     (answer,) = acts.results_of(model, user, call("notify", **arguments))
     assert answer.startswith("Error")
-    assert not user.notifications.exists()
+    assert not user.workspace.notifications.exists()

@@ -13,12 +13,16 @@ from tests.servers.bot_api import HANG_UP, update
 
 @pytest.fixture
 def bot(user, telegram):
-    return bots.connect(user=user, token=telegram.token, allowed_chats=[7, -8], queue=True)
+    return bots.connect(
+        workspace=user.workspace, token=telegram.token, allowed_chats=[7, -8], queue=True
+    )
 
 
 @pytest.fixture
 def hear(bot, model):
-    rulebook.create(user=bot.user, action="route", event_type="message", session_key="all")
+    rulebook.create(
+        workspace=bot.workspace, action="route", event_type="message", session_key="all"
+    )
 
     def hear(body, *answers):
         model.queue(*answers, "Done.")
@@ -122,9 +126,9 @@ def test_a_reply_whose_fate_is_unknown_is_not_repeated_unasked(hear, telegram):
 
 
 def test_nor_is_it_sent_unasked_by_another_tool_of_that_bot(bot, hear, telegram):
-    bot.connection.user.role = "admin"
-    bot.connection.user.save()
-    bot.user.rules.update(profile_id="secretary")
+    bot.connection.workspace.person.role = "admin"
+    bot.connection.workspace.person.save()
+    bot.workspace.rules.update(profile_id="secretary")
     connections.update(connection=bot.connection, profiles=["secretary"])
     telegram.script.append(HANG_UP)
     delivery = hear(update(7), call("reply", text="Hi"), call("tgclient", chat_id=7, text="Hi"))
@@ -141,7 +145,7 @@ def test_switching_reactions_off_during_the_model_call_stops_it(bot, model, tele
         return reply
 
     monkeypatch.setattr(llm, "complete", switch_off_meanwhile)
-    rulebook.create(user=bot.user, action="route")
+    rulebook.create(workspace=bot.workspace, action="route")
     model.queue(call("reply", text="Hi"))
     acts.post(bot, update(7))
     acts.work(delivery := Delivery.objects.get())

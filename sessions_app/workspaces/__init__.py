@@ -1,0 +1,1 @@
+"""Whose it is: workspaces, their members and invitations, and who may do what in them."""

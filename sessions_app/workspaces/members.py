@@ -1,0 +1,80 @@
+"""Who is in a shared workspace. It always keeps an owner.
+
+`by` is the acting member. Without one it is the operator's doing, by a command or in the admin.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sessions_app import commit_log, locks
+from sessions_app.errors import Conflict, Missing
+from sessions_app.live import stream
+from sessions_app.models import Channel, Membership, User, Workspace
+from sessions_app.workspaces import access, workspaces
+
+MAX_MEMBERS = 200
+
+OWNER = Membership.Role.OWNER
+
+
+@contextmanager
+def locked(workspace: Workspace, by: Membership | None = None) -> Iterator[None]:
+    """One change of its members at a time, by someone who is still an owner when its turn comes."""
+    workspaces.require_shared(workspace)
+    with locks.named(workspace.pk, "members"):
+        if by:
+            access.require(access.enter(by.user, workspace.slug), OWNER)
+        yield
+
+
+def add(*, workspace: Workspace, user: User, role: str) -> Membership:
+    with locked(workspace):
+        if workspace.memberships.filter(user=user).exists():
+            raise Conflict(f"{user} is a member of {workspace} already.", code="already_member")
+        require_room(workspace)
+        membership = workspace.memberships.create(user=user, role=role)
+        commit_log.info("member.added", workspace=workspace.pk, user=user.pk, role=role)
+    return membership
+
+
+def change_role(*, membership: Membership, role: str, by: Membership | None = None) -> None:
+    with locked(membership.workspace, by):
+        if role != OWNER:
+            _require_another_owner(membership)
+            membership.invitations.all().delete()
+        if not Membership.objects.filter(pk=membership.pk).update(role=role):
+            raise Missing(f"{membership.user} is no longer a member.", code="not_found")
+        membership.role = role
+        commit_log.info(
+            "member.changed", workspace=membership.workspace_id, user=membership.user_id, role=role
+        )
+
+
+def remove(*, membership: Membership, by: Membership | None = None) -> None:
+    """Their open invitations go too, and so do their channels through the workspace's bots."""
+    workspace = membership.workspace
+    with locked(workspace, by):
+        _require_another_owner(membership)
+        Channel.objects.filter(user=membership.user_id, connection__workspace=workspace).delete()
+        Membership.objects.filter(pk=membership.pk).delete()
+        stream.readmit(workspace.pk)
+        commit_log.info("member.removed", workspace=workspace.pk, user=membership.user_id)
+
+
+def leave(*, membership: Membership) -> None:
+    remove(membership=membership)
+
+
+def require_room(workspace: Workspace) -> None:
+    if workspace.memberships.count() >= MAX_MEMBERS:
+        raise Conflict(f"A workspace has at most {MAX_MEMBERS} members.", code="limit")
+
+
+def _require_another_owner(membership: Membership) -> None:
+    """A deactivated owner does not count, since they cannot sign in."""
+    owners = access.in_force().filter(workspace=membership.workspace_id, role=OWNER)
+    if [*owners.values_list("pk", flat=True)[:2]] == [membership.pk]:
+        raise Conflict(
+            f"{membership.user} is the last owner. Make another member an owner first.",
+            code="last_owner",
+        )
