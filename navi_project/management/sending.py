@@ -14,7 +14,6 @@ from navi_project.server import own_server
 from sessions_app.conversations import transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
-from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Status, Target
 
@@ -84,7 +83,6 @@ def follow(*, target: Target, event_id: str, deadline: float) -> Delivery | None
         scope, workspace=target.workspace, event_id_digest=Delivery.digest_of(event_id)
     )
     while (delivery := rows.last()) and not is_settled(delivery) and time.monotonic() < deadline:
-        free_connection()
         time.sleep(POLL_SECONDS)
     return delivery
 

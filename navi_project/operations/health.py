@@ -4,7 +4,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from navi_project.operations import storage
-from sessions_app.queue import wakeups
+from sessions_app.queue import local
 from sessions_app.queue.jobs import DATABASE_DOWN
 
 # Anybody may ask, so one trial write answers for this long.
@@ -34,6 +34,6 @@ def healthz(request: HttpRequest) -> JsonResponse:
             cache.set("recently-written", True, TRIAL_WRITE_SECONDS)
     except DATABASE_DOWN:
         return _unwell("The database takes no writes. Its disk may be full.")
-    if wakeups.local_worker and not wakeups.local_worker.ready.is_set():
+    if local.worker and not local.worker.ready.is_set():
         return _unwell("The worker is starting.")
     return JsonResponse({"ok": True})

@@ -14,7 +14,6 @@ from django.db.migrations.executor import MigrationExecutor
 from navi_project.postgresql.base import DatabaseWrapper
 from sessions_app.accounts import keys
 from sessions_app.errors import Refusal
-from sessions_app.queue.leases import free_connection
 
 MIGRATION_LOCK = 0x6E617669
 
@@ -28,7 +27,6 @@ def prepare_database() -> None:
         matches = keys.secret_key_matches()
     except (OperationalError, psycopg.OperationalError) as error:
         raise CommandError(f"The database cannot be reached: {error}") from error
-    free_connection()
     if not matches:
         raise CommandError(
             "This database was set up with another SECRET_KEY, and its secrets cannot be read "

@@ -11,7 +11,6 @@ from agents.tools import Tool, ToolError
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Workspace
-from sessions_app.queue.leases import free_connection
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Outcome:
 def check(*, connection: Connection) -> Outcome:
     workspace, config = connection.workspace, connections.config_of(connection)
     connections.require_kind(workspace, connection.kind)
-    free_connection()
     try:
         if isinstance(config, TelegramBot):
             return _check_bot(config, is_polled=connection.targets.filter(is_polled=True).exists())
@@ -59,7 +57,6 @@ def check(*, connection: Connection) -> Outcome:
 
 def fetch_host_key(*, workspace: Workspace, address: str, port: int) -> "drivers.ssh.HostKey":
     connections.require_kind(workspace, Connection.Kind.SSH)
-    free_connection()
     try:
         return drivers.ssh.fetch_host_key(address, port)
     except ToolError as error:

@@ -32,7 +32,6 @@ from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.models import Channel, Connection, Workspace
 from sessions_app.providers import catalogue
-from sessions_app.queue.leases import free_connection
 
 log = structlog.get_logger()
 
@@ -269,7 +268,6 @@ def require_public(workspace: Workspace, host: str, *, field: str) -> None:
     """An early answer for the owner. The driver checks again each time that it connects."""
     if workspace.is_admin:
         return
-    free_connection()
     try:
         public_host(host)
     except UnknownHost as error:

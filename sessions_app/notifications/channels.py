@@ -20,7 +20,6 @@ from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import ChannelTransport, SendError, email
 from sessions_app.notifications.transports.ntfy import NtfyTopic
 from sessions_app.notifications.transports.telegram import PairedBot
-from sessions_app.queue.leases import free_connection
 
 MAX_CHANNELS = 20
 CODES_AN_HOUR = 5
@@ -87,7 +86,6 @@ def test(*, channel: Channel) -> tuple[bool, str]:
         if not channel.is_confirmed:
             _send_code(channel)
             return False, "The address is not confirmed yet. Its code has been sent again."
-        free_connection()
         transport.post(channel, Letter(f"This is a test of your channel “{channel}”."))
     except (SendError, Refusal) as error:
         return False, str(error)
@@ -146,7 +144,6 @@ def _send_code(channel: Channel) -> None:
         f"Your code is {_code(channel)}\n\nEnter it in navi to get your notifications at this "
         "address. If you did not ask for that, ignore this mail."
     )
-    free_connection()
     try:
         email.Email().post(channel, Letter(text, path="/app/settings/channels"))
     except SendError as error:

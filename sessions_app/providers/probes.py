@@ -16,7 +16,7 @@ from sessions_app.accounts import usage
 from sessions_app.models import Probe, Workspace
 from sessions_app.providers import catalogue, outages
 from sessions_app.queue.lanes import Lane
-from sessions_app.queue.leases import Lease, Queue, free_connection
+from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
 
 TIMEOUT_SECONDS = 60
@@ -79,7 +79,6 @@ REMEDIES = {
 
 def _try(subject: str, model: llm.Model, test: Test, workspace: Workspace | None) -> Finding:
     spent: list[Usage] = []
-    free_connection()
     try:
         ok, detail = test(model, spent)
     except llm.ModelError as error:

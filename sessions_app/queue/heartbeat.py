@@ -36,12 +36,21 @@ class Heartbeat(threading.Thread):
         with recovery.present():
             while not self._cancelled.is_set():
                 try:
-                    self._beat()
+                    self._beat_on_one_connection()
                 except Exception as error:
                     log.warning("worker.heartbeat_failed", error=str(error))
                     connection.close()
-                self._cancelled.wait(settings.NAVI_LEASE_SECONDS / 4)
+                    self._pause()
         connection.close()
+
+    def _beat_on_one_connection(self) -> None:
+        with connection.cursor():  # While a cursor is open, its connection stays out of the pool.
+            while not self._cancelled.is_set():
+                self._beat()
+                self._pause()
+
+    def _pause(self) -> None:
+        self._cancelled.wait(settings.NAVI_LEASE_SECONDS / 4)
 
     def _beat(self) -> None:
         for model in jobs.queues():

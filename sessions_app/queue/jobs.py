@@ -10,8 +10,8 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 from django.utils.module_loading import autodiscover_modules
 
 from sessions_app.models import Job
-from sessions_app.queue import wakeups
-from sessions_app.queue.leases import Lease, LeaseLost, Queue, free_connection
+from sessions_app.queue import local
+from sessions_app.queue.leases import Lease, LeaseLost, Queue
 
 log = structlog.get_logger()
 
@@ -30,9 +30,9 @@ def task(name: str, queue: Queue[Any]) -> Task:
     """The Celery task that claims one of the queue's rows and works on it."""
 
     def work(pk: int | None = None) -> str:
-        if wakeups.local_worker is None:
+        if local.worker is None:
             raise RuntimeError(f"{name} runs only in a worker.")
-        return wakeups.local_worker.work_on(queue, pk)
+        return local.worker.work_on(queue, pk)
 
     _declared[queue] = shared_task(name=name)(work)
     return _declared[queue]
@@ -48,9 +48,8 @@ def chore(name: str, do: Callable[[], object], *, every: float) -> Task:
             log.warning("chore.failed", chore=name, error=str(error))
             connection.close()
         finally:
-            free_connection()
-            if wakeups.local_worker:
-                wakeups.local_worker.chore_ended(celery_task)
+            if local.worker:
+                local.worker.chore_ended(celery_task)
 
     celery_task = shared_task(name=name)(work)
     chores[celery_task] = every
@@ -81,8 +80,6 @@ def perform(lease: Lease[Any], queue: Queue[Any] | None = None) -> Lease[Any] | 
     except DATABASE_DOWN as error:
         log.warning("work.abandoned", error=str(error), **job)
         connection.close()
-    finally:
-        free_connection()
     return None
 
 

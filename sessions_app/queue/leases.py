@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, Protocol, TypeVar
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -196,9 +196,3 @@ def hand_back(model: type[Job], *, holder: str, keep: Collection[int] = ()) -> N
     """Make a holder's rows due at once, with no crash counted against them."""
     ours = model._default_manager.filter(due_at__isnull=False, holder=holder)
     ours.exclude(pk__in=keep).update(**revoked(due_at=timezone.now()))
-
-
-def free_connection() -> None:
-    """Give a pooled connection back before a long wait. SQLite's is cheaper to keep."""
-    if connection.vendor == "postgresql" and not connection.in_atomic_block:
-        connection.close()

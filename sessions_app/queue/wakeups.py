@@ -4,7 +4,6 @@ import threading
 import time
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
 import structlog
 from celery import current_app
@@ -13,9 +12,7 @@ from django.conf import settings
 from django.db import transaction
 
 from sessions_app.models import Job
-
-if TYPE_CHECKING:
-    from sessions_app.queue.worker import Worker
+from sessions_app.queue import local
 
 log = structlog.get_logger()
 
@@ -24,13 +21,6 @@ COMMAND = "wake"
 COALESCE_SECONDS = 0.05
 PAUSE_AFTER_FAILURE = 2
 
-local_worker: "Worker | None" = None
-
-
-def listen(worker: "Worker | None") -> None:
-    global local_worker
-    local_worker = worker
-
 
 def wake(model: type[Job]) -> None:
     transaction.on_commit(partial(_wake_now, model))
@@ -38,14 +28,14 @@ def wake(model: type[Job]) -> None:
 
 def on_broadcast(labels: list[str]) -> None:
     log.debug("worker.woken", queues=labels)
-    if local_worker:
+    if local.worker:
         for label in labels:
-            local_worker.nudge(apps.get_model(label))
+            local.worker.nudge(apps.get_model(label))
 
 
 def _wake_now(model: type[Job]) -> None:
-    if local_worker:
-        local_worker.nudge(model)
+    if local.worker:
+        local.worker.nudge(model)
     elif settings.REDIS_URL:
         _outgoing().put(model._meta.label)
 

@@ -21,7 +21,7 @@ from django.utils import timezone
 
 from agents import llm
 from sessions_app.models import Job, WorkerProcess
-from sessions_app.queue import jobs, lanes, leases, wakeups
+from sessions_app.queue import jobs, lanes, leases, local
 from sessions_app.queue.heartbeat import Heartbeat
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
@@ -82,7 +82,7 @@ class Worker:
         self._suspects: deque[Lease[Any]] = deque()
 
     def start(self) -> None:
-        wakeups.listen(self)
+        local.worker = self
         self._heartbeat.start()
         threading.Thread(target=self._schedule_forever, name="scheduler", daemon=True).start()
         log.info("worker.started", worker=self.name, concurrency=self.concurrency)
@@ -91,10 +91,6 @@ class Worker:
         with self._state:
             self._maybe_due |= {queue: None for queue in self._tasks if queue.model is model}
         self._nudged.set()
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(_without_polls(self._held()) or self._claiming)
 
     def at_work_on(self, model: type[Job]) -> list[int]:
         return [lease.job.pk for lease in self._held() if type(lease.job) is model]
@@ -114,7 +110,6 @@ class Worker:
                 while queue := self._next_queue():
                     self._start_task(queue)
                 self._start_chores()
-                leases.free_connection()
             except Exception as error:
                 self._cannot_claim(error)
             self._nudged.wait(max(0, self._next_sweep - time.monotonic()))
@@ -202,7 +197,6 @@ class Worker:
         busy = any((type(x.job), x.job.pk) == (queue.model, pk) for x in self._held())
         try:
             lease = leases.claim_row(queue, pk, holder=self.name, busy=busy)
-            leases.free_connection()
         except Exception as error:
             lease = None
             self._cannot_claim(error)

@@ -4,7 +4,7 @@ import time
 
 from sessions_app.live import stream
 from sessions_app.models import Run
-from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.queue.leases import Lease
 
 BATCH_SECONDS = 0.1
 
@@ -23,7 +23,6 @@ class Draft:
         if time.monotonic() >= self._next_batch:
             self._lease.write(draft=self._text)
             self._send(self._text)
-            free_connection()
             self._next_batch = time.monotonic() + BATCH_SECONDS
 
     def finish(self, reply: str) -> None:

@@ -20,7 +20,7 @@ from sessions_app.live import stream
 from sessions_app.memory import notes
 from sessions_app.models import Run
 from sessions_app.providers import calls
-from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.queue.leases import Lease
 from sessions_app.runs.drafts import Draft
 from sessions_app.toolbox import ToolContext
 
@@ -60,7 +60,6 @@ class ModelCaller:
         # Streaming costs several times the CPU, and most reactions have no audience.
         watched = self.context.workspace.is_watching or not self.lease.job.unattended
         draft = Draft(self.lease)
-        free_connection()
         try:
             reply = llm.complete(
                 model,
@@ -84,7 +83,6 @@ class ModelCaller:
             return
 
         def write(chosen: llm.Model) -> Reply:
-            free_connection()
             return summaries.write(chosen, session.summary, history[:count], self.record_unused)
 
         try:

@@ -18,7 +18,7 @@ from sessions_app.conversations import chat, conversations, transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
-from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle, long_results, repeats
 from sessions_app.toolbox import ToolContext
 
@@ -186,7 +186,6 @@ class CallMaker:
             with conversations.lock(self.context.session):
                 self._start(tool)
                 self.call.save()
-            free_connection()
             try:
                 result, unknown = self._call(tool, arguments), False
             except Exception as error:

@@ -15,7 +15,6 @@ from agents.text import clip, storable
 from agents.tools import Consent, Tool, ToolError, Unreachable
 from sessions_app.connections import connections
 from sessions_app.models import Connection
-from sessions_app.queue.leases import free_connection
 from sessions_app.toolbox import ToolContext
 
 if TYPE_CHECKING:
@@ -61,7 +60,6 @@ def _connect(
     context: ToolContext, connection: Connection, server: McpServer, terms: tuple[str, bool]
 ) -> Link:
     link = Link(terms, context.resources.cleanup.enter_context(ExitStack()))
-    free_connection()
     try:
         link.client = link.stack.enter_context(
             drivers.mcp.connect(server, allow_private=context.workspace.is_admin)

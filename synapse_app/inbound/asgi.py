@@ -12,7 +12,6 @@ from typing import Any
 import structlog
 from django.conf import settings
 
-from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.inbound import gateway, intake
 from synapse_app.inbound.gateway import Post, Response
@@ -63,7 +62,6 @@ class BatchCommitter:
                 intake.announce(arrivals)
             except Exception:
                 log.exception("synapse.announcement_failed")
-            free_connection()
 
     def _take(self, timeout: float | None) -> list[tuple[Post, Future[Response]]]:
         try:

@@ -12,7 +12,6 @@ from django.conf import settings
 from django.db import connection
 
 from sessions_app.queue.jobs import DATABASE_DOWN
-from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.inbound import intake, rejected
 from synapse_app.models import Target
@@ -82,8 +81,6 @@ def answer(posts: Sequence[Post]) -> None:
             return
         log.error("synapse.delivery_unstored", error=repr(failure))
         connection.close()
-    finally:
-        free_connection()
 
 
 def _answer(posts: Sequence[Post]) -> None:

@@ -1,7 +1,6 @@
 """Turns fetched mail into events, and keeps an answer in the thread of the mail that it answers."""
 
 from agents.drivers.imap import RawMail
-from sessions_app.queue.leases import free_connection
 from synapse_app import wire
 from synapse_app.models import Delivery, Target
 from synapse_app.wire.mail import KEY_PREFIX
@@ -19,7 +18,6 @@ def events_of(mails: list[RawMail], *, target: Target, folder: str) -> list[wire
         # Where two mails share a Message-ID, the first one counts.
         keys = {event.event_id: event.natural_key for event in reversed(events)}
         keys.update(stored.order_by("-id").values_list("event_id", "natural_key"))
-        free_connection()
         return next((keys[each] for each in message_ids if each in keys), "").removeprefix(
             KEY_PREFIX
         )

@@ -19,7 +19,6 @@ from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Channel, Membership
 from sessions_app.notifications.transports import ntfy
-from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from sessions_app.workspaces import access
 from synapse_app import wire
@@ -50,7 +49,6 @@ def fetch(poller: Poller) -> Fetched:
     assert poller.target
     assert poller.target.connection
     config = connections.config_of(poller.target.connection)
-    free_connection()
     if isinstance(config, TelegramBot):
         return _updates(config, poller.cursor)
     assert isinstance(config, Mailbox)
@@ -88,7 +86,6 @@ def _mail(target: Target, box: Mailbox, cursor: dict[str, Any], *, allow_private
 def _answers(channel: Channel, cursor: dict[str, Any]) -> Fetched:
     if not (channel.takes_answers and _awaited().filter(user=channel.user_id).exists()):
         return Fetched(cursor, pause=None)
-    free_connection()
     for message_id, pressed in ntfy.next_answers(
         channel, after=cursor.get("after", ""), wait=2 * WAIT_SECONDS
     ):

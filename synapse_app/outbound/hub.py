@@ -9,7 +9,6 @@ from sessions_app.models import OutboxMessage, Run
 from sessions_app.notifications import inbox
 from sessions_app.notifications.transports.base import SendError, Transport
 from sessions_app.queue import leases
-from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import OutboxEvent
@@ -78,7 +77,6 @@ class Hub(Transport):
             settings.SYNAPSE_SOURCE_NAME,
             settings.SYNAPSE_INGEST_PATH,
         )
-        free_connection()
         try:
             client.emit(
                 subject=message.subject,

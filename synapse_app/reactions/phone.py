@@ -16,8 +16,8 @@ from sessions_app.connections import connections
 from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
 from sessions_app.models import Channel, Run
-from sessions_app.queue import wakeups
-from sessions_app.queue.leases import Lease, free_connection
+from sessions_app.queue import local
+from sessions_app.queue.leases import Lease
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Status, Target
 from synapse_app.reactions import states
@@ -61,7 +61,7 @@ def take_answer(lease: Lease[Delivery]) -> None:
 
 def show_typing() -> None:
     """A chore: tells the private chats whose runs this worker is at. Telegram shows it for 5 s."""
-    runs = wakeups.local_worker.at_work_on(Run) if wakeups.local_worker else []
+    runs = local.worker.at_work_on(Run) if local.worker else []
     now = time.monotonic()
     for run_id in _shown_at.keys() - runs:
         del _shown_at[run_id]
@@ -108,7 +108,6 @@ def _press(target: Target, update: Any) -> str:
 
 def _show(bot: TelegramBot, method: str, request: dict[str, Any]) -> None:
     """Only a courtesy, so it is tried once."""
-    free_connection()
     try:
         replace(connections.bot_api(bot), timeout=2).call_once(method, request)
     except ToolError as error:

@@ -19,7 +19,7 @@ from sessions_app.conversations import conversations
 from sessions_app.models import Conversation, Level, Run
 from sessions_app.notifications import inbox
 from sessions_app.providers import calls
-from sessions_app.queue.leases import Lease, Queue, free_connection
+from sessions_app.queue.leases import Lease, Queue
 from synapse_app.clock import batches
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.outbound import announce
@@ -186,7 +186,6 @@ def _react_within_memory(lease: Lease[Delivery]) -> Lease[Run] | None:
     is_heavy = len(lease.job.envelope_json) > HEAVY_CHARACTERS
     if is_heavy:
         _unload(lease.job)
-        free_connection()
     with _room_for_heavy if is_heavy else nullcontext():
         try:
             return react(lease)

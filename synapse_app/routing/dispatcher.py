@@ -14,7 +14,6 @@ from agents.text import clip, storable_json
 from sessions_app.conversations import conversations
 from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
-from sessions_app.queue.leases import free_connection
 from synapse_app.models import Delivery, Pin, Reason, UserSettings
 from synapse_app.routing import arrival, examples, keys, rules
 from synapse_app.routing.content import content_excerpt
@@ -101,7 +100,6 @@ def question(
 
 def ask(chosen: llm.Model, asked: Question) -> Decision:
     """Raises ModelError."""
-    free_connection()
     reply = llm.complete(
         chosen,
         asked.messages,

@@ -10,7 +10,6 @@ from agents.drivers.configs import TelegramBot
 from agents.tools import ToolError
 from sessions_app.connections import connections
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.queue.leases import free_connection
 from synapse_app.models import Target
 
 log = structlog.get_logger()
@@ -33,7 +32,6 @@ def require_public_url() -> None:
 
 def register(bot: TelegramBot, target: Target, *, secret: str) -> None:
     require_public_url()
-    free_connection()
     try:
         connections.bot_api(bot).set_webhook(target.url, secret_token=secret)
     except ToolError as error:
@@ -42,7 +40,6 @@ def register(bot: TelegramBot, target: Target, *, secret: str) -> None:
 
 def clear(bot: TelegramBot) -> None:
     """Telegram lets nobody poll a bot that has a webhook."""
-    free_connection()
     try:
         connections.bot_api(bot).delete_webhook()
     except ToolError as error:
@@ -52,7 +49,6 @@ def clear(bot: TelegramBot) -> None:
 def unregister(bot: TelegramBot, target: Target) -> None:
     """If this fails, Telegram's deliveries are refused until it gives up on them."""
     api = connections.bot_api(bot)
-    free_connection()
     try:
         # The bot may have been handed to another program since.
         if api.get_webhook().url.endswith(target.path):

@@ -20,7 +20,6 @@ from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Connection, Workspace
 from sessions_app.notifications import inbox
-from sessions_app.queue.leases import free_connection
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Target, UserSettings, WhenBusy
@@ -184,7 +183,6 @@ def end_target(instance: Connection, **kwargs: Any) -> None:
 
 
 def _username(bot: TelegramBot) -> str:
-    free_connection()
     try:
         return str(connections.bot_api(bot).get_me()["username"])
     except ToolError as error:

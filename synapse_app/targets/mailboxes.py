@@ -15,7 +15,7 @@ from agents.drivers import imap
 from agents.drivers.configs import Mailbox
 from agents.tools import ToolError
 from sessions_app.models import Connection
-from sessions_app.queue.leases import free_connection, revoked
+from sessions_app.queue.leases import revoked
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
 from synapse_app.models import Target
@@ -73,7 +73,6 @@ def _start_at_end(poller: Poller, connection: Connection) -> None:
         Mailbox.model_validate_json(connection.config),
         connection.workspace.is_admin,
     )
-    free_connection()
     with suppress(ToolError):
         poller.cursor = asdict(imap.end_of(box, allow_private=allow_private))
     Poller.objects.filter(pk=poller.pk, epoch=0).update(cursor=poller.cursor, due_at=timezone.now())

@@ -11,7 +11,6 @@ from navi_project.server import process
 from navi_project.server.celery_worker import EmbeddedWorker
 from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import first_run
-from sessions_app.queue.leases import free_connection
 
 
 class Command(NaviCommand):
@@ -27,7 +26,6 @@ class Command(NaviCommand):
         settings.ALLOWED_HOSTS.append(shown_host)
         worker = None if settings.REDIS_URL else EmbeddedWorker()
         banner = self.banner()
-        free_connection()
 
         def on_listening(bound_port: int) -> None:
             if worker:

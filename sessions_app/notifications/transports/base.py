@@ -6,7 +6,6 @@ from agents.drivers.configs import Config
 from sessions_app.models import Channel, OutboxMessage
 from sessions_app.notifications import copies, inbox, letters
 from sessions_app.notifications.letters import Letter
-from sessions_app.queue.leases import free_connection
 
 TELL_AFTER_TRIES = 3
 
@@ -54,7 +53,6 @@ class ChannelTransport(Transport):
         if message.channel is None:
             raise SendError("The channel has been deleted.", permanent=True)
         letter = letters.of(message)
-        free_connection()
         return self.post(message.channel, letter)
 
     def delivered(self, message: OutboxMessage) -> None:

@@ -13,7 +13,6 @@ from sessions_app.notifications import devices, letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import SendError, Transport
-from sessions_app.queue.leases import free_connection
 
 # Push services need only take 4,096 bytes, and the encryption uses 103 of them.
 MAX_PAYLOAD_BYTES = 3993
@@ -33,7 +32,6 @@ class Push(Transport):
             "TTL": str(self.patience),
             "Urgency": "normal" if letter.level == Level.INFO else "high",
         }
-        free_connection()
         try:
             web.request(
                 "POST",

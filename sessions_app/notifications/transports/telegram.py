@@ -15,7 +15,6 @@ from sessions_app.notifications import copies, letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import ChannelTransport, SendError
-from sessions_app.queue.leases import free_connection
 
 
 class PairedBot(Config):
@@ -63,7 +62,6 @@ class Telegram(ChannelTransport):
         if row:
             request["reply_markup"] = {"inline_keyboard": [row]}
         api = replace(connections.bot_api(bot), timeout=web.DEADLINE_SECONDS)
-        free_connection()
         try:
             return api.call_once(method, request)
         except telegram.Refused as error:

@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from sessions_app.models import Probe, WorkerProcess
-from sessions_app.queue import recovery, wakeups, worker
+from sessions_app.queue import local, recovery, wakeups, worker
 from sessions_app.queue.leases import claim
 from tests.stack import eventually
 
@@ -52,7 +52,7 @@ def start(bench):
     yield start
     for each in started:
         each.stop()
-    wakeups.listen(None)
+    local.worker = None
 
 
 def wait_for_results(bench, *jobs):

@@ -5,7 +5,7 @@ import pytest
 
 from agents.scripted import call, route
 from sessions_app.connections import connections
-from sessions_app.queue import wakeups
+from sessions_app.queue import local
 from synapse_app.models import Delivery
 from synapse_app.reactions import phone
 from tests import acts
@@ -141,7 +141,7 @@ def test_a_private_chat_sees_typing_while_its_run_is_worked_on(bot, telegram, mo
     connections.update(connection=bot.connection, config={"allowed_chats": [OWNER, -8]})
     model.script = lambda prompt: route() if prompt.is_dispatch else "Done."
     runs = [hear(telegram, update(chat)).run_id for chat in (OWNER, -8)]
-    monkeypatch.setattr(wakeups, "local_worker", SimpleNamespace(at_work_on=lambda model: runs))
+    monkeypatch.setattr(local, "worker", SimpleNamespace(at_work_on=lambda model: runs))
     phone.show_typing()
     phone.show_typing()
     shown = [request for method, request in telegram.calls if method == "sendChatAction"]
