@@ -13,7 +13,6 @@ from prometheus_client.registry import Collector
 from sessions_app.models import Approval, DailyUsage, Workspace
 from sessions_app.queue import jobs, worker
 from synapse_app.models import Delivery, OutboxEvent, Status
-from synapse_app.models.outbox import HUB
 
 WINDOW = timedelta(minutes=5)
 QUANTILES = (0.5, 0.9, 0.99)
@@ -101,13 +100,8 @@ def _outbox() -> Iterator[Metric]:
 def _queues() -> Iterator[Metric]:
     due, lag, claimed = {}, {}, {}
     is_due = Q(due_at__lte=timezone.now())
-    queues: dict[Any, Any] = {
-        model._meta.model_name: model._default_manager for model in jobs.queues()
-    }
-    # Dashboards know the outbox under two names: the hub's events, and all else.
-    queues["pushmessage"] = queues.pop("outboxmessage").exclude(transport=HUB)
-    queues["outboxevent"] = OutboxEvent.objects
-    for name, rows in queues.items():
+    for model in jobs.queues():
+        name, rows = model._meta.model_name, model._default_manager
         figures = rows.filter(due_at__isnull=False).aggregate(
             due=Count("id", filter=is_due),
             since=Min("due_at", filter=is_due),

@@ -81,7 +81,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
             ~Exists(kept.filter(conversation=OuterRef("pk"))),
         ),
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
-        "pushes": OutboxMessage.objects.filter(
+        "notification copies": OutboxMessage.objects.filter(
             uncited("notification", "notification"),
             uncited("run", "notification__run"),
             notification__isnull=False,

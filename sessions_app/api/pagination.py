@@ -1,12 +1,14 @@
+"""DRF's paging, with navi's answer and a 400 for a `limit` or `cursor` that cannot be used."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.core import signing
-from django.db.models import Q
-from rest_framework import serializers
-from rest_framework.pagination import BasePagination
+from django.core.exceptions import ValidationError
+from rest_framework import pagination, serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 
 from sessions_app.api.parsers import read_query
 
@@ -19,33 +21,9 @@ class PageQuery(serializers.Serializer[Any]):
     cursor = serializers.CharField(required=False, help_text="Set by the `next` of a page.")
 
 
-class NewestFirst(BasePagination):
-    """A page starts after the last row of the one before, so new rows never shift it.
-
-    A view whose rows are not in the order of their ids names one field as its `ordering`.
-    """
-
-    next: str | None = None
-
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
-        query = read_query(request, PageQuery)
-        ordering = getattr(view, "ordering", "-pk")
-        field = ordering.removeprefix("-")
-        tie_break, beyond = ("pk", "gt") if field == ordering else ("-pk", "lt")
-        if "cursor" in query:
-            value, pk = _read_cursor(query["cursor"], request)
-            queryset = queryset.filter(
-                Q(**{f"{field}__{beyond}": value}) | Q(**{f"pk__{beyond}": pk}),
-                **{f"{field}__{beyond}e": value},
-            )
-        rows = list(queryset.order_by(ordering, tie_break)[: query["limit"] + 1])
-        page = rows[: query["limit"]]
-        if len(rows) > len(page):
-            self.next = _url_after([str(getattr(page[-1], field)), str(page[-1].pk)], request)
-        return page
-
-    def get_paginated_response(self, data: Any) -> Response:
-        return Response({"results": data, "next": self.next})
+class ResultsAndNext:
+    def get_paginated_response(self: Any, data: Any) -> Response:
+        return Response({"results": data, "next": self.get_next_link()})
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         return {
@@ -58,31 +36,50 @@ class NewestFirst(BasePagination):
         }
 
 
-def window_of(request: Request) -> tuple[int | None, int]:
-    """For a list in the order of its ids: the id that this page starts below, and the rows read."""
-    query = read_query(request, PageQuery)
-    before = int(_read_cursor(query["cursor"], request)[1]) if "cursor" in query else None
-    return before, query["limit"] + 1
+class NewestFirst(ResultsAndNext, pagination.CursorPagination):
+    """A view whose rows are not in the order of their ids names one field as its `ordering`."""
+
+    # Rows that tie are skipped by count, and DRF would repeat a page after the first 1,000.
+    offset_cutoff = 10**9
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        with _reading_cursor():
+            return super().paginate_queryset(queryset, request, view)
+
+    def get_page_size(self, request: Request) -> int:
+        return int(read_query(request, PageQuery)["limit"])
+
+    def get_ordering(self, request: Request, queryset: Any, view: Any) -> tuple[str, ...]:
+        ordering = getattr(view, "ordering", "-pk")
+        return ordering, "-pk" if ordering.startswith("-") else "pk"
 
 
-class InOrder(NewestFirst):
+class InOrder(ResultsAndNext, pagination.LimitOffsetPagination):
     """For a short list that is not in the database."""
 
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
-        query = read_query(request, PageQuery)
-        start = int(_read_cursor(query["cursor"], request)[0]) if "cursor" in query else 0
-        end = start + query["limit"]
-        self.next = _url_after([str(end)], request) if end < len(queryset) else None
-        return list(queryset[start:end])
+    offset_query_param = "cursor"
+
+    def get_limit(self, request: Request) -> int:
+        return int(read_query(request, PageQuery)["limit"])
+
+    def get_offset(self, request: Request) -> int:
+        with _reading_cursor():
+            return abs(int(read_query(request, PageQuery).get("cursor", 0)))
 
 
-def _url_after(place: list[str], request: Request) -> str:
-    cursor = signing.Signer(salt=request.path).sign_object(place)
-    return replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+def window_of(request: Request) -> tuple[int | None, int]:
+    """For a list in the order of its ids: the id that this page starts below, and the rows read."""
+    pages = NewestFirst()
+    with _reading_cursor():
+        cursor = pages.decode_cursor(request)
+        before = min(abs(int(cursor.position)), 2**62) if cursor and cursor.position else None
+    return before, pages.get_page_size(request) + 1
 
 
-def _read_cursor(cursor: str, request: Request) -> list[str]:
+@contextmanager
+def _reading_cursor() -> Iterator[None]:
+    """A made-up cursor may fail only once its position is compared with a column."""
     try:
-        return signing.Signer(salt=request.path).unsign_object(cursor)
-    except signing.BadSignature:
+        yield
+    except (NotFound, ValidationError, ValueError, OverflowError):
         raise serializers.ValidationError({"cursor": ["It is not one of this list's."]}) from None

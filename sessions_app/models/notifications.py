@@ -67,12 +67,8 @@ class Notification(Held):
         return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
 
     @property
-    def pushes(self) -> "models.QuerySet[Any]":
-        return self.copies.filter(transport="push").order_by("id")
-
-    @property
-    def channel_copies(self) -> "models.QuerySet[Any]":
-        return self.copies.exclude(transport="push").select_related("channel").order_by("id")
+    def copies_in_order(self) -> "models.QuerySet[Any]":
+        return self.copies.select_related("channel", "subscription").order_by("id")
 
     @property
     def url(self) -> str:

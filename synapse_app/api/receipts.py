@@ -12,15 +12,11 @@ EVENT = ["id", "target_id", "event_id", "event_type", "created_at", "attempt"]
 OUTCOME = ["status", "reason", "detail", "profile_id", "session_key", "session_id", "ended_at"]
 
 
-class PushOutcomeSerializer(ModelSerializer):
-    class Meta:
-        model = OutboxMessage
-        fields = ["status", "detail"]
-
-
 class ChannelCopySerializer(ModelSerializer):
     channel_id = serializers.IntegerField(allow_null=True)
-    kind = serializers.CharField(source="transport")
+    kind = serializers.CharField(
+        source="transport", help_text="A channel's kind, or `push` for a device."
+    )
     name = serializers.CharField(source="place")
 
     class Meta:
@@ -30,11 +26,12 @@ class ChannelCopySerializer(ModelSerializer):
 
 class SentNotificationSerializer(NotificationSerializer):
     read = serializers.BooleanField(source="seen", help_text="By any member.")
-    pushes = PushOutcomeSerializer(many=True, help_text="One for each device.")
-    channels = ChannelCopySerializer(source="channel_copies", many=True)
+    channels = ChannelCopySerializer(
+        source="copies_in_order", many=True, help_text="One for each channel and device."
+    )
 
     class Meta(NotificationSerializer.Meta):
-        fields = [*NotificationSerializer.Meta.fields, "pushes", "channels"]
+        fields = [*NotificationSerializer.Meta.fields, "channels"]
 
 
 class HubEventSerializer(ModelSerializer):

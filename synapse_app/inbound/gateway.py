@@ -122,12 +122,12 @@ def _signer(
     return None
 
 
-def _refusal(target: Target, request: wire.Request) -> wire.Refused | None:
+def _refusal(target: Target, request: wire.Request) -> wire.AuthenticationFailed | None:
     found = []
     for secret in target.valid_secrets:
         try:
             target.sender.verify(request, secret, target.options)
-        except wire.Refused as refusal:
+        except wire.AuthenticationFailed as refusal:
             found.append(refusal)
         else:
             return None

@@ -61,9 +61,7 @@ def connect(request: UserRequest) -> HttpResponse:
     form = BotForm(request.POST or None, workspace=request.workspace)
     if form.is_valid():
         try:
-            fields = dict(form.cleaned_data)
-            when_busy = WhenBusy.QUEUE if fields.pop("queue", False) else ""
-            target = bots.connect(workspace=request.workspace, when_busy=when_busy, **fields)
+            target = bots.connect(workspace=request.workspace, **form.cleaned_data)
             assert target.connection
             return saved(request, target.connection)
         except Refusal as refusal:

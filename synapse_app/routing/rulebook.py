@@ -122,7 +122,7 @@ def replace(
 ) -> None:
     """Put a whole list in force. `based_on` is the list that its editor read, if they say."""
     with locks.named(workspace.pk, "rules"):
-        if based_on is not None and _complete(based_on) != [
+        if based_on is not None and list(based_on) != [
             as_data(rule) for rule in workspace.rules.all()
         ]:
             raise Conflict("The rules have changed since they were read.", code="stale")
@@ -130,11 +130,6 @@ def replace(
         workspace.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
         for rule in drafts:
             rule.save()
-
-
-def _complete(rules: Sequence[RuleData]) -> list[RuleData]:
-    """A backtest from an earlier release lacks the newer fields."""
-    return [as_data(Rule(**data)) for data in rules]
 
 
 def _check_collecting(rule: Rule) -> None:

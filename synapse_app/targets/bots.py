@@ -22,7 +22,7 @@ from sessions_app.models import Connection, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
-from synapse_app.models import Delivery, Reason, Target, UserSettings, WhenBusy
+from synapse_app.models import Delivery, Reason, Target, WhenBusy
 from synapse_app.models.targets import Poller
 from synapse_app.targets import bot_webhooks, targets
 
@@ -44,13 +44,12 @@ def connect(
     name: str = "",
     profiles: Iterable[str] | None = None,
     queue: bool = False,
-    when_busy: str = "",
     mode: str = "",
     owner_id: int | None = None,
 ) -> Target:
     """With no name it goes by its Telegram name. It is polled unless navi has a public URL.
 
-    `when_busy` is for this bot's chats alone, while `queue` changes the user's own setting.
+    With `queue`, its chats' events wait their turn while their conversation is busy.
     """
     is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
     fields = {"token": token, "allowed_chats": allowed_chats, "owner_id": owner_id}
@@ -73,7 +72,7 @@ def connect(
         scheme=wire.Telegram.name,
         is_bot=True,
         is_polled=is_polled,
-        when_busy=when_busy,
+        when_busy=WhenBusy.QUEUE if queue else "",
     )
     target.secret = target.sender.new_secret()
     # Telegram comes first, so that its refusal leaves nothing behind.
@@ -89,8 +88,6 @@ def connect(
             if is_polled:
                 Poller.objects.create(workspace=workspace, target=target, due_at=timezone.now())
                 wake(Poller)
-            if queue:
-                UserSettings.objects.of(workspace).update(when_busy=WhenBusy.QUEUE)
     except Exception:
         bot_webhooks.unregister(bot, target)
         raise

@@ -25,9 +25,6 @@ from synapse_app.wire.types import (
 )
 from synapse_app.wire.unposted import Clock
 
-# The name under which the first release exported it.
-Refused = AuthenticationFailed
-
 SCHEMES: dict[str, Scheme] = {
     scheme.name: scheme
     for scheme in (
@@ -59,7 +56,6 @@ __all__ = [
     "HubError",
     "Mail",
     "Malformed",
-    "Refused",
     "Request",
     "Scheme",
     "Slack",

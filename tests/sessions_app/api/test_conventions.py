@@ -2,6 +2,8 @@
 
 import codecs
 import json
+from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -170,3 +172,21 @@ def test_a_bad_page_is_a_400_that_names_the_parameter(user, query):
 @pytest.mark.parametrize("query", ["limit=500", "LIMIT=%202%20", "limit=&cursor="])
 def test_a_limit_may_be_500_untidy_or_blank(user, query):
     assert listed(client_of(user), f"/notifications?{query}") == []
+
+
+@pytest.mark.parametrize(
+    "path", ["/notifications?", "/sessions?", "/profiles?", "/synapse-deliveries?q=word&"]
+)
+@pytest.mark.parametrize("position", ["p=soon", "p=%00", "o=-1"])
+def test_a_made_up_cursor_is_a_400(user, path, position):
+    response = client_of(user).get(f"{path}cursor={quote(b64encode(position.encode()))}")
+    assert [*response.json()["field_errors"]] == ["cursor"]
+
+
+def test_a_list_that_is_not_in_the_database_has_pages_too(admin):
+    api, url, seen = client_of(admin), "/profiles?limit=1", []
+    while url:
+        page = api.get(url).json()
+        assert (page.keys(), len(page["results"])) == ({"results", "next"}, 1)
+        url, seen = page["next"], seen + page["results"]
+    assert seen == api.get("/profiles").json()["results"]

@@ -29,7 +29,7 @@ def subscribe(user, subscription):
 
 
 def push(user, message="The disk is full."):
-    queued = inbox.create(workspace_id=user.workspace.pk, message=message).pushes.get()
+    queued = inbox.create(workspace_id=user.workspace.pk, message=message).copies.get()
     acts.work(queued)
     return queued
 
@@ -108,7 +108,7 @@ def test_services_that_trickle_are_cut_off_and_their_user_takes_turns(
         slow.trickles, other = True, UserFactory()
         for name in "abcd":
             subscribe(other, slow.subscription(name))
-        stuck = inbox.create(workspace_id=other.workspace.pk, message="First.").pushes
+        stuck = inbox.create(workspace_id=other.workspace.pk, message="First.").copies
         inbox.create(workspace_id=user.workspace.pk, message="Second.")
         turn = user.pk
         for _ in range(2):

@@ -33,7 +33,7 @@ def test_one_step_makes_the_connection_the_target_and_the_webhook(user, telegram
     assert connections.config_of(bot.connection).allowed_chats == [7, -8]
     assert telegram.webhook["url"] == f"https://navi.example/webhooks/{bot.pk}"
     assert telegram.webhook["secret_token"] == Target.objects.get().secret
-    assert user_settings.of(user.workspace).when_busy == "queue"
+    assert (bot.when_busy, user_settings.of(user.workspace).when_busy) == ("queue", "new_session")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import pytest
 from standardwebhooks import Webhook
 from stripe import WebhookSignature
 
-from synapse_app import wire
 from synapse_app.wire import SCHEMES, AuthenticationFailed, Request
 from tests.synapse_app.wire.senders import BODIES, SECRET, hex_mac, receive
 
@@ -39,11 +38,6 @@ def cause_of(name, request, options=None, secret=SECRET):
     with pytest.raises(AuthenticationFailed) as failure:
         receive(name, request, options, secret)
     return failure.value.cause
-
-
-def test_the_released_name_of_the_failure_still_catches_it():
-    with pytest.raises(wire.Refused):
-        wire.verify_webhook(Request({}, b""), SECRET)
 
 
 @pytest.mark.parametrize("name", ["standard", "synapse", "gitlab"])
