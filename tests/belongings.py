@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from django.db import transaction
 
@@ -10,9 +11,11 @@ from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.memory import notes
 from sessions_app.notifications import channels, devices
+from sessions_app.workspaces import workspaces
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.clock import expectations, schedules
 from synapse_app.models import Batch
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.targets import bots
 from tests import acts
@@ -24,6 +27,8 @@ from tests.servers.push_service import push_service
 MARK = "zanzibar"
 """In every text that the account owns."""
 
+A_FAR_DAY = datetime(3000, 1, 1, tzinfo=UTC)
+
 # The first match counts. A route that has an id and no match here fails the tests.
 KINDS = {
     "approval": "approvals/",
@@ -31,6 +36,7 @@ KINDS = {
     "batch": "batches/",
     "channel": "channels/",
     "expectation": "expectations/",
+    "invitation": "invitations/",
     "note": "notes/",
     "schedule": "schedules/",
     "connection": "connections/",
@@ -47,6 +53,13 @@ KINDS = {
 }
 
 
+def fill(name, path, things):
+    """The value for a parameter of a route that names one of the things."""
+    if name == "slug":
+        return things["workspace"].slug
+    return things["user"].username if name == "username" else str(things[kind_at(path)].pk)
+
+
 def kind_at(path):
     kind = next((kind for kind, pattern in KINDS.items() if re.search(pattern, path)), None)
     assert kind, f"Say in tests/belongings.py what the id in {path} stands for."
@@ -54,41 +67,48 @@ def kind_at(path):
 
 
 @contextmanager
-def furnished(model, settings):
-    """Yields the objects by kind, with the account as "user". All the while it is `offline`."""
+def furnished(model, settings, *, shared=False):
+    """Yields objects by kind, with the "user" and the "workspace". It is `offline` meanwhile."""
     with bot_api() as telegram, push_service() as push, offline(model.url, telegram.url, push.url):
         settings.NAVI_TELEGRAM_API_BASE = telegram.url
         settings.NAVI_PUBLIC_URL = "https://navi.test"
         settings.NAVI_PUSH_ALLOW_PRIVATE = True
         user = UserFactory(username=MARK, admin=True)
+        workspace = (
+            workspaces.create(by=user, name=MARK, role="admin") if shared else user.workspace
+        )
         browser = push.subscription()
         accounts.create_token(user=user, name=MARK)
         yield {
             "user": user,
+            "workspace": workspace,
+            "invitation": workspace.invitations.create(
+                role="viewer", invited_by=workspace.memberships.get(), expires_at=A_FAR_DAY
+            ),
             "browser": browser,
             "token": user.api_tokens.get(),
             "device": devices.subscribe(
                 user=user, endpoint=browser["endpoint"], label=MARK, **browser["keys"]
             ),
             "connection": bots.connect(
-                workspace=user.workspace, token=telegram.token, name=MARK
+                workspace=workspace, token=telegram.token, name=MARK
             ).connection,
             "grant": approvals.grant(
-                workspace=user.workspace, tool="ssh_exec", scope=MARK, summary=MARK
+                workspace=workspace, tool="ssh_exec", scope=MARK, summary=MARK
             ),
             "rule": RuleFactory(
-                workspace=user.workspace, name=MARK, event_type=f"{MARK}.never", position=0
+                workspace=workspace, name=MARK, event_type=f"{MARK}.never", position=0
             ),
-            **_history(model, user),
+            **_history(model, user, workspace),
             "note": notes.update(
-                note=notes.add(workspace=user.workspace, text=f"{MARK}?", origin="outside"),
+                note=notes.add(workspace=workspace, text=f"{MARK}?", origin="outside"),
                 text=MARK,
             ),
             "schedule": schedules.create(
-                workspace=user.workspace, name=MARK, cron="0 8 29 2 *", action="notify"
+                workspace=workspace, name=MARK, cron="0 8 29 2 *", action="notify"
             ),
             "expectation": expectations.create(
-                workspace=user.workspace, name=MARK, every_seconds=86_400
+                workspace=workspace, name=MARK, every_seconds=86_400
             ),
             "channel": channels.create(
                 user=user, kind="ntfy", name=MARK, config={"url": f"{push.url}/{MARK}"}
@@ -96,10 +116,16 @@ def furnished(model, settings):
         }
 
 
-def _history(model, user):
+def _history(model, user, workspace):
     """Events that finished, await an approval, failed and are held, and what they left."""
-    acts.configure(user, reactions_enabled=True, instructions=MARK, dispatcher_instructions=MARK)
-    target = TargetFactory(workspace=user.workspace, token_ref=MARK)
+    user_settings.update(
+        workspace=workspace,
+        editor=user,
+        reactions_enabled=True,
+        instructions=MARK,
+        dispatcher_instructions=MARK,
+    )
+    target = TargetFactory(workspace=workspace, token_ref=MARK)
 
     def react(*answers):
         model.queue(*answers)
@@ -110,25 +136,25 @@ def _history(model, user):
     react(route(task=MARK), call("synapse_instructions", op="update", content=f"{MARK}!"))
     react(routed, Answer(MARK, status=401))
     backtest = lifecycle.create(
-        workspace=user.workspace, rules=[{"name": MARK, "action": "ignore"}], limit=1
+        workspace=workspace, rules=[{"name": MARK, "action": "ignore"}], limit=1
     )
     acts.work()
     digest = rulebook.create(
-        workspace=user.workspace, name=MARK, action="notify", collect_cron="0 8 29 2 *"
+        workspace=workspace, name=MARK, action="notify", collect_cron="0 8 29 2 *"
     )
     assert react().reason == "collecting"
     rulebook.delete(rule=digest)
-    acts.configure(user, daily_token_budget=0)
+    user_settings.update(workspace=workspace, editor=user, daily_token_budget=0)
     assert react().status == "held"
     return {
         "target": target,
         "delivery": delivery,
         "session": delivery.session,
-        "approval": user.workspace.approvals.get(),
-        "notification": user.workspace.notifications.get(message=MARK),
-        "version": user.workspace.instruction_versions.first(),
+        "approval": workspace.approvals.get(),
+        "notification": workspace.notifications.get(message=MARK),
+        "version": workspace.instruction_versions.first(),
         "backtest": backtest,
-        "batch": Batch.objects.get(workspace=user.workspace),
+        "batch": Batch.objects.get(workspace=workspace),
         "pin": pins.pin(delivery=delivery, action="react", session_key=MARK),
     }
 

@@ -11,6 +11,8 @@ from hypothesis import settings as hypothesis_settings
 
 from agents.scripted import ScriptedModel
 from sessions_app.models import Workspace
+from sessions_app.workspaces import workspaces
+from synapse_app.preferences import user_settings
 from tests import acts
 from tests.factories import TargetFactory, UserFactory
 from tests.forks import ForkedStack
@@ -98,6 +100,14 @@ def admin(db):
     account = UserFactory(admin=True)
     acts.configure(account, reactions_enabled=True)
     return account
+
+
+@pytest.fixture
+def team(user):
+    """A shared workspace with reactions on, which `user` owns."""
+    workspace = workspaces.create(by=user, name="Ops")
+    user_settings.update(workspace=workspace, editor=user, reactions_enabled=True)
+    return workspace
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import factory
 from django.contrib.auth.hashers import make_password
 
 from sessions_app.models import Session, User
+from sessions_app.workspaces import members
 from synapse_app.models import Rule, Target
 from synapse_app.targets import targets
 
@@ -48,3 +49,8 @@ class RuleFactory(factory.django.DjangoModelFactory):
     workspace = factory.LazyFunction(lambda: UserFactory().workspace)
     position = factory.Sequence(int)
     action = "ignore"
+
+
+def member_of(workspace, role, **fields):
+    """A new person with this role in a shared workspace."""
+    return members.add(workspace=workspace, user=UserFactory(**fields), role=role).user

@@ -7,8 +7,9 @@ from rest_framework.test import APIClient
 from sessions_app.accounts import accounts
 
 
-def client_of(user):
-    return APIClient(headers={"Authorization": f"Bearer {accounts.create_token(user=user)}"})
+def client_of(user, workspace=None):
+    headers = {"Authorization": f"Bearer {accounts.create_token(user=user)}"}
+    return APIClient(headers=headers | ({"Navi-Workspace": workspace.slug} if workspace else {}))
 
 
 def listed(client, url, field="id"):

@@ -26,7 +26,7 @@ from sessions_app.live import consumers
 from sessions_app.notifications import inbox
 from synapse_app.models import Target
 from synapse_app.targets import targets
-from tests.belongings import MARK, furnished, kind_at, undone
+from tests.belongings import MARK, fill, furnished, undone
 from tests.factories import SessionFactory, UserFactory
 
 APPS = ["sessions_app", "synapse_app"]
@@ -54,8 +54,11 @@ class Route:
         return bool({*re.findall(r"(\w+)>", self.pattern)} - NOT_IDS.keys())
 
     def path(self, things):
-        values = NOT_IDS | ({"pk": things[kind_at(self.pattern)].pk} if self.has_id else {})
-        return re.sub(r"<(?:\w+:)?(\w+)>", lambda match: str(values[match[1]]), self.pattern)
+        def value(match):
+            name = match[1]
+            return str(NOT_IDS[name]) if name in NOT_IDS else fill(name, self.pattern, things)
+
+        return re.sub(r"<(?:\w+:)?(\w+)>", value, self.pattern)
 
 
 def routes():

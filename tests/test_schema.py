@@ -24,7 +24,8 @@ from schemathesis.specs.openapi.checks import (
 
 from sessions_app.accounts import accounts
 from tests import acts
-from tests.belongings import furnished, kind_at, undone
+from tests.belongings import fill, furnished, undone
+from tests.factories import member_of
 from tests.offline import offline
 
 EXAMPLES = {GenerationMode.POSITIVE: 12, GenerationMode.NEGATIVE: 6}
@@ -39,6 +40,7 @@ CHECKS = [
 NEVER_SUCCEED = {
     "POST /channels",
     "POST /channels/{id}/confirm",
+    "POST /invitations/accept",
     "POST /ssh-host-keys",
     "POST /synapse-backtests/{id}/cancel",
     "POST /synapse-backtests/{id}/start",
@@ -112,6 +114,7 @@ def sound_bodies(things):
         "POST /synapse-pins": {"delivery_id": things["delivery"].pk, "action": "skip"},
         "POST /synapse-rules": {"action": "ignore"},
         "POST /synapse-targets": {"token_ref": "shop", "scheme": "hmac"},
+        "POST /workspaces": {"name": "Ops"},
         "POST /webhooks/synapse": {"event_id": 1},
         "POST /webhooks/{id}": {"event_id": 1},
     }
@@ -122,8 +125,8 @@ def try_out(operation, things, headers):
     statuses = set()
 
     def send(case):
-        if "{id}" in operation.path:
-            case.path_parameters["id"] = str(things[kind_at(operation.path)].pk)
+        for name in re.findall(r"{(\w+)}", operation.path):
+            case.path_parameters[name] = fill(name, operation.path, things)
         with undone():
             response = case.call(headers=headers)
         case.validate_response(response, checks=CHECKS)
@@ -143,9 +146,11 @@ def try_out(operation, things, headers):
 
 
 def test_generated_requests_find_no_server_error_and_no_mismatch(db, model, settings, subtests):
-    with furnished(model, settings) as things:
+    with furnished(model, settings, shared=True) as things:
         schema = schemathesis.openapi.from_wsgi("/api/schema", navi(things["target"]))
         headers = {"Authorization": f"Bearer {accounts.create_token(user=things['user'])}"}
+        headers["Navi-Workspace"] = things["workspace"].slug
+        member_of(things["workspace"], "owner")
         for operation in (found.ok() for found in schema.get_all_operations()):
             with subtests.test(operation.label):
                 statuses = try_out(operation, things, headers)

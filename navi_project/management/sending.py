@@ -39,7 +39,9 @@ def find_target(name: str, *, workspace: Workspace | None) -> Target:
         raise Refusal(f"There is no target “{name}”. `add_target` makes one.")
     if len(found) > 1:
         choices = ", ".join(f"{target.pk} ({target.workspace})" for target in found)
-        raise Refusal(f"Several targets have that name. Give --user, or an id: {choices}.")
+        raise Refusal(
+            f"Several targets have that name. Give --user, --workspace or an id: {choices}."
+        )
     if not found[0].is_active:
         raise Refusal(f"The target “{found[0]}” is switched off.")
     return found[0]

@@ -34,8 +34,8 @@ def _may_scrape(request: HttpRequest) -> bool:
         return False
     if hmac.compare_digest(token.encode(), settings.NAVI_METRICS_TOKEN.encode()):
         return True
-    user = accounts.user_of_token(token)
-    return user is not None and user.is_superuser
+    found = accounts.find_token(token)
+    return found is not None and found.user.is_superuser and found.only_in_id is None
 
 
 def _plain(text: str, status: int) -> HttpResponse:

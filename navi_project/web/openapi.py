@@ -5,7 +5,7 @@ from typing import Any
 DESCRIPTION = """\
 Send JSON, with `Authorization: Bearer TOKEN` or the browser's login. Lists come newest first as
 `{"results": [...], "next": URL or null}`. An error has a `detail` for people and a `code` for
-programs. Another user's object is a 404."""
+programs. Another workspace's object is a 404. A route's `x-role` is the lowest role for it."""
 
 
 def _json(description: str, **properties: str) -> dict[str, Any]:
@@ -37,7 +37,7 @@ _WEBHOOK_FAILURES = {
     "400": _failure("The request is authentic, but its body is not an event."),
     "401": _failure("Every failure of authentication gets this same answer."),
     "413": _failure("The body is too large."),
-    "429": _failure("The user has too many unfinished deliveries. See `Retry-After`."),
+    "429": _failure("The workspace has too many unfinished deliveries. See `Retry-After`."),
     "503": _failure("The event could not be stored. Send it again."),
 }
 

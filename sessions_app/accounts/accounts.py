@@ -9,7 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.utils import timezone
 
 from sessions_app.errors import Refusal
-from sessions_app.models import ApiToken, Role, User
+from sessions_app.models import ApiToken, Role, User, Workspace
 
 
 def create_user(*, username: str, role: str, password: str | None) -> User:
@@ -31,14 +31,16 @@ def named(username: str) -> User:
         raise Refusal(f"There is no account named “{username}”. `add_user` makes one.") from None
 
 
-def create_token(*, user: User, name: str = "") -> str:
+def create_token(*, user: User, name: str = "", only_in: Workspace | None = None) -> str:
     """Returns the token. Only its hash is kept, so it cannot be shown again."""
     token = f"navi_{secrets.token_urlsafe(32)}"
-    ApiToken.objects.create(user=user, name=name, prefix=token[:10], digest=_digest(token))
+    ApiToken.objects.create(
+        user=user, name=name, only_in=only_in, prefix=token[:10], digest=_digest(token)
+    )
     return token
 
 
-def user_of_token(token: str) -> User | None:
+def find_token(token: str) -> ApiToken | None:
     tokens = ApiToken.objects.filter(digest=_digest(token), user__is_active=True)
     found = tokens.select_related("user").first()
     if found is None:
@@ -46,7 +48,7 @@ def user_of_token(token: str) -> User | None:
     now = timezone.now()
     if not found.last_used_at or now - found.last_used_at > timedelta(minutes=1):
         tokens.update(last_used_at=now)
-    return found.user
+    return found
 
 
 def valid_tokens(tokens: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of
+from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of
 from sessions_app.consent import approvals
 from sessions_app.models import Approval, User
 
@@ -68,7 +68,8 @@ class Answer(serializers.Serializer[Any]):
     )
 
 
-class Approvals(OwnerMixin, GenericViewSet[Approval]):
+class Approvals(WorkspaceMixin, GenericViewSet[Approval]):
+    open_to = {"decide": RESPONDER}
     serializer_class = ApprovalSerializer
 
     def get_queryset(self) -> QuerySet[Approval]:

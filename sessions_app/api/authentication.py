@@ -6,7 +6,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from sessions_app.accounts import accounts
-from sessions_app.models import User
+from sessions_app.models import ApiToken, User
 
 
 def bearer_token(authorization: str) -> str | None:
@@ -16,12 +16,12 @@ def bearer_token(authorization: str) -> str | None:
 
 
 class BearerAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None] | None:
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
         token = bearer_token(request.headers.get("Authorization", ""))
         if token is None:
             return None
-        if user := accounts.user_of_token(token):
-            return user, None
+        if found := accounts.find_token(token):
+            return found.user, found
         raise AuthenticationFailed("The API token is not valid.")
 
     def authenticate_header(self, request: Request) -> str:

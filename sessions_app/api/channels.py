@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.fields import ModelSerializer
-from sessions_app.api.views import Collection, routes, summaries
+from sessions_app.api.views import Collection, PersonMixin, routes, summaries
 from sessions_app.consent import buttons
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Channel
@@ -53,7 +53,7 @@ class Confirmation(serializers.Serializer[Any]):
 
 @extend_schema(tags=["notifications"])
 @summaries("a channel", "channels")
-class Channels(Collection[Channel]):
+class Channels(PersonMixin, Collection[Channel]):
     """A channel gets a copy of each notification from its lowest level up."""
 
     serializer_class = ChannelSerializer

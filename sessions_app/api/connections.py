@@ -13,7 +13,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from agents.drivers.configs import Config
 from sessions_app.api.fields import ChoiceField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import WorkspaceMixin, page_of, routes
 from sessions_app.connections import checks, connections
 from sessions_app.models import Connection
 
@@ -54,7 +54,7 @@ def profiles_field() -> serializers.ListField:
 
 
 class ConnectionSerializer(ModelSerializer):
-    config = serializers.SerializerMethodField()
+    config = serializers.SerializerMethodField(help_text="Empty for all but owners.")
     credentials = serializers.SerializerMethodField(help_text="Which credentials are stored.")
     profiles = serializers.ListField(child=serializers.CharField())
 
@@ -64,7 +64,9 @@ class ConnectionSerializer(ModelSerializer):
 
     @extend_schema_field(_config_schema(credentials=False))
     def get_config(self, connection: Connection) -> dict[str, Any]:
-        return connections.config_of(connection).shown()
+        # A server's address or a program's arguments can hold a key.
+        is_owner = self.context["view"].membership.is_owner
+        return connections.config_of(connection).shown() if is_owner else {}
 
     def get_credentials(self, connection: Connection) -> list[str]:
         return connections.config_of(connection).stored_credentials
@@ -107,7 +109,7 @@ class HostKeySerializer(serializers.Serializer[Any]):
     fingerprint = serializers.CharField(read_only=True)
 
 
-class Connections(OwnerMixin, GenericViewSet[Connection]):
+class Connections(WorkspaceMixin, GenericViewSet[Connection]):
     serializer_class = ConnectionSerializer
 
     def get_queryset(self) -> QuerySet[Connection]:
@@ -123,17 +125,17 @@ class Connections(OwnerMixin, GenericViewSet[Connection]):
     def create(self, request: Request) -> Response:
         """A bot added here can only send. To hear it too, use `/telegram-bots`."""
         connection = connections.create(workspace=self.workspace, **self.read_body(NewConnection))
-        return Response(ConnectionSerializer(connection).data, 201)
+        return Response(self.get_serializer(connection).data, 201)
 
     @extend_schema(summary="Read a connection, without its credentials")
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(ConnectionSerializer(self.get_object()).data)
+        return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(summary="Change a connection", request=ConnectionChange)
     def partial_update(self, request: Request, pk: str) -> Response:
         connection = self.get_object()
         connections.update(connection=connection, **self.read_body(ConnectionChange, partial=True))
-        return Response(ConnectionSerializer(connection).data)
+        return Response(self.get_serializer(connection).data)
 
     @extend_schema(summary="Delete a connection, with its grants and a bot's target")
     def destroy(self, request: Request, pk: str) -> Response:
@@ -148,7 +150,7 @@ class Connections(OwnerMixin, GenericViewSet[Connection]):
         return Response(ConnectionTestSerializer(outcome).data)
 
 
-class HostKeys(OwnerMixin):
+class HostKeys(WorkspaceMixin):
     @extend_schema(
         summary="Fetch the key that an SSH host shows",
         tags=["connections"],

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.fields import ChoiceField, ModelSerializer
-from sessions_app.api.views import Collection, routes, summaries
+from sessions_app.api.views import RESPONDER, Collection, routes, summaries
 from sessions_app.errors import Refusal
 from sessions_app.memory import notes
 from sessions_app.models import Note
@@ -37,6 +37,7 @@ class NoteSerializer(ModelSerializer):
 class Notes(Collection[Note]):
     """Short lasting facts that every run reads."""
 
+    open_to = dict.fromkeys(["create", "partial_update", "destroy", "undo"], RESPONDER)
     serializer_class = NoteSerializer
 
     def get_queryset(self) -> QuerySet[Note]:

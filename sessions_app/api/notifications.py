@@ -10,7 +10,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, IdField, ModelSerializer
 from sessions_app.api.pagination import MAX_LIMIT
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import VIEWER, WorkspaceMixin, page_of, routes
 from sessions_app.models import Level, Notification
 from sessions_app.notifications import inbox
 
@@ -41,7 +41,8 @@ class UnreadSerializer(serializers.Serializer[Any]):
     unread = serializers.IntegerField(help_text="How many are unread now.")
 
 
-class Notifications(OwnerMixin, GenericViewSet[Notification]):
+class Notifications(WorkspaceMixin, GenericViewSet[Notification]):
+    open_to = {"read": VIEWER}
     serializer_class = NotificationSerializer
 
     def get_queryset(self) -> QuerySet[Notification]:

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.pagination import InOrder
-from sessions_app.api.views import OwnerMixin, page_of
+from sessions_app.api.views import WorkspaceMixin, page_of
 from sessions_app.providers import catalogue
 
 
@@ -20,11 +20,11 @@ class ProfileSerializer(serializers.Serializer[Any]):
     admin_only = serializers.BooleanField()
 
 
-class Profiles(OwnerMixin, GenericViewSet[Any]):
+class Profiles(WorkspaceMixin, GenericViewSet[Any]):
     serializer_class = ProfileSerializer
     pagination_class = InOrder
 
-    @extend_schema(summary="List the profiles that this account may use")
+    @extend_schema(summary="List the profiles that this workspace may use")
     def list(self, request: Request) -> Response:
         return page_of(self, catalogue.reachable(self.workspace))
 

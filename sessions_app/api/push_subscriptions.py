@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.fields import ModelSerializer
-from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.api.views import PersonMixin, routes
 from sessions_app.models import PushSubscription
 from sessions_app.notifications import devices
 
@@ -42,7 +42,7 @@ class PushKeySerializer(serializers.Serializer[Any]):
 
 
 class PushSubscriptionViewSet(
-    OwnerMixin,
+    PersonMixin,
     mixins.ListModelMixin,
     mixins.DestroyModelMixin,
     viewsets.GenericViewSet[PushSubscription],

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -11,19 +11,21 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.runs import RunSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of, routes
 from sessions_app.conversations import chat
 from sessions_app.errors import Forbidden
-from sessions_app.models import Message, Session
+from sessions_app.models import Message, Session, User
 from sessions_app.runs import lifecycle
+from sessions_app.workspaces import access
 
 
 class MessageSerializer(ModelSerializer):
     metadata = serializers.DictField()
+    author = serializers.StringRelatedField[User](allow_null=True, help_text="Who typed it.")
 
     class Meta:
         model = Message
-        fields = ["id", "role", "content", "is_display", "metadata", "created_at"]
+        fields = ["id", "role", "author", "content", "is_display", "metadata", "created_at"]
 
 
 class SessionSerializer(ModelSerializer):
@@ -62,7 +64,9 @@ class SessionDetailSerializer(SessionSerializer):
 
     @extend_schema_field(MessageSerializer(many=True))
     def get_messages(self, session: Session) -> Any:
-        return MessageSerializer(session.messages.filter(is_display=True), many=True).data
+        return MessageSerializer(
+            [m for m in session.messages.all() if m.is_display], many=True
+        ).data
 
 
 class SessionFields(serializers.Serializer[Any]):
@@ -85,7 +89,8 @@ class StoppedSerializer(serializers.Serializer[Any]):
     stopped = serializers.BooleanField(help_text="False if no run was active.")
 
 
-class Sessions(OwnerMixin, GenericViewSet[Session]):
+class Sessions(WorkspaceMixin, GenericViewSet[Session]):
+    open_to = dict.fromkeys(["create", "partial_update", "messages", "stop"], RESPONDER)
     serializer_class: type[ModelSerializer] = SessionSerializer
     ordering = "-last_active"
 
@@ -99,6 +104,7 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
         if query.pop("all"):
             if not self.user.is_admin:
                 raise Forbidden("Only admins can list everyone's sessions.", code="admin_only")
+            access.require_whole_account(self.token)
             sessions = Session.objects.select_related("workspace")
         return page_of(self, sessions.filter(**query))
 
@@ -111,7 +117,9 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
 
     @extend_schema(summary="Read a session and its transcript", responses=SessionDetailSerializer)
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(SessionDetailSerializer(self.get_object()).data)
+        session = self.get_object()
+        prefetch_related_objects([session], "messages__author")
+        return Response(SessionDetailSerializer(session).data)
 
     @extend_schema(summary="Rename a session, or switch its profile", request=SessionFields)
     def partial_update(self, request: Request, pk: str) -> Response:
@@ -142,7 +150,7 @@ class Sessions(OwnerMixin, GenericViewSet[Session]):
     @messages.mapping.get
     def list_messages(self, request: Request, pk: str) -> Response:
         self.serializer_class, self.ordering = MessageSerializer, "-pk"
-        return page_of(self, self.get_object().messages.all())
+        return page_of(self, self.get_object().messages.select_related("author"))
 
     @extend_schema(summary="Stop the active run", request=None, responses=StoppedSerializer)
     @action(detail=True, methods=["post"])

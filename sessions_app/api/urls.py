@@ -7,6 +7,7 @@ from sessions_app.api import (
     profiles,
     push_subscriptions,
     sessions,
+    workspaces,
 )
 
 urlpatterns = [
@@ -18,4 +19,5 @@ urlpatterns = [
     *profiles.urlpatterns,
     *push_subscriptions.urlpatterns,
     *sessions.urlpatterns,
+    *workspaces.urlpatterns,
 ]

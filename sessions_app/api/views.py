@@ -1,13 +1,14 @@
 """What every view of the API builds on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from django.db.models import Model, QuerySet
 from django.urls import URLPattern, URLResolver
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.generics import GenericAPIView
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
@@ -16,21 +17,43 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet, ViewSetMixin
 
 from sessions_app.api.parsers import read_query
-from sessions_app.models import Membership, User, Workspace
+from sessions_app.models import ApiToken, Membership, User, Workspace
 from sessions_app.workspaces import access
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=type[APIView])
 
+OWNER, RESPONDER, VIEWER = Membership.Role.values
+
 
 # A view that acts in the caller's workspace. A docstring would describe every route in the schema.
-class OwnerMixin(APIView):
+class WorkspaceMixin(APIView):
+    open_to: ClassVar[Mapping[str, str]] = {}
+    """The lowest role for each action, or method, where that is not the default: any member may
+    read, and it takes an owner to write."""
+
     @cached_property
     def membership(self) -> Membership:
         # The schema is written with no caller, and only looks at the model of a queryset.
         if getattr(self, "swagger_fake_view", False):
             return Membership(user=User(pk=0), workspace=Workspace(pk=0))
-        return access.enter(cast(User, self.request.user))
+        return access.enter(cast(User, self.request.user), self.slug, token=self.token)
+
+    @property
+    def slug(self) -> str:
+        return self.request.headers.get(access.HEADER, "")
+
+    @property
+    def token(self) -> ApiToken | None:
+        return cast(ApiToken | None, self.request.auth)
+
+    def role_for(self, method: str) -> str:
+        name = getattr(self, "action", None) or method.lower()
+        return self.open_to.get(name, VIEWER if method in SAFE_METHODS else OWNER)
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        access.require(self.membership, self.role_for(request.method or ""))
 
     @property
     def user(self) -> User:
@@ -56,7 +79,17 @@ class OwnerMixin(APIView):
         return read_query(self.request, shape)
 
 
-class Collection(OwnerMixin, ModelViewSet[M]):
+# What is the caller's own, whatever their role in the workspace that they name.
+class PersonMixin(WorkspaceMixin):
+    def role_for(self, method: str) -> str:
+        return VIEWER
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        access.require_whole_account(self.token)
+
+
+class Collection(WorkspaceMixin, ModelViewSet[M]):
     http_method_names = ["get", "post", "patch", "delete", "head", "options"]
 
 

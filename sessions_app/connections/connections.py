@@ -249,6 +249,10 @@ def _fill(
         raise _name_taken()
     if profiles is not None:
         connection.profiles = sorted({_profile_id(workspace, wanted) for wanted in profiles})
+    if getattr(config, "owner_id", None) and not workspace.is_personal:
+        raise Refusal(
+            "In a shared workspace, each member pairs their own account.", field="owner_id"
+        )
     if isinstance(config, McpHttpServer | HttpApi):
         require_public(workspace, web_host(config.url), field="url")
     elif isinstance(config, Mailbox):

@@ -19,7 +19,6 @@ from sessions_app.live.stream import Frame
 from sessions_app.live.subscription import Subscription
 from sessions_app.models import Membership
 from sessions_app.queue.jobs import DATABASE_DOWN
-from sessions_app.workspaces import access
 
 
 class Close(IntEnum):
@@ -47,13 +46,13 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
 
     def admit(self) -> None:
         """Raises CloseSocket. It is asked again before anything is sent."""
-        user = self._handshake.user()
-        if user is None:
-            raise CloseSocket(Close.SIGNED_OUT)
         try:
-            self.membership = access.enter(user, self._handshake.workspace)
+            membership = self._handshake.membership()
         except Missing:
             raise CloseSocket(Close.GONE) from None
+        if membership is None:
+            raise CloseSocket(Close.SIGNED_OUT)
+        self.membership = membership
 
     @abstractmethod
     def snapshot(self) -> Frame:

@@ -1,4 +1,4 @@
-"""Who opened a socket, and from which page."""
+"""Who opened a socket, in which workspace, and from which page."""
 
 from importlib import import_module
 from io import BytesIO
@@ -11,7 +11,7 @@ from django.core.handlers.asgi import ASGIRequest
 
 from sessions_app.accounts import accounts
 from sessions_app.api.authentication import bearer_token
-from sessions_app.models import User
+from sessions_app.models import Membership, User
 from sessions_app.workspaces import access
 
 
@@ -22,25 +22,23 @@ class Handshake:
         self._token = bearer_token(self._request.headers.get("Authorization", ""))
         self.credential = self._token or self._request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
         """The API token, or else the login cookie."""
-        # A browser cannot give a socket a header.
-        self.workspace = self._request.headers.get(access.HEADER) or self._request.GET.get(
-            "workspace", ""
-        )
-        """The slug that it asks for, if any."""
 
-    def user(self) -> User | None:
-        """Whom its credentials stand for now, read afresh each time."""
+    def membership(self) -> Membership | None:
+        """Whom its credentials stand for now, and where. Raises Missing for an outsider."""
         request, token = self._request, self._token
         origin = request.headers.get("Origin")
         # A browser sends its cookie whichever site asks, so only a token may come with no Origin.
         if not (token if origin is None else self._is_ours(origin)):
             return None
+        # A browser cannot give a socket a header.
+        slug = request.headers.get(access.HEADER) or request.GET.get("workspace", "")
         if token is not None:
-            return accounts.user_of_token(token)
+            found = accounts.find_token(token)
+            return access.enter(found.user, slug, token=found) if found else None
         store = import_module(settings.SESSION_ENGINE).SessionStore
         request.session = store(self.credential)
         user = auth.get_user(request)
-        return user if isinstance(user, User) else None
+        return access.enter(user, slug) if isinstance(user, User) else None
 
     def _is_ours(self, origin: str) -> bool:
         try:

@@ -133,12 +133,24 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="chataccount",
-            name="user",
+            name="membership",
             field=models.ForeignKey(
                 db_index=False,
                 on_delete=django.db.models.deletion.CASCADE,
                 related_name="chat_accounts",
-                to=settings.AUTH_USER_MODEL,
+                to="sessions_app.membership",
+            ),
+        ),
+        migrations.AddField(
+            model_name="apitoken",
+            name="only_in",
+            field=models.ForeignKey(
+                editable=False,
+                help_text="The one workspace in which it works. Empty is all of its person's.",
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="sessions_app.workspace",
             ),
         ),
         migrations.AddField(
@@ -212,13 +224,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="chataccount",
             constraint=models.UniqueConstraint(
-                fields=("user", "service"), name="one_account_at_a_service"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="chataccount",
-            constraint=models.UniqueConstraint(
-                fields=("service", "account_id"), name="one_person_an_account"
+                fields=("membership", "service"), name="one_account_at_a_service"
             ),
         ),
         migrations.AddConstraint(

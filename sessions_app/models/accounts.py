@@ -89,6 +89,14 @@ class User(AbstractUser, Zoned):
 
 class ApiToken(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
+    only_in = models.ForeignKey(
+        Workspace,
+        models.CASCADE,
+        null=True,
+        editable=False,
+        related_name="+",
+        help_text="The one workspace in which it works. Empty is all of its person's.",
+    )
     name = models.CharField(max_length=100, blank=True)
     prefix = models.CharField(max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
@@ -103,19 +111,22 @@ class ApiToken(models.Model):
 
 
 class ChatAccount(models.Model):
-    """A person's account at a chat service, as the bots of their shared workspaces know it."""
+    """A member's account at a chat service, by which a shared workspace's bots know them."""
 
     TELEGRAM = "telegram"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="chat_accounts", db_index=False)
+    membership = models.ForeignKey(
+        Membership, models.CASCADE, related_name="chat_accounts", db_index=False
+    )
     service = models.CharField(max_length=20, default=TELEGRAM)
     account_id = models.CharField(max_length=100)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["user", "service"], name="one_account_at_a_service"),
-            models.UniqueConstraint(fields=["service", "account_id"], name="one_person_an_account"),
+            models.UniqueConstraint(
+                fields=["membership", "service"], name="one_account_at_a_service"
+            )
         ]
 
     def __str__(self) -> str:

@@ -1,9 +1,12 @@
+from functools import cached_property
+
 from django.db import models
 
 from sessions_app.models.accounts import User
 from sessions_app.models.jobs import Job
 from sessions_app.models.notifications import Channel, Notification, PushSubscription
 from sessions_app.models.runs import Run
+from sessions_app.models.workspaces import Membership
 
 
 class OutboxMessage(Job):
@@ -58,6 +61,13 @@ class OutboxMessage(Job):
         """Whom a copy is for, unless its device or channel is gone."""
         place = self.channel or self.subscription
         return place.user if place else None
+
+    @cached_property
+    def reader(self) -> Membership | None:
+        """Its recipient as a member, if they still are one."""
+        return self.workspace.memberships.filter(
+            user=self.recipient.pk if self.recipient else 0
+        ).first()
 
     @property
     def place(self) -> str:

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.cache import cache
 from django.utils.crypto import constant_time_compare
 
-from agents.drivers.configs import Config, TelegramBot
+from agents.drivers.configs import Config
 from agents.network.addresses import web_host
 from agents.text import storable
 from sessions_app.connections import connections
@@ -20,6 +20,7 @@ from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import ChannelTransport, SendError, email
 from sessions_app.notifications.transports.ntfy import NtfyTopic
 from sessions_app.notifications.transports.telegram import PairedBot
+from sessions_app.workspaces import chat_accounts
 
 MAX_CHANNELS = 20
 CODES_AN_HOUR = 5
@@ -120,12 +121,16 @@ def _configure(channel: Channel, config: Config, before: Config | None) -> None:
 
 
 def _paired_bot(channel: Channel, name: str) -> Connection:
-    bots = connections.of_type(TelegramBot, channel.user.workspace.connections.all())
-    paired = [c for c, bot in bots.items() if bot.owner_id and name in ("", c.name)]
+    bots = Connection.objects.filter(kind=Kind.TELEGRAM, workspace__memberships__user=channel.user)
+    paired = [
+        bot
+        for bot in bots.select_related("workspace")
+        if name in ("", bot.name) and chat_accounts.telegram_id_of(channel.user, bot)
+    ]
     if len(paired) != 1:
         message = "Name one of your Telegram bots that is paired with your account."
         raise Refusal(message, field="bot")
-    if paired[0].channels.exclude(pk=channel.pk).exists():
+    if paired[0].channels.filter(user=channel.user).exclude(pk=channel.pk).exists():
         raise Conflict("This bot is a channel already.", code="bot_is_channel", field="bot")
     return paired[0]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from sessions_app import locks
@@ -22,8 +22,13 @@ FLOOD = "Many came at once, so it is sent with the others in a minute."
 def queue_for(notification: Notification, *, people: Collection[int]) -> None:
     workspace_id = notification.workspace_id
     devices = PushSubscription.objects.filter(user__in=people).values_list("pk", flat=True)
+    # A team's bot carries nothing from elsewhere, since others hold its token.
+    is_own = Q(connection=None) | Q(connection__workspace__person=F("user"))
     channels = Channel.objects.filter(
-        user__in=people, is_confirmed=True, min_level__in=Level.up_to(notification.level)
+        is_own | Q(connection__workspace=workspace_id),
+        user__in=people,
+        is_confirmed=True,
+        min_level__in=Level.up_to(notification.level),
     )
     places: list[dict[str, Any]] = [{"subscription_id": pk} for pk in devices]
     places += [

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.conf import settings
 
@@ -26,10 +26,13 @@ class Letter:
     """The page that shows its cause."""
     approval: Approval | None = None
     """What it asks about. The text then gives the exact call."""
+    workspace: str = ""
+    """The name of the shared workspace that it comes from."""
+    may_answer: bool = True
 
     @property
     def title(self) -> str:
-        return TITLES[self.level]
+        return f"{TITLES[self.level]} ({self.workspace})" if self.workspace else TITLES[self.level]
 
     @property
     def link(self) -> str:
@@ -39,9 +42,10 @@ class Letter:
         """Its text within a service's limit, and the decisions that buttons may offer with it."""
         is_open = self.approval is not None and self.approval.status == Approval.Status.PENDING
         if size(self.text) <= limit:
-            return self.text, ["allow", "deny"] if is_open else []
+            return self.text, ["allow", "deny"] if is_open and self.may_answer else []
         if self.approval and is_open:
-            return f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}", ["deny"]
+            text = f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}"
+            return text, ["deny"] if self.may_answer else []
         text = self.text
         while size(text) > limit:
             text = clip(text, len(text) * limit // size(text))
@@ -49,6 +53,14 @@ class Letter:
 
 
 def of(copy: OutboxMessage, *, exact_call: bool = True) -> Letter:
+    return replace(
+        _content(copy, exact_call=exact_call),
+        workspace="" if copy.workspace.is_personal else copy.workspace.name,
+        may_answer=bool(copy.reader and copy.reader.may_respond),
+    )
+
+
+def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     first = copy.notification
     assert first
     folded = Notification.objects.filter(copies__folded_into=copy).order_by("id")

@@ -30,6 +30,8 @@ def send(lease: Lease[OutboxMessage]) -> None:
     message, transport = lease.job, transport_of(lease.job.transport)
     if (person := message.recipient) and not person.is_active:
         return give_up(lease, "account_inactive", "The account has been deactivated.")
+    if person and message.reader is None:
+        return _drop(lease, f"{person} is no longer a member.")
     if copies.put_off(lease):
         return None
     with lease.act():
@@ -59,6 +61,15 @@ def give_up(lease: Lease[OutboxMessage], reason: str, detail: str) -> None:
         else:
             _end(lease, Status.FAILED, detail)
             transport_of(message.transport).failed(message, detail)
+
+
+def _drop(lease: Lease[OutboxMessage], detail: str) -> None:
+    """End a copy that must not be sent, through no fault of its channel."""
+    with locks.writing():
+        if lease.job.status == Status.DELIVERED:
+            lease.release()
+        else:
+            _end(lease, Status.FAILED, detail)
 
 
 def _retry_or_give_up(lease: Lease[OutboxMessage], transport: Transport, error: SendError) -> None:

@@ -1,40 +1,86 @@
 """Which member is behind an account at a chat service.
 
-A personal bot names its owner's account in its own config. A shared workspace's bots know each
-member by the account with which that person has opened a pairing link.
+A personal bot names its owner's account in its own config. In a shared workspace, each member
+pairs their own account, and the pairing ends with their membership.
 """
 
+import json
+
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import QuerySet
 
 from agents.drivers.configs import TelegramBot
-from sessions_app.models import ChatAccount, Connection, Membership, User, Workspace
+from sessions_app.errors import Conflict
+from sessions_app.models import Channel, ChatAccount, Connection, Membership, User, Workspace
 from sessions_app.workspaces import access
+
+_TELEGRAM = ChatAccount.objects.filter(service=ChatAccount.TELEGRAM)
 
 
 def member_behind(workspace: Workspace, telegram_id: int) -> Membership | None:
     members = access.in_force().filter(workspace=workspace).select_related("user", "workspace")
     if not workspace.is_personal:
-        return members.filter(
-            user__chat_accounts__service=ChatAccount.TELEGRAM,
-            user__chat_accounts__account_id=str(telegram_id),
-        ).first()
-    bots = workspace.connections.filter(kind=Connection.Kind.TELEGRAM)
-    paired = {TelegramBot.model_validate_json(bot.config).owner_id for bot in bots} - {None}
+        return members.filter(chat_accounts__in=_TELEGRAM.filter(account_id=telegram_id)).first()
+    paired = {_config(bot).owner_id for bot in _bots(workspace)} - {None}
     return members.first() if telegram_id in paired else None
 
 
 def telegram_id_of(user: User, bot: Connection) -> int | None:
     """The account at which this bot reaches the person."""
     if bot.workspace.is_personal:
-        return TelegramBot.model_validate_json(bot.config).owner_id
-    account = user.chat_accounts.filter(service=ChatAccount.TELEGRAM).first()
+        return _config(bot).owner_id
+    account = _TELEGRAM.filter(
+        membership__user=user, membership__workspace=bot.workspace_id
+    ).first()
     return int(account.account_id) if account else None
 
 
 @transaction.atomic
-def pair(*, user: User, telegram_id: int) -> None:
-    """It takes the place of the person's earlier account, and of any other claim to this one."""
-    accounts = ChatAccount.objects.filter(service=ChatAccount.TELEGRAM)
-    accounts.filter(Q(user=user) | Q(account_id=str(telegram_id))).delete()
-    user.chat_accounts.create(service=ChatAccount.TELEGRAM, account_id=str(telegram_id))
+def pair(*, membership: Membership, bot: Connection, telegram_id: int) -> None:
+    """In a shared workspace. The bot becomes the member's channel for that workspace."""
+    colleagues = _TELEGRAM.filter(membership__workspace=membership.workspace_id).exclude(
+        membership=membership
+    )
+    if colleagues.filter(account_id=telegram_id).exists():
+        raise Conflict("Another member has paired that Telegram account.", code="paired")
+    _allow_own_chat(membership, allowed=False)
+    _TELEGRAM.update_or_create(
+        membership=membership, service=ChatAccount.TELEGRAM, defaults={"account_id": telegram_id}
+    )
+    follow_role(membership)
+    fields = {"kind": Channel.Kind.TELEGRAM, "name": bot.name, "config": "{}"}
+    bot.channels.get_or_create(user=membership.user, defaults=fields)
+
+
+@transaction.atomic
+def unpair(*, membership: Membership) -> None:
+    """In a shared workspace, from all of its bots."""
+    _allow_own_chat(membership, allowed=False)
+    bots = _bots(membership.workspace)
+    Channel.objects.filter(user=membership.user_id, connection__in=bots).delete()
+    _TELEGRAM.filter(membership=membership).delete()
+
+
+@transaction.atomic
+def follow_role(membership: Membership) -> None:
+    """The bots hear a member's private chat for as long as that member may chat."""
+    _allow_own_chat(membership, allowed=membership.may_respond)
+
+
+def _allow_own_chat(membership: Membership, *, allowed: bool) -> None:
+    if not (account := _TELEGRAM.filter(membership=membership).first()):
+        return
+    own = int(account.account_id)
+    for bot in _bots(membership.workspace).select_for_update(no_key=True):
+        config = _config(bot).revealed()
+        others = [chat for chat in config["allowed_chats"] if chat != own]
+        bot.config = json.dumps(config | {"allowed_chats": [*others, own] if allowed else others})
+        bot.save(update_fields=["config"])
+
+
+def _bots(workspace: Workspace) -> QuerySet[Connection]:
+    return workspace.connections.filter(kind=Connection.Kind.TELEGRAM)
+
+
+def _config(bot: Connection) -> TelegramBot:
+    return TelegramBot.model_validate_json(bot.config)

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from sessions_app import commit_log, locks
 from sessions_app.errors import Conflict, Missing
 from sessions_app.live import stream
-from sessions_app.models import Channel, Membership, User, Workspace
-from sessions_app.workspaces import access, workspaces
+from sessions_app.models import Level, Membership, User, Workspace
+from sessions_app.notifications import inbox
+from sessions_app.workspaces import access, chat_accounts, workspaces
 
 MAX_MEMBERS = 200
 
@@ -45,17 +46,18 @@ def change_role(*, membership: Membership, role: str, by: Membership | None = No
         if not Membership.objects.filter(pk=membership.pk).update(role=role):
             raise Missing(f"{membership.user} is no longer a member.", code="not_found")
         membership.role = role
+        chat_accounts.follow_role(membership)
         commit_log.info(
             "member.changed", workspace=membership.workspace_id, user=membership.user_id, role=role
         )
 
 
 def remove(*, membership: Membership, by: Membership | None = None) -> None:
-    """Their open invitations go too, and so do their channels through the workspace's bots."""
+    """Their open invitations and their pairing go too, and their sockets close."""
     workspace = membership.workspace
     with locked(workspace, by):
         _require_another_owner(membership)
-        Channel.objects.filter(user=membership.user_id, connection__workspace=workspace).delete()
+        chat_accounts.unpair(membership=membership)
         Membership.objects.filter(pk=membership.pk).delete()
         stream.readmit(workspace.pk)
         commit_log.info("member.removed", workspace=workspace.pk, user=membership.user_id)
@@ -63,6 +65,21 @@ def remove(*, membership: Membership, by: Membership | None = None) -> None:
 
 def leave(*, membership: Membership) -> None:
     remove(membership=membership)
+
+
+def part_with(*, membership: Membership) -> None:
+    """Before its person is deleted. Even the last owner goes, and the others are told so."""
+    workspace = membership.workspace
+    with locked(workspace):
+        chat_accounts.unpair(membership=membership)
+        Membership.objects.filter(pk=membership.pk).delete()
+        if membership.is_owner and not workspace.memberships.filter(role=OWNER).exists():
+            inbox.create(
+                workspace_id=workspace.pk,
+                message=f"The account of {membership.user}, the last owner, has been deleted. "
+                "Events are handled as before. Ask whoever runs navi to name a new owner.",
+                level=Level.WARNING,
+            )
 
 
 def require_room(workspace: Workspace) -> None:

@@ -3,16 +3,23 @@
 import re
 
 from django.db import IntegrityError, transaction
+from django.dispatch import Signal
 from django.utils.text import slugify
 
 from agents.text import storable
 from sessions_app import commit_log
 from sessions_app.errors import Conflict, Forbidden, Refusal
+from sessions_app.live import stream
 from sessions_app.models import Membership, Role, User, Workspace
 
 MAX_NAME_LENGTH = 100
 MAX_SLUG_LENGTH = 40
+MOST_OWNED = 50
 _SLUG = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SLUG_LENGTH - 1}}}")
+
+
+about_to_create = Signal()
+"""With `by`, the person who wants a workspace. A receiver may raise a Refusal."""
 
 
 @transaction.atomic
@@ -20,6 +27,12 @@ def create(*, by: User, name: str = "", slug: str = "", role: str = Role.USER) -
     """Its maker is its first owner. Either of `name` and `slug` can stand for the other."""
     if role == Role.ADMIN:
         _require_admin(by)
+    if (
+        by.memberships.filter(role=Membership.Role.OWNER, workspace__person=None).count()
+        >= MOST_OWNED
+    ):
+        raise Conflict(f"You own {MOST_OWNED} shared workspaces, which is the most.", code="limit")
+    about_to_create.send(Workspace, by=by)
     name = _name(name or slug)
     slug = _slug(slug or slugify(name)[:MAX_SLUG_LENGTH])
     try:
@@ -43,6 +56,14 @@ def update(
     changes = {"name": None if name is None else _name(name), "role": role}
     Workspace.objects.filter(pk=workspace.pk).update(**{k: v for k, v in changes.items() if v})
     workspace.refresh_from_db(fields=[*changes])
+    stream.readmit(workspace.pk)
+
+
+def named(slug: str) -> Workspace:
+    """For the operator's commands, which need no membership."""
+    if workspace := Workspace.objects.filter(slug=storable(slug).strip().lower()).first():
+        return workspace
+    raise Refusal(f"There is no workspace with the slug “{slug}”.")
 
 
 def require_shared(workspace: Workspace) -> None:

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.fields import IdField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, routes
+from sessions_app.api.views import WorkspaceMixin, routes
 from synapse_app.api.rules import RuleSerializer
 from synapse_app.backtests import lifecycle, report
 from synapse_app.backtests.outcomes import Action
@@ -131,7 +131,7 @@ class BacktestDetailSerializer(BacktestSerializer):
     list=extend_schema(summary="List the backtests"),
     retrieve=extend_schema(summary="Read a backtest's estimate, progress and result"),
 )
-class BacktestViewSet(OwnerMixin, viewsets.ReadOnlyModelViewSet[Backtest]):
+class BacktestViewSet(WorkspaceMixin, viewsets.ReadOnlyModelViewSet[Backtest]):
     """A backtest tries a draft on stored events, with no run, tool call or notification."""
 
     def get_serializer_class(self) -> type[BacktestSerializer]:

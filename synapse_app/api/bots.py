@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from sessions_app.api.connections import ConnectionSerializer, profiles_field
 from sessions_app.api.fields import ChoiceField
-from sessions_app.api.views import OwnerMixin
+from sessions_app.api.views import VIEWER, WorkspaceMixin
 from sessions_app.models import Connection
 from synapse_app.models import Target
 from synapse_app.targets import bots
@@ -43,7 +43,7 @@ class NewBot(serializers.Serializer[Any]):
 
 
 class PairingSerializer(serializers.Serializer[Any]):
-    url = serializers.CharField(help_text="Whoever opens it first becomes the bot's owner.")
+    url = serializers.CharField(help_text="The account that opens it first counts as yours.")
 
 
 class BotSerializer(serializers.Serializer[Any]):
@@ -55,7 +55,7 @@ class BotSerializer(serializers.Serializer[Any]):
         return bots.Mode.POLLING if target.is_polled else bots.Mode.WEBHOOK
 
 
-class Bots(OwnerMixin):
+class Bots(WorkspaceMixin):
     @extend_schema(
         summary="Connect a Telegram bot",
         tags=["connections"],
@@ -64,11 +64,15 @@ class Bots(OwnerMixin):
     )
     def post(self, request: Request) -> Response:
         """Makes its connection and target, and its webhook or poller. All of it or nothing."""
-        target = bots.connect(workspace=self.workspace, **self.read_body(NewBot))
-        return Response(BotSerializer(target).data, 201)
+        target = bots.connect(
+            workspace=self.workspace, by=self.membership, **self.read_body(NewBot)
+        )
+        return Response(BotSerializer(target, context={"view": self}).data, 201)
 
 
-class Pairing(OwnerMixin):
+class Pairing(WorkspaceMixin):
+    open_to = dict.fromkeys(["post", "delete"], VIEWER)
+
     @extend_schema(
         summary="Make a one-time link that pairs a bot with your Telegram account",
         tags=["connections"],
@@ -76,12 +80,18 @@ class Pairing(OwnerMixin):
         responses=PairingSerializer,
     )
     def post(self, request: Request, pk: int) -> Response:
-        connection = get_object_or_404(
-            self.workspace.connections, pk=pk, kind=Connection.Kind.TELEGRAM
-        )
-        return Response(
-            {"url": bots.pairing_link(connection=connection)}, headers={"Cache-Control": "no-store"}
-        )
+        link = bots.pairing_link(connection=self._bot(pk), by=self.user)
+        return Response({"url": link}, headers={"Cache-Control": "no-store"})
+
+    @extend_schema(
+        summary="Unpair your Telegram account", tags=["connections"], responses={204: None}
+    )
+    def delete(self, request: Request, pk: int) -> Response:
+        bots.unpair(connection=self._bot(pk), membership=self.membership)
+        return Response(status=204)
+
+    def _bot(self, pk: int) -> Connection:
+        return get_object_or_404(self.workspace.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
 
 
 urlpatterns = [

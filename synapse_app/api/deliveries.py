@@ -10,7 +10,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, IdField
 from sessions_app.api.pagination import MAX_LIMIT, window_of
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of, routes
 from synapse_app import replay
 from synapse_app.api.receipts import DeliveryDetailSerializer, DeliverySerializer
 from synapse_app.history import search
@@ -62,7 +62,8 @@ class TallySerializer(serializers.Serializer[Any]):
     refused = NotReplayedSerializer(many=True)
 
 
-class Deliveries(OwnerMixin, GenericViewSet[Delivery]):
+class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
+    open_to = dict.fromkeys(["replay", "replay_many"], RESPONDER)
     serializer_class = DeliverySerializer
 
     def get_queryset(self) -> QuerySet[Delivery]:

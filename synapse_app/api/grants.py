@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import WorkspaceMixin, page_of, routes
 from sessions_app.models import Grant
 from synapse_app.preferences import permissions
 
@@ -30,7 +30,7 @@ class NewGrant(serializers.Serializer[Any]):
     tool = serializers.SlugField(max_length=64, help_text="As an approval's `tool` names it.")
 
 
-class Grants(OwnerMixin, GenericViewSet[Grant]):
+class Grants(WorkspaceMixin, GenericViewSet[Grant]):
     serializer_class = GrantSerializer
 
     def get_queryset(self) -> QuerySet[Grant]:

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ViewSet
 
 from sessions_app.api.fields import ChoiceField
-from sessions_app.api.views import OwnerMixin
+from sessions_app.api.views import RESPONDER, WorkspaceMixin
 from synapse_app.limits import holds
 
 REASONS = [reason.value for reason in holds.REASONS]
@@ -22,7 +22,9 @@ def _counts(name: str, *keys: str) -> Any:
     return inline_serializer(name, {key: serializers.IntegerField() for key in keys})
 
 
-class Holds(OwnerMixin, ViewSet):
+class Holds(WorkspaceMixin, ViewSet):
+    open_to = dict.fromkeys(["resume", "discard"], RESPONDER)
+
     @extend_schema(summary="Count held events, by reason", responses=_counts("Holds", *REASONS))
     def retrieve(self, request: Request) -> Response:
         return Response(dict.fromkeys(REASONS, 0) | holds.counts(self.workspace))

@@ -7,7 +7,7 @@ from rest_framework.serializers import BaseSerializer
 
 from sessions_app.api.errors import ErrorSerializer
 from sessions_app.api.fields import IdField, ModelSerializer
-from sessions_app.api.views import Collection, routes
+from sessions_app.api.views import RESPONDER, Collection, routes
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Pin
 
@@ -43,6 +43,8 @@ class NewPinSerializer(PinSerializer):
 )
 class PinViewSet(Collection[Pin]):
     """A pin says how one event should be routed. Every backtest checks it."""
+
+    open_to = dict.fromkeys(["create", "partial_update", "destroy"], RESPONDER)
 
     def get_serializer_class(self) -> type[PinSerializer]:
         return NewPinSerializer if self.action == "create" else PinSerializer

@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from sessions_app.accounts import usage
 from sessions_app.api.fields import IdField, ModelSerializer
-from sessions_app.api.views import OwnerMixin
+from sessions_app.api.views import WorkspaceMixin
 from synapse_app import instructions
 from synapse_app.limits import budget
 from synapse_app.models import UserSettings
@@ -34,7 +34,7 @@ class SettingsSerializer(ModelSerializer):
         help_text="Such as Europe/Berlin. Empty is the server's.",
     )
     quiet_hours = serializers.CharField(
-        required=False, allow_blank=True, max_length=30, help_text="Such as 22:00-07:00, or empty."
+        required=False, allow_blank=True, max_length=30, help_text="Your own, such as 22:00-07:00."
     )
     source_ready = serializers.SerializerMethodField(help_text="navi can send events to the hub.")
     tokens_spent_today = serializers.SerializerMethodField(help_text="What the budget counts.")
@@ -81,19 +81,22 @@ class SettingsSerializer(ModelSerializer):
         return budget.allowance(settings)
 
 
-class Settings(OwnerMixin):
+class Settings(WorkspaceMixin):
     serializer_class = SettingsSerializer
 
     @extend_schema(summary="Read the settings and both instruction documents")
     def get(self, request: Request) -> Response:
-        return Response(SettingsSerializer(user_settings.of(self.workspace)).data)
+        return self._show(user_settings.of(self.workspace))
 
     @extend_schema(summary="Change settings")
     def put(self, request: Request) -> Response:
         """An omitted field stays as it is. A document that changes gets a new version."""
         fields = self.read_body(SettingsSerializer, partial=True)
         changed = user_settings.update(workspace=self.workspace, editor=self.user, **fields)
-        return Response(SettingsSerializer(changed).data)
+        return self._show(changed)
+
+    def _show(self, settings: UserSettings) -> Response:
+        return Response({**SettingsSerializer(settings).data, "quiet_hours": self.user.quiet_hours})
 
 
 urlpatterns = [path("synapse-settings", Settings.as_view(), name="api-settings")]

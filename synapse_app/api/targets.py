@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import WorkspaceMixin, page_of, routes
 from synapse_app import wire
 from synapse_app.inbound import rejected
 from synapse_app.models import Poller, RefusedRequest, Target, WhenBusy
@@ -103,7 +103,7 @@ class RefusedRequestSerializer(ModelSerializer):
         fields = ["id", "cause", "detail", "created_at"]
 
 
-class Targets(OwnerMixin, GenericViewSet[Target]):
+class Targets(WorkspaceMixin, GenericViewSet[Target]):
     serializer_class = TargetSerializer
     ordering = "-created_at"
 

@@ -13,7 +13,7 @@ from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import IdField, ModelSerializer
-from sessions_app.api.views import Collection, OwnerMixin, page_of, routes, summaries
+from sessions_app.api.views import RESPONDER, Collection, WorkspaceMixin, page_of, routes, summaries
 from synapse_app.api.receipts import DeliverySerializer
 from synapse_app.clock import batches, expectations, schedules, timers
 from synapse_app.models import Batch, Expectation, Schedule
@@ -87,6 +87,7 @@ class BatchSerializer(ModelSerializer):
 class Schedules(Collection[Schedule]):
     """A schedule has either `cron` or `at`. Each firing is a delivery."""
 
+    open_to = {"run": RESPONDER}
     serializer_class = ScheduleSerializer
 
     def get_queryset(self) -> QuerySet[Schedule]:
@@ -135,7 +136,8 @@ class Expectations(Collection[Expectation]):
 
 
 @extend_schema(tags=["clock"])
-class Batches(OwnerMixin, GenericViewSet[Batch]):
+class Batches(WorkspaceMixin, GenericViewSet[Batch]):
+    open_to = {"release": RESPONDER}
     serializer_class = BatchSerializer
 
     def get_queryset(self) -> QuerySet[Batch]:

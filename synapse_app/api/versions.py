@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, IdField, ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import WorkspaceMixin, page_of, routes
 from synapse_app import instructions
 from synapse_app.models import Doc, InstructionVersion
 
@@ -30,7 +30,7 @@ class Restore(serializers.Serializer[Any]):
     )
 
 
-class Versions(OwnerMixin, GenericViewSet[InstructionVersion]):
+class Versions(WorkspaceMixin, GenericViewSet[InstructionVersion]):
     serializer_class = VersionSerializer
 
     def get_queryset(self) -> QuerySet[InstructionVersion]:

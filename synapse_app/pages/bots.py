@@ -61,7 +61,9 @@ def connect(request: UserRequest) -> HttpResponse:
     form = BotForm(request.POST or None, workspace=request.workspace)
     if form.is_valid():
         try:
-            target = bots.connect(workspace=request.workspace, **form.cleaned_data)
+            target = bots.connect(
+                workspace=request.workspace, by=request.membership, **form.cleaned_data
+            )
             assert target.connection
             return saved(request, target.connection)
         except Refusal as refusal:
@@ -98,7 +100,7 @@ def allow(request: UserRequest, pk: int) -> HttpResponse:
 @never_cache
 def pair(request: UserRequest, pk: int) -> HttpResponse:
     try:
-        context = {"link": bots.pairing_link(connection=_owned_bot(request, pk))}
+        context = {"link": bots.pairing_link(connection=_owned_bot(request, pk), by=request.user)}
     except Refusal as refusal:
         context = {"refusal": str(refusal)}
     return render(

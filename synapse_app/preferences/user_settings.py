@@ -6,10 +6,11 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 
-from sessions_app.errors import Refusal
+from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Run, User, Workspace
 from sessions_app.notifications import copies, quiet_hours
 from sessions_app.runs import lifecycle
+from sessions_app.workspaces import workspaces
 from synapse_app import instructions
 from synapse_app.clock import times
 from synapse_app.limits import budget, holds
@@ -23,6 +24,16 @@ zone_changed = Signal()
 def create_with_workspace(instance: Workspace, created: bool, raw: bool, **kwargs: Any) -> None:
     if created and not raw:
         UserSettings.objects.create(workspace=instance)
+
+
+@receiver(workspaces.about_to_create)
+def keep_to_ceiling(by: User, **kwargs: Any) -> None:
+    """Each workspace has a budget of its own, so a new one would be a way round a ceiling."""
+    if not by.is_admin and of(by.workspace).token_ceiling is not None:
+        raise Forbidden(
+            "Staff have set a ceiling on your tokens, so ask an admin to make the workspace.",
+            code="admin_only",
+        )
 
 
 def of(workspace: Workspace) -> UserSettings:

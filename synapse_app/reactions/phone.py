@@ -15,9 +15,10 @@ from sessions_app import locks
 from sessions_app.connections import connections
 from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
-from sessions_app.models import Channel, Run
+from sessions_app.models import Run
 from sessions_app.queue import local
 from sessions_app.queue.leases import Lease
+from sessions_app.workspaces import chat_accounts
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Status, Target
 from synapse_app.reactions import states
@@ -97,12 +98,16 @@ def _pair(target: Target, update: Any) -> str:
 
 
 def _press(target: Target, update: Any) -> str:
-    bot = bot_webhooks.bot_of(target)
+    """A button counts only from the account that it was sent to, and not once it is forwarded."""
+    account_id = wire.value_at(update, "callback_query.from.id")
+    member = type(account_id) is int and chat_accounts.member_behind(target.workspace, account_id)
     if not (
-        bot and bot.owner_id and wire.value_at(update, "callback_query.from.id") == bot.owner_id
+        member
+        and target.connection
+        and chat_accounts.telegram_id_of(member.user, target.connection) == account_id
     ):
         raise Refusal(NOT_THE_OWNER)
-    channels = Channel.objects.filter(connection=target.connection_id)
+    channels = target.connection.channels.filter(user=member.user)
     return buttons.press(wire.text_at(update, "callback_query.data"), through=channels)
 
 

@@ -18,9 +18,10 @@ from agents.tools import ToolError
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import Connection, Workspace
+from sessions_app.models import Connection, Membership, User, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.queue.wakeups import wake
+from sessions_app.workspaces import access, chat_accounts
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Target, WhenBusy
 from synapse_app.models.targets import Poller
@@ -46,6 +47,7 @@ def connect(
     queue: bool = False,
     mode: str = "",
     owner_id: int | None = None,
+    by: Membership | None = None,
 ) -> Target:
     """With no name it goes by its Telegram name. It is polled unless navi has a public URL.
 
@@ -53,6 +55,8 @@ def connect(
     """
     is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
     fields = {"token": token, "allowed_chats": allowed_chats, "owner_id": owner_id}
+    if not workspace.is_personal:
+        del fields["owner_id"]  # It is paired with the member `by`, below.
     bot = connections.parse(Connection.Kind.TELEGRAM, fields)
     assert isinstance(bot, TelegramBot)
     if not is_polled:
@@ -85,6 +89,9 @@ def connect(
             connections.save(connection=connection)
             target.connection = connection
             targets.save(target=target)
+            if owner_id and by and not workspace.is_personal:
+                chat_accounts.pair(membership=by, bot=connection, telegram_id=owner_id)
+                connection.refresh_from_db()
             if is_polled:
                 Poller.objects.create(workspace=workspace, target=target, due_at=timezone.now())
                 wake(Poller)
@@ -98,8 +105,8 @@ def target_of(connection: Connection) -> Target | None:
     return connection.targets.filter(deleted_at=None).first()
 
 
-def pairing_link(*, connection: Connection) -> str:
-    """Whoever opens it first, within PAIRING_TIME, becomes the bot's owner.
+def pairing_link(*, connection: Connection, by: User) -> str:
+    """The Telegram account that opens it first, within PAIRING_TIME, counts as this person's.
 
     It ends any earlier one.
     """
@@ -110,6 +117,7 @@ def pairing_link(*, connection: Connection) -> str:
     Target.objects.filter(pk=target.pk).update(
         pairing_digest=keyed_digest("pairing", code),
         pairing_valid_until=timezone.now() + PAIRING_TIME,
+        pairing_for=by,
     )
     return f"https://t.me/{username}?start={code}"
 
@@ -121,15 +129,27 @@ def pair(*, target: Target, code: str, account_id: int) -> bool:
         pairing_digest=keyed_digest("pairing", code),
         pairing_valid_until__gt=timezone.now(),
     )
-    if not (target.connection and waiting.update(pairing_digest="", pairing_valid_until=None)):
+    workspace, bot = target.workspace, target.connection
+    person = workspace.person_id or waiting.values_list("pairing_for", flat=True).first()
+    member = access.in_force().filter(workspace=workspace, user=person or 0).first()
+    if not (bot and member and waiting.update(pairing_digest="", pairing_valid_until=None)):
         return False
-    connections.update(connection=target.connection, config={"owner_id": account_id})
-    inbox.create(
-        workspace_id=target.workspace_id,
-        message=f"The Telegram account {account_id} is now paired with your bot {target}.",
-        link=f"/app/settings/connections/{target.connection_id}",
-    )
+    if workspace.is_personal:
+        connections.update(connection=bot, config={"owner_id": account_id})
+        news = f"The Telegram account {account_id} is now paired with your bot {target}."
+    else:
+        chat_accounts.pair(membership=member, bot=bot, telegram_id=account_id)
+        news = f"{member.user} has paired the Telegram account {account_id} with the bot {target}."
+    link = f"/app/settings/connections/{bot.pk}"
+    inbox.create(workspace_id=workspace.pk, message=news, link=link)
     return True
+
+
+def unpair(*, connection: Connection, membership: Membership) -> None:
+    if membership.workspace.is_personal:
+        connections.update(connection=connection, config={"owner_id": None})
+    else:
+        chat_accounts.unpair(membership=membership)
 
 
 def allow_chat(*, connection: Connection, chat_id: int | str) -> None:

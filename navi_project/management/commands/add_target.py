@@ -5,9 +5,10 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents.text import parse_json
+from navi_project.management import choosing
 from navi_project.server import own_server
 from navi_project.server.startup import NaviCommand
-from sessions_app.accounts import accounts
+from sessions_app.models import Membership
 from synapse_app import wire
 from synapse_app.models.targets import HUB_SCHEME
 from synapse_app.preferences import user_settings
@@ -20,6 +21,7 @@ class Command(NaviCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user", help="the account's name")
         parser.add_argument("name", help="the target's name, which for the hub is its token_ref")
+        choosing.add_option(parser)
         parser.add_argument("--scheme", type=str.lower, choices=wire.SCHEMES, default=HUB_SCHEME)
         parser.add_argument("--options", default="{}", help="the scheme's options, as JSON")
         parser.add_argument(
@@ -27,7 +29,7 @@ class Command(NaviCommand):
         )
 
     def handle(self, *args: Any, user: str, name: str, secret_stdin: bool, **given: Any) -> None:
-        owner = accounts.named(user).workspace
+        owner = choosing.workspace_of(user, given["workspace"], role=Membership.Role.OWNER)
         secret = sys.stdin.read().removeprefix("\ufeff").strip() if secret_stdin else ""
         if secret_stdin and not secret:
             raise CommandError("Standard input holds no secret.")

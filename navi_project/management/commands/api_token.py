@@ -1,8 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from navi_project.management import choosing
 from navi_project.server.startup import NaviCommand
 from sessions_app.accounts import accounts
+from sessions_app.models import Membership
 
 
 class Command(NaviCommand):
@@ -10,6 +12,10 @@ class Command(NaviCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
+        choosing.add_option(parser, "make it work only there (default: in all of the account's)")
 
-    def handle(self, *args: Any, name: str, **options: Any) -> None:
-        self.stdout.write(accounts.create_token(user=accounts.named(name), name="Command line"))
+    def handle(self, *args: Any, name: str, workspace: str, **options: Any) -> None:
+        role = Membership.Role.VIEWER
+        only_in = choosing.workspace_of(name, workspace, role=role) if workspace else None
+        user = accounts.named(name)
+        self.stdout.write(accounts.create_token(user=user, name="Command line", only_in=only_in))

@@ -8,9 +8,10 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents.text import parse_json
+from navi_project.management import choosing
 from navi_project.management.terminal import inert
 from navi_project.server.startup import NaviCommand
-from sessions_app.accounts import accounts
+from sessions_app.models import Membership
 from sessions_app.queue import worker
 from sessions_app.templatetags.ui import money
 from synapse_app.api.backtests import DraftRuleSerializer
@@ -49,6 +50,7 @@ class Command(NaviCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", help="the account")
+        choosing.add_option(parser)
         parser.add_argument("--instructions", type=text_file, metavar="FILE")
         parser.add_argument("--dispatcher-instructions", type=text_file, metavar="FILE")
         parser.add_argument(
@@ -72,7 +74,7 @@ class Command(NaviCommand):
     def handle(self, *args: Any, name: str, estimate: bool, timeout: float, **options: Any) -> None:
         draft = {k: options[k] for k in ("instructions", "dispatcher_instructions", "rules")}
         backtest = lifecycle.create(
-            workspace=accounts.named(name).workspace,
+            workspace=choosing.workspace_of(name, options["workspace"], role=Membership.Role.OWNER),
             limit=options["limit"],
             estimate_only=True,
             **draft,

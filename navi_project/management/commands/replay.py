@@ -6,9 +6,10 @@ from django.core.management import CommandError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from navi_project.management import choosing
 from navi_project.management.terminal import inert
 from navi_project.server.startup import NaviCommand
-from sessions_app.accounts import accounts
+from sessions_app.models import Membership
 from synapse_app import replay
 from synapse_app.models import Delivery, Reason, Status
 
@@ -30,6 +31,7 @@ class Command(NaviCommand):
         choose("--reason", type=str.lower, choices=Reason.values, metavar="CODE")
         narrow = parser.add_argument_group("narrow down by").add_argument
         narrow("--user", help="an account's name")
+        choosing.add_option(parser, "only this workspace's")
         narrow("--event-type")
         narrow("--since", type=moment, help="such as 2026-03-01 or 2026-03-01T14:30")
         add = parser.add_argument
@@ -67,7 +69,9 @@ def _chosen(*, ids: list[int], model_failures: bool, held: bool, **by: Any) -> Q
     filters = {
         "status": by["status"],
         "reason": by["reason"],
-        "workspace": by["user"] and accounts.named(by["user"]).workspace,
+        "workspace": choosing.narrowed_to(
+            by["user"], by["workspace"], role=Membership.Role.RESPONDER
+        ),
         "event_type__iexact": by["event_type"] and by["event_type"].strip(),
         "created_at__gte": by["since"],
     }

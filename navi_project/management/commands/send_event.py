@@ -7,11 +7,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from navi_project.management import sending
+from navi_project.management import choosing, sending
 from navi_project.management.terminal import inert
 from navi_project.server import own_server
 from navi_project.server.startup import NaviCommand
-from sessions_app.accounts import accounts
+from sessions_app.models import Membership
 from synapse_app.models import Status, Target
 
 
@@ -22,14 +22,14 @@ class Command(NaviCommand):
         parser.add_argument("target", help="a target's name or id")
         parser.add_argument("file", nargs="?", help="the body, or - for stdin (default: a sample)")
         parser.add_argument("--user", help="whose target, if several have that name")
+        choosing.add_option(parser, "the same, for a shared workspace")
         parser.add_argument("--url", default=own_server.url(), help="default: %(default)s")
         parser.add_argument("--wait", action="store_true", help="print what becomes of it")
         parser.add_argument("--timeout", type=int, default=120, help="the most seconds to wait")
 
     def handle(self, *args: Any, file: str | None, user: str | None, **options: Any) -> None:
-        target = sending.find_target(
-            options["target"], workspace=accounts.named(user).workspace if user else None
-        )
+        whose = choosing.narrowed_to(user, options["workspace"], role=Membership.Role.OWNER)
+        target = sending.find_target(options["target"], workspace=whose)
         server = options["url"].strip().rstrip("/")
         body = _read(file) if file else target.sender.sample(target.options)
         ack = sending.post(target=target, body=body, server=server)

@@ -5,6 +5,7 @@ import json
 import re
 import time
 from contextlib import suppress
+from email.header import Header
 from typing import Any
 
 import httpx2
@@ -70,7 +71,8 @@ class Ntfy(ChannelTransport):
     def post(self, channel: Channel, letter: Letter) -> str:
         topic = NtfyTopic.model_validate_json(channel.config)
         text, decisions = letter.fitted(MAX_BYTES, lambda text: len(text.encode()))
-        headers = topic.headers | {"X-Title": letter.title, "X-Priority": PRIORITIES[letter.level]}
+        title = Header(letter.title).encode(maxlinelen=0)  # A workspace's name is in any script.
+        headers = topic.headers | {"X-Title": title, "X-Priority": PRIORITIES[letter.level]}
         if letter.link:
             headers["X-Click"] = iri_to_uri(letter.link)
         if topic.answers and letter.approval and decisions:

@@ -1,4 +1,4 @@
-"""Telegram: writes to the owner's own chat with their bot, as plain text."""
+"""Telegram: writes to a person's own chat with a bot, as plain text."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from sessions_app.notifications import copies, letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import ChannelTransport, SendError
+from sessions_app.workspaces import chat_accounts
 
 
 class PairedBot(Config):
@@ -48,7 +49,7 @@ class Telegram(ChannelTransport):
     def _call(self, method: str, channel: Channel, letter: Letter, more: dict[str, Any]) -> Any:
         assert channel.connection
         bot = TelegramBot.model_validate_json(channel.connection.config)
-        head = "" if letter.level == Level.INFO else f"{letter.title}\n"
+        head = "" if letter.level == Level.INFO and not letter.workspace else f"{letter.title}\n"
         foot = f"\n\n{letter.link}" if letter.link else ""
         room = telegram.MAX_MESSAGE_UNITS - telegram.units(head + foot)
         text, decisions = letter.fitted(room, telegram.units)
@@ -58,7 +59,8 @@ class Telegram(ChannelTransport):
             if letter.approval
         ]
         self._asked = bool(row)
-        request = more | {"chat_id": bot.owner_id, "text": head + text + foot}
+        chat_id = chat_accounts.telegram_id_of(channel.user, channel.connection)
+        request = more | {"chat_id": chat_id, "text": head + text + foot}
         if row:
             request["reply_markup"] = {"inline_keyboard": [row]}
         api = replace(connections.bot_api(bot), timeout=web.DEADLINE_SECONDS)

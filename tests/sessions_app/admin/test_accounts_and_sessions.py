@@ -107,7 +107,7 @@ def test_a_sessions_link_lists_its_own_runs(root, parked, user):
 def test_a_deleted_token_stops_working(root, user):
     token = accounts.create_token(user=user)
     root.remove(user.api_tokens.get())
-    assert accounts.user_of_token(token) is None
+    assert accounts.find_token(token) is None
 
 
 def test_a_deleted_connection_takes_its_grants_along(root, user):

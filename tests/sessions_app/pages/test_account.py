@@ -40,12 +40,12 @@ def test_a_token_is_shown_once_and_works_until_revoked(client, user):
     response = client.post(f"{PAGE}/tokens", {"name": "backup script"})
     token = re.search(r"navi_[\w-]{43}", response.text)[0]
     assert "no-store" in response["Cache-Control"]
-    assert accounts.user_of_token(token) == user
+    assert accounts.find_token(token).user == user
     page = client.get(PAGE).text
     assert "backup script" in page
     assert token not in page
     client.post(f"{PAGE}/tokens/{user.api_tokens.get().pk}/revoke")
-    assert accounts.user_of_token(token) is None
+    assert accounts.find_token(token) is None
 
 
 def test_another_users_token_cannot_be_revoked(client, admin):

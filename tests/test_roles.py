@@ -1,0 +1,185 @@
+"""Every route and socket of a shared workspace, as each kind of member and as those who are none.
+
+The routes come from the schema. One that is not named here must be open to all members if it only
+reads, and else to owners alone.
+"""
+
+import re
+
+import pytest
+from asgiref.sync import async_to_sync
+from channels.db import database_sync_to_async
+from channels.testing import WebsocketCommunicator
+from drf_spectacular.generators import SchemaGenerator
+
+from navi_project.asgi import application
+from sessions_app.accounts import accounts
+from sessions_app.connections import connections
+from sessions_app.live import consumers, monitor
+from sessions_app.models import Connection
+from sessions_app.workspaces import members
+from synapse_app.api.rules import RuleViewSet
+from tests.belongings import MARK, fill, furnished, undone
+from tests.factories import SessionFactory, UserFactory, member_of
+from tests.rest import client_of
+
+ROLES = ["owner", "responder", "viewer"]
+NOT_MEMBERS = ["outsider", "removed"]
+
+FOR_RESPONDERS = re.compile(
+    r"POST /approvals/|(POST|PATCH) /sessions|\w+ /(notes|synapse-pins)|POST /synapse-holds/"
+    r"|POST /synapse-deliveries/.*(replay|review)"
+    r"|POST /synapse-batches/|POST /synapse-schedules/.*run"
+)
+# What is a person's own, and so theirs to change in any role.
+FOR_VIEWERS = re.compile(
+    r"\w+ /(channels|push-subscriptions|connections/.*pair|notifications/read|invitations/accept)"
+    r"|POST /workspaces$"
+)
+READ_BY_OWNERS = re.compile(r"GET /invitations")
+
+
+def needed(label):
+    if label.startswith("GET"):
+        return "owner" if READ_BY_OWNERS.match(label) else "viewer"
+    if FOR_VIEWERS.match(label):
+        return "viewer"
+    return "responder" if FOR_RESPONDERS.match(label) else "owner"
+
+
+def person(who, workspace):
+    """An outsider is an admin and a superuser, which must be of no use."""
+    if who == "outsider":
+        return UserFactory(admin=True)
+    user = member_of(workspace, "owner" if who == "removed" else who)
+    if who == "removed":
+        members.remove(membership=workspace.memberships.get(user=user))
+    return user
+
+
+@pytest.fixture(scope="module")
+def operations():
+    """Those that take a login. The webhooks and the health check do not."""
+    paths = SchemaGenerator().get_schema(public=True)["paths"]
+    return {
+        f"{method.upper()} {path}": operation
+        for path, methods in paths.items()
+        for method, operation in methods.items()
+        if not path.startswith(("/webhooks/", "/healthz"))
+    }
+
+
+@pytest.fixture
+def things(db, model, settings):
+    with furnished(model, settings, shared=True) as things:
+        config = {
+            "url": "https://mcp.example.com/key-in-the-path",
+            "headers": {"X-Key": "key-in-a-header"},
+        }
+        connections.create(
+            workspace=things["workspace"], kind="mcp_http", name="tools", config=config
+        )
+        yield things
+
+
+def secrets_of(things):
+    bot = connections.config_of(Connection.objects.get(kind="telegram"))
+    return ["key-in-", things["target"].secret, bot.token.get_secret_value()]
+
+
+def faults(who, things, labels):
+    client, secrets = (
+        client_of(person(who, things["workspace"]), things["workspace"]),
+        secrets_of(things),
+    )
+    for label in labels:
+        method, route = label.split()
+        path = re.sub(r"{(\w+)}", lambda match, route=route: fill(match[1], route, things), route)
+        with undone():
+            answer = client.generic(method, path, "{}", content_type="application/json")
+        status = answer.status_code
+        code = answer.data["code"] if status >= 400 else ""
+        if who in NOT_MEMBERS:
+            is_right = (status, code) == (404, "no_workspace") and MARK not in answer.text
+        elif ROLES.index(who) > ROLES.index(needed(label)):
+            is_right = (status, code) == (403, "role")
+        else:
+            # Another member's channels and devices are not there, even for an owner.
+            is_another_persons = re.match(r"/(channels|push-subscriptions)/{", route)
+            is_right = (
+                status == 404 if is_another_persons else status in (200, 201, 202, 204, 400, 409)
+            )
+        if not is_right:
+            yield f"{who}: {label} answers {status} {code}"
+        if who != "owner" and any(secret in answer.text for secret in secrets):
+            yield f"{who}: {label} shows a secret"
+
+
+def test_each_route_lets_in_the_roles_that_it_should(things, operations):
+    assert len(operations) > 100
+    assert [f for who in ROLES + NOT_MEMBERS for f in faults(who, things, operations)] == []
+
+
+def test_the_schema_names_the_header_and_the_role(operations):
+    for label, operation in operations.items():
+        assert "Navi-Workspace" in [each["name"] for each in operation["parameters"]], label
+        # Anyone may leave, so the lowest role is a viewer's.
+        role = "viewer" if label == "DELETE /members/{username}" else needed(label)
+        assert operation["x-role"] == role, label
+
+
+def test_a_route_that_let_in_too_low_a_role_would_be_caught(things, monkeypatch):
+    monkeypatch.setattr(RuleViewSet, "open_to", {"destroy": "responder"})
+    [fault] = faults("responder", things, ["DELETE /synapse-rules/{id}"])
+    assert "answers 204" in fault
+
+
+def dial(user, path, workspace, *, by_header):
+    token = accounts.create_token(user=user)
+    headers = [(b"host", b"localhost"), (b"authorization", f"Bearer {token}".encode())]
+    if by_header:
+        headers.append((b"navi-workspace", workspace.slug.encode()))
+    url = path if by_header else f"{path}?workspace={workspace.slug}"
+    return lambda: WebsocketCommunicator(application, url, headers)
+
+
+def socket_paths(workspace):
+    session = SessionFactory(workspace=workspace)
+    patterns = filter(None, (str(route.pattern) for route in consumers.routes))
+    return ["/" + pattern.replace("<uuid:pk>", str(session.pk)) for pattern in patterns]
+
+
+@async_to_sync
+async def is_admitted(open_socket):
+    socket = open_socket()
+    admitted, _ = await socket.connect(timeout=60)
+    await socket.disconnect(timeout=60)
+    return admitted
+
+
+@pytest.mark.django_db(transaction=True)
+def test_each_socket_admits_members_only_and_closes_on_one_who_is_removed(team, monkeypatch):
+    monkeypatch.setattr(monitor, "CHECK_SECONDS", 600)  # so that it is the removal that closes them
+    paths = socket_paths(team)
+    for who in ROLES + NOT_MEMBERS:
+        user = person(who, team)
+        for path in paths:
+            for by_header in (True, False):
+                admitted = is_admitted(dial(user, path, team, by_header=by_header))
+                assert admitted == (who in ROLES), (who, path, by_header)
+
+    leaver = person("owner", team)
+    dials = [dial(leaver, path, team, by_header=True) for path in paths]
+
+    @async_to_sync
+    async def after_removal():
+        sockets = [open_socket() for open_socket in dials]
+        for socket in sockets:
+            await socket.connect(timeout=60)
+            await socket.receive_json_from(timeout=60)
+        await database_sync_to_async(
+            lambda: members.remove(membership=team.memberships.get(user=leaver))
+        )()
+        return [await socket.receive_output(timeout=60) for socket in sockets]
+
+    assert after_removal() == [{"type": "websocket.close", "code": 4404}] * 2
