@@ -160,9 +160,11 @@ def app_routes():
     return [route for route in routes() if route.pattern.startswith("/app/")]
 
 
-def crawl(browser, things, *, under):
+def crawl(browser, things, *, under, prefix=""):
     """Every page and fragment that a route names or a link leads to, once for each path."""
-    waiting = [(route.path(things), False) for route in app_routes()] + [("/admin/", False)]
+    waiting = [(prefix + route.path(things), False) for route in app_routes()] + [
+        ("/admin/", False)
+    ]
     pages = {}
     while waiting:
         url, as_fragment = waiting.pop(0)

@@ -35,12 +35,14 @@ STRANGERS = ["another user", "an admin", "anonymous"]
 PUBLIC = {
     *("/", "/app", "/favicon.ico", "/healthz", "/api/schema", "/api/docs"),
     *("/app/login", "/app/logout", "/app/manifest.webmanifest", "/app/service-worker.js"),
+    "/app/invitations/<str:token>",
 }
 NOT_IDS = {
     "after": 0,
     "before": 10**9,
     "kind": "mcp_http",
     "reason": "budget",
+    "token": "unknown",
     "tool": "synapse_instructions",
 }
 

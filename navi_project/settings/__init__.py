@@ -258,6 +258,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "sessions_app.pages.middleware.PageMiddleware",
+    "sessions_app.pages.workspaces.WorkspaceMiddleware",
     "sessions_app.pages.middleware.SubmitOnceMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
@@ -272,7 +273,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "sessions_app.pages.context_processors.counts",
+                "sessions_app.pages.context_processors.workspace",
             ]
         },
     }

@@ -72,9 +72,8 @@ class Notification(Held):
 
     @property
     def url(self) -> str:
-        if self.link:
-            return self.link
-        return f"/app/sessions/{self.session_id}" if self.session_id else "/app/notifications"
+        page = f"/app/sessions/{self.session_id}" if self.session_id else "/app/notifications"
+        return self.workspace.page_url(self.link or page)
 
 
 class UnreadMark(models.Model):

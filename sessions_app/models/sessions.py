@@ -50,7 +50,7 @@ class Session(Held):
         return self.name or "New chat"
 
     def get_absolute_url(self) -> str:
-        return f"/app/sessions/{self.pk}"
+        return self.workspace.page_url(f"/app/sessions/{self.pk}")
 
 
 class Message(models.Model):

@@ -77,6 +77,11 @@ class Workspace(Zoned):
                 setattr(self, field, getattr(self.person, source))
         super().save(**options)
 
+    def page_url(self, path: str) -> str:
+        """Where a page, such as /app/activity, lies in this workspace. Any other path is kept."""
+        is_moved = path.startswith("/app/") and not self.is_personal
+        return f"/w/{self.slug}{path}" if is_moved else path
+
     @property
     def is_personal(self) -> bool:
         return self.person_id is not None

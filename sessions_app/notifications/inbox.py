@@ -69,7 +69,7 @@ def settle(*, workspace_id: int, topic: str) -> None:
 def of(membership: Membership) -> QuerySet[Notification]:
     """The workspace's notifications, each with `read`: has this member read it?"""
     marks = UnreadMark.objects.filter(membership=membership.pk, notification=OuterRef("pk"))
-    return Notification.objects.of(membership.workspace_id).annotate(read=~Exists(marks))
+    return membership.workspace.notifications.annotate(read=~Exists(marks))
 
 
 @transaction.atomic

@@ -66,10 +66,10 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     folded = Notification.objects.filter(copies__folded_into=copy).order_by("id")
     if later := list(folded.only("message", "level")):
         return _digest([first, *later])
+    path = first.workspace.page_url(f"/app/notifications/{first.pk}")
     if first.approval and exact_call:
-        path = f"/app/notifications/{first.pk}"
         return Letter(_question(first.approval), first.level, path, first.approval)
-    return Letter(first.message, first.level, f"/app/notifications/{first.pk}")
+    return Letter(first.message, first.level, path)
 
 
 def _digest(notifications: list[Notification]) -> Letter:
@@ -78,7 +78,8 @@ def _digest(notifications: list[Notification]) -> Letter:
     lines += [f"• {clip(' '.join(each.message.split()), 200)}" for each in shown]
     if more := len(notifications) - len(shown):
         lines.append(f"And {more} more, in navi.")
-    return Letter("\n".join(lines), max((n.level for n in notifications), key=Level.values.index))
+    level = max((each.level for each in notifications), key=Level.values.index)
+    return Letter("\n".join(lines), level, shown[0].workspace.page_url("/app/notifications"))
 
 
 def _question(approval: Approval) -> str:

@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.accounts import accounts
 from sessions_app.models import ApiToken
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import for_every_member
 
 
 class PasswordForm(PasswordChangeForm):
@@ -33,6 +34,7 @@ class TokenForm(forms.ModelForm[ApiToken]):
         widgets = {"name": forms.TextInput({"placeholder": "What will use it"})}
 
 
+@for_every_member
 @login_required
 @sensitive_post_parameters()
 def account(request: UserRequest) -> HttpResponse:
@@ -44,6 +46,7 @@ def account(request: UserRequest) -> HttpResponse:
     return redirect("account")
 
 
+@for_every_member
 @login_required
 @require_POST
 @never_cache
@@ -56,6 +59,7 @@ def create_token(request: UserRequest) -> HttpResponse:
     return _page(request, new_token=token)
 
 
+@for_every_member
 @login_required
 @require_POST
 def revoke_token(request: UserRequest, pk: int) -> HttpResponse:

@@ -18,6 +18,7 @@ from sessions_app.consent.conditions import Condition
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval
 from sessions_app.pages.access import UserRequest, refusal_as_message, status_of
+from sessions_app.pages.workspaces import for_responders
 
 PAGE_SIZE = 25
 
@@ -50,6 +51,7 @@ def answered(request: UserRequest) -> HttpResponse:
     return render(request, "approvals/answered.html", {"page": page})
 
 
+@for_responders
 @login_required
 @require_POST
 def decide(request: UserRequest, pk: int) -> HttpResponse:
@@ -73,6 +75,7 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
     return trigger_client_event(response, "toast", {"message": message, "level": "success"})
 
 
+@for_responders
 @login_required
 def narrow(request: UserRequest, pk: int) -> HttpResponse:
     """Always allow, with some of the call's arguments fixed."""

@@ -18,6 +18,7 @@ from sessions_app.notifications import channels
 from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from sessions_app.pages.connection_forms import line, secret_line
 from sessions_app.pages.editing import EditForm
+from sessions_app.pages.workspaces import for_every_member
 
 
 class ChannelForm(EditForm, forms.Form):
@@ -69,6 +70,7 @@ def listing(request: UserRequest) -> HttpResponse:
     return render(request, "channels/list.html", context)
 
 
+@for_every_member
 @login_required
 @sensitive_post_parameters("token", "url")
 def edit(request: UserRequest, pk: int | None = None, kind: str = "") -> HttpResponse:
@@ -86,22 +88,24 @@ def edit(request: UserRequest, pk: int | None = None, kind: str = "") -> HttpRes
             show_refusal(form, refusal)
         else:
             messages.success(request, f"Saved {channel}.")
-            return redirect(channel)
+            return redirect("channel", channel.pk)
     shown = _own(request, pk) if pk else channel
     return render(
         request, "channels/edit.html", {"form": form, "channel": shown}, status=form.status
     )
 
 
+@for_every_member
 @login_required
 @require_POST
 def test(request: UserRequest, pk: int) -> HttpResponse:
     channel = _own(request, pk)
     ok, detail = channels.test(channel=channel)
     (messages.success if ok else messages.error)(request, detail)
-    return redirect(channel)
+    return redirect("channel", channel.pk)
 
 
+@for_every_member
 @login_required
 @require_POST
 def confirm(request: UserRequest, pk: int) -> HttpResponse:
@@ -109,9 +113,10 @@ def confirm(request: UserRequest, pk: int) -> HttpResponse:
     with refusal_as_message(request):
         channels.confirm(channel=channel, code=request.POST.get("code", ""))
         messages.success(request, "The address is confirmed.")
-    return redirect(channel)
+    return redirect("channel", channel.pk)
 
 
+@for_every_member
 @login_required
 @require_POST
 def delete(request: UserRequest, pk: int) -> HttpResponse:

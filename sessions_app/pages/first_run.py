@@ -13,7 +13,7 @@ from sessions_app.errors import Forbidden
 from sessions_app.models import User
 
 
-class AdminForm(BaseUserCreationForm[User]):
+class NewAccountForm(BaseUserCreationForm[User]):
     class Meta(BaseUserCreationForm.Meta):
         model = User
         help_texts = {"username": "Letters, digits and @ . + - _"}
@@ -30,7 +30,7 @@ def create_admin(request: HttpRequest) -> HttpResponse:
 
 
 def _form(request: HttpRequest, token: str) -> HttpResponse:
-    form = AdminForm(request.POST or None)
+    form = NewAccountForm(request.POST or None)
     if not form.is_valid():
         return render(request, "account/first_run.html", {"form": form})
     name, password = form.cleaned_data["username"], form.cleaned_data["password1"]

@@ -17,7 +17,7 @@ def manifest(request: HttpRequest) -> JsonResponse:
         {
             "name": "navi",
             "start_url": "/app/",
-            "scope": "/app/",
+            "scope": "/",  # A shared workspace's pages lie under /w/.
             "display": "standalone",
             "background_color": "#f0efe8",
             "theme_color": "#f0efe8",
@@ -27,7 +27,7 @@ def manifest(request: HttpRequest) -> JsonResponse:
     )
 
 
-# Not a static file: a service worker governs only the pages below its own address.
+# Not a static file: a browser keeps a device's subscription under the folder of this address.
 service_worker = TemplateView.as_view(
     template_name="notifications/service-worker.js", content_type="text/javascript"
 )

@@ -18,23 +18,15 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from sessions_app.encryption import keyed_digest
 from sessions_app.models.accounts import Submission
 from sessions_app.pages.access import UserRequest
-from sessions_app.workspaces import access
 
-PAGES = ("/app/", "/admin/")
+PAGES = ("/app/", "/w/", "/admin/")
 REMEMBERED_FOR = timedelta(days=7)
 ANSWER_TIMEOUT_SECONDS = 10
 REPEAT_IGNORED = "That was sent twice. navi ignored the repeat."
 
 
 class PageMiddleware(MiddlewareMixin):
-    def process_request(self, request: UserRequest) -> None:
-        if request.path.startswith("/app/") and request.user.is_authenticated:
-            request.membership = access.enter(request.user)
-            request.workspace = request.membership.workspace
-            timezone.activate(request.workspace.zone)
-
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        timezone.deactivate()
         if not request.path.startswith(PAGES):
             return response
         if request.method == "POST" and _asks_to_sign_in(response):

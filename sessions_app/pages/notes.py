@@ -12,6 +12,7 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.memory import notes
 from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from sessions_app.pages.editing import EditForm
+from sessions_app.pages.workspaces import for_responders
 
 
 class NoteForm(EditForm, forms.Form):
@@ -22,6 +23,7 @@ class NoteForm(EditForm, forms.Form):
     )
 
 
+@for_responders
 @login_required
 def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
     """The list with a form for a new note, or the form for one of them."""
@@ -48,6 +50,7 @@ def edit(request: UserRequest, pk: int | None = None) -> HttpResponse:
     return render(request, "settings/notes.html", context, status=form.status)
 
 
+@for_responders
 @login_required
 @require_POST
 def act(request: UserRequest, pk: int, verb: str) -> HttpResponse:

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from sessions_app.notifications import devices, inbox
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import for_every_member
 
 PAGE_SIZE = 30
 
@@ -36,7 +37,7 @@ def follow(request: UserRequest, pk: int) -> HttpResponse:
     notification = get_object_or_404(request.workspace.notifications, pk=pk)
     inbox.mark_read(membership=request.membership, ids=[pk])
     if notification.link:
-        return redirect(notification.link)
+        return redirect(notification.url)
     if session := notification.session:
         cause = turns.latest_at(session, notification.created_at)
         return redirect(f"{session.get_absolute_url()}?at={cause}" if cause else session)
@@ -45,6 +46,7 @@ def follow(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("notifications")
 
 
+@for_every_member
 @login_required
 @require_POST
 def read_all(request: UserRequest) -> HttpResponse:
@@ -52,13 +54,16 @@ def read_all(request: UserRequest) -> HttpResponse:
     return redirect("notifications")
 
 
+@for_every_member
 @login_required
 @require_POST
 def send_test(request: UserRequest) -> HttpResponse:
-    inbox.create(workspace_id=request.workspace.pk, message="This is a test notification.")
+    # In the personal workspace, so that it reaches nobody else's devices.
+    inbox.create(workspace_id=request.user.workspace.pk, message="This is a test notification.")
     return HttpResponse(status=204)
 
 
+@for_every_member
 @login_required
 @require_POST
 def remove_device(request: UserRequest, pk: int) -> HttpResponse:

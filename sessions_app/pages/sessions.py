@@ -19,6 +19,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest, status_of
+from sessions_app.pages.workspaces import for_responders
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 
@@ -91,12 +92,14 @@ def later(request: UserRequest, pk: UUID, after: int) -> HttpResponse:
     return render(request, "sessions/tail.html", context)
 
 
+@for_responders
 @login_required
 @require_POST
 def create(request: UserRequest) -> HttpResponse:
     return redirect(chat.create(workspace=request.workspace))
 
 
+@for_responders
 @login_required
 @require_POST
 def send(request: UserRequest, pk: UUID) -> HttpResponse:
@@ -110,6 +113,7 @@ def send(request: UserRequest, pk: UUID) -> HttpResponse:
     return trigger_client_event(HttpResponse(), "navi:sent")
 
 
+@for_responders
 @login_required
 @require_POST
 def stop(request: UserRequest, pk: UUID) -> HttpResponse:
@@ -117,6 +121,7 @@ def stop(request: UserRequest, pk: UUID) -> HttpResponse:
     return trigger_client_event(HttpResponse(status=204), "navi:transcript")
 
 
+@for_responders
 @login_required
 @require_POST
 def rename(request: UserRequest, pk: UUID) -> HttpResponse:
@@ -128,6 +133,7 @@ def rename(request: UserRequest, pk: UUID) -> HttpResponse:
     return redirect(session)
 
 
+@for_responders
 @login_required
 @require_POST
 def set_profile(request: UserRequest, pk: UUID) -> HttpResponse:

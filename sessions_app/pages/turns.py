@@ -99,10 +99,11 @@ def _shown(session: Session) -> QuerySet[Message]:
 
 def _read(turns: QuerySet[Message]) -> list[Message]:
     """Each turn with its tool calls, and with `ended_run` if it marks the end of one."""
+    asked = Approval.objects.select_related("decided_by")
     found = list(
-        turns.prefetch_related(
+        turns.select_related("author").prefetch_related(
             Prefetch("tool_calls", ToolCall.objects.select_related("result")),
-            Prefetch("tool_calls__approval", approvals.with_newer_events(Approval.objects.all())),
+            Prefetch("tool_calls__approval", approvals.with_newer_events(asked)),
         )
     )
     marks = {turn.metadata["puts_aside"]: turn for turn in found if not turn.is_display}

@@ -6,8 +6,6 @@ const NEAR_END_PX = 80;
 
 const byId = (id) => document.getElementById(id);
 const transcript = byId("transcript");
-const composer = byId("composer");
-const input = composer.elements.content;
 
 /** Text by "run:step". The page shows the step that its rendered turns lead up to. */
 const drafts = new Map();
@@ -56,7 +54,8 @@ transcript.addEventListener("htmx:afterSwap", () => restoreView());
 
 const handlers = {
   session_sync({ name, profile_id, run }) {
-    if (name) byId("session-name").textContent = byId("new-name").defaultValue = name;
+    if (name) byId("session-name").textContent = name;
+    if (name) byId("new-name")?.setAttribute("value", name);
     byId("session-profile").value = profile_id;
     if (run?.active) drafts.set(`${run.id}:${run.step}`, run.draft);
     refresh();
@@ -89,22 +88,28 @@ for (const topic of ["navi:approvals", "navi:sessions"]) {
   document.body.addEventListener(topic, () => transcript.querySelector(".approval") && refresh());
 }
 
-let sentText = "";
-composer.addEventListener("submit", () => (sentText = input.value));
-composer.addEventListener("navi:sent", () => {
-  // Keep whatever was typed while the message was on its way.
-  if (input.value.startsWith(sentText)) input.value = input.value.slice(sentText.length);
-  scrollToEnd();
-  refresh();
-});
+function wireComposer(composer) {
+  const input = composer.elements.content;
+  let sentText = "";
+  composer.addEventListener("submit", () => (sentText = input.value));
+  composer.addEventListener("navi:sent", () => {
+    // Keep whatever was typed while the message was on its way.
+    if (input.value.startsWith(sentText)) input.value = input.value.slice(sentText.length);
+    scrollToEnd();
+    refresh();
+  });
 
-// Enter sends, except on a touch keyboard, which has no Shift+Enter for a new line.
-input.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  if (matchMedia("(pointer: coarse)").matches) return;
-  event.preventDefault();
-  composer.requestSubmit();
-});
+  // Enter sends, except on a touch keyboard, which has no Shift+Enter for a new line.
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (matchMedia("(pointer: coarse)").matches) return;
+    event.preventDefault();
+    composer.requestSubmit();
+  });
+}
+
+// A viewer has none.
+if (byId("composer")) wireComposer(byId("composer"));
 
 // A notification opens the session at the turn that it is about.
 const cause = transcript.querySelector(".is-cause");

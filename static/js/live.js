@@ -4,6 +4,7 @@ import { toast } from "./toast.js";
 
 const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "timers", "notifications"];
 const THROTTLE_MS = 1000;
+const { homeUrl } = document.body.dataset;
 
 /** The first change is announced at once, and the last of a burst is never dropped. */
 function announcer(topic) {
@@ -43,9 +44,13 @@ const handlers = {
   notification({ id, message, level, unread }) {
     setCount("unread", unread, "notifications");
     announce.notifications();
-    toast({ message, level, href: `/app/notifications/${id}` });
+    toast({ message, level, href: `${homeUrl}notifications/${id}` });
   },
   changed: ({ topic }) => announce[topic]?.(),
 };
 
-connect("/ws/user", { onFrame: (frame) => handlers[frame.type]?.(frame) });
+connect("/ws/user", {
+  page: homeUrl,
+  onFrame: (frame) => handlers[frame.type]?.(frame),
+  onRefusal: () => toast({ message: "You no longer have access to this page.", level: "error", href: "/app/" }),
+});

@@ -26,7 +26,7 @@ function deviceName() {
 }
 
 async function listedRow() {
-  const registration = await navigator.serviceWorker.getRegistration();
+  const registration = await navigator.serviceWorker.getRegistration(worker);
   const subscription = await registration?.pushManager.getSubscription();
   if (!subscription) return null;
   const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(subscription.endpoint));
@@ -34,12 +34,22 @@ async function listedRow() {
   return document.querySelector(`[data-digest="${hex.join("")}"]`);
 }
 
+/** `serviceWorker.ready` would wait for ever on a shared workspace's page, which is outside its scope. */
+async function activeRegistration() {
+  const registration = await navigator.serviceWorker.register(worker);
+  while (!registration.active) {
+    const coming = registration.installing ?? registration.waiting;
+    if (!coming) throw new Error("Its service worker could not be installed.");
+    await new Promise((resolve) => coming.addEventListener("statechange", resolve, { once: true }));
+  }
+  return registration;
+}
+
 async function enable() {
   if ((await Notification.requestPermission()) !== "granted") {
     throw new Error(obstacle() ?? "The browser was not given permission.");
   }
-  await navigator.serviceWorker.register(worker);
-  const { pushManager } = await navigator.serviceWorker.ready;
+  const { pushManager } = await activeRegistration();
   // One that navi does not list is dead, another account's, or made for another key.
   await (await pushManager.getSubscription())?.unsubscribe();
   const subscription = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });

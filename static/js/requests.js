@@ -3,7 +3,7 @@ import { toast } from "./toast.js";
 
 const FORM_REFUSALS = [400, 409, 422, 429];
 const EXPLANATIONS = {
-  403: "That was not allowed. Reload the page and try again.",
+  403: "That was not allowed. Reload the page to see what you can do.",
   404: "That no longer exists.",
   413: "That is too large to send.",
 };

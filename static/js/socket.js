@@ -15,20 +15,21 @@ function reportLost(connection, isLost) {
 }
 
 /** A browser is not told why a handshake failed, so ask for the page: it may have been refused. */
-async function isPageGone() {
-  const response = await fetch(location.href, { method: "HEAD" }).catch(() => null);
+async function isPageGone(page) {
+  const response = await fetch(page, { method: "HEAD" }).catch(() => null);
   if (response?.redirected && new URL(response.url).pathname === document.body.dataset.loginUrl) {
-    location.assign(response.url);
+    location.assign(`${document.body.dataset.loginUrl}?next=${encodeURIComponent(location.pathname + location.search)}`);
   }
   return response?.status === 404;
 }
 
 /**
- * Keep `path` connected. `onFrame(frame)` gets each parsed JSON frame, and
- * `onRefusal(code)` runs if the server ends it for good. Returns `{close}`.
+ * Keep `path` connected in the page's workspace. `onFrame(frame)` gets each parsed JSON frame, and
+ * `onRefusal(code)` runs if the server ends it for good or `page` is gone. Returns `{close}`.
  */
-export function connect(path, { onFrame, onRefusal }) {
-  const url = `${location.origin.replace(/^http/, "ws")}${path}`;
+export function connect(path, { onFrame, onRefusal, page = location.href }) {
+  const { workspace } = document.body.dataset;
+  const url = `${location.origin.replace(/^http/, "ws")}${path}${workspace ? `?workspace=${workspace}` : ""}`;
   const connection = { close };
   let socket;
   let retry;
@@ -44,7 +45,7 @@ export function connect(path, { onFrame, onRefusal }) {
     };
     socket.onclose = ({ code }) => {
       if (code === FORBIDDEN || code === GONE) return refuse(code);
-      if (failures > 0) isPageGone().then((gone) => gone && onRefusal && refuse(GONE));
+      if (failures > 0) isPageGone(page).then((gone) => gone && refuse(GONE));
       // A drop that the first retry heals is not worth a banner.
       reportLost(connection, failures > 0);
       const delay = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
@@ -54,7 +55,7 @@ export function connect(path, { onFrame, onRefusal }) {
 
   function refuse(code) {
     close();
-    onRefusal?.(code);
+    onRefusal(code);
   }
 
   function retryNow() {

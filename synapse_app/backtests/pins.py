@@ -7,7 +7,7 @@ from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
-from sessions_app.models import Workspace
+from sessions_app.models import User, Workspace
 from sessions_app.providers import catalogue
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
@@ -50,11 +50,13 @@ def pin(
         return workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]
 
 
-def pin_and_replay(*, delivery: Delivery, confirm: bool = False, **fields: Any) -> Pin:
+def pin_and_replay(
+    *, delivery: Delivery, by: User | None = None, confirm: bool = False, **fields: Any
+) -> Pin:
     """Correct an event's routing and route it anew. If the replay is refused, nothing is pinned."""
     with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
         corrected = pin(delivery=delivery, **fields)
-        replay.replay(delivery=delivery, from_start=True, confirm=confirm)
+        replay.replay(delivery=delivery, from_start=True, confirm=confirm, by=by)
     return corrected
 
 

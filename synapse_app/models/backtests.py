@@ -99,7 +99,7 @@ class Backtest(Job):
         return f"Backtest {self.pk}"
 
     def get_absolute_url(self) -> str:
-        return f"/app/settings/backtests/{self.pk}"
+        return self.workspace.page_url(f"/app/settings/backtests/{self.pk}")
 
     @property
     def has_ended(self) -> bool:

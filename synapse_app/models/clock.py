@@ -67,7 +67,7 @@ class Schedule(Timer):
         indexes = [_by_time("schedule_due")]
 
     def get_absolute_url(self) -> str:
-        return f"/app/upcoming/schedules/{self.pk}"
+        return self.workspace.page_url(f"/app/upcoming/schedules/{self.pk}")
 
 
 class Expectation(Timer):
@@ -99,7 +99,7 @@ class Expectation(Timer):
         indexes = [_by_time("expectation_due")]
 
     def get_absolute_url(self) -> str:
-        return f"/app/upcoming/expectations/{self.pk}"
+        return self.workspace.page_url(f"/app/upcoming/expectations/{self.pk}")
 
 
 class Batch(Job):

@@ -204,7 +204,7 @@ class Delivery(Job, Receipt):
         return f"{clip(self.event_type, 80)} ({clip(self.event_id, 40)})"
 
     def get_absolute_url(self) -> str:
-        return f"/app/activity/{self.pk}"
+        return self.workspace.page_url(f"/app/activity/{self.pk}")
 
     @staticmethod
     def digest_of(event_id: str) -> str:

@@ -73,7 +73,7 @@ class Target(Held):
         return self.token_ref
 
     def get_absolute_url(self) -> str:
-        return f"/app/settings/targets/{self.pk}"
+        return self.workspace.page_url(f"/app/settings/targets/{self.pk}")
 
     @property
     def path(self) -> str:

@@ -37,8 +37,9 @@ class StarterForm(forms.Form):
 
 @login_required
 def home(request: UserRequest) -> HttpResponse:
-    # The checklist leads up to such an event.
-    return redirect("activity" if _let_in(request.workspace).exists() else "checklist")
+    # The checklist leads an owner up to such an event.
+    is_setting_up = request.membership.is_owner and not _let_in(request.workspace).exists()
+    return redirect("checklist" if is_setting_up else "activity")
 
 
 @login_required

@@ -14,6 +14,7 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.editing import EditForm
+from sessions_app.pages.workspaces import for_responders
 from sessions_app.providers import catalogue
 from synapse_app import replay
 from synapse_app.backtests import pins
@@ -53,6 +54,7 @@ class PinForm(EditForm, forms.Form):
         )
 
 
+@for_responders
 @login_required
 def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpResponse:
     delivery = get_object_or_404(Delivery.objects.defer("body"), workspace=request.workspace, pk=pk)
@@ -86,7 +88,8 @@ def _save(request: UserRequest, delivery: Delivery, fields: dict[str, Any]) -> N
             raise Conflict(
                 "The event has been replayed since this page showed it.", code="replayed"
             )
-        pin = pins.pin_and_replay(delivery=delivery, confirm="confirm" in request.POST, **fields)
+        confirm = "confirm" in request.POST
+        pin = pins.pin_and_replay(delivery=delivery, by=request.user, confirm=confirm, **fields)
         done = "Pinned and replayed."
     else:
         pin, done = pins.pin(delivery=delivery, **fields), "Pinned."
@@ -94,6 +97,7 @@ def _save(request: UserRequest, delivery: Delivery, fields: dict[str, Any]) -> N
     messages.success(request, f"{done} {use}")
 
 
+@for_responders
 @login_required
 @require_POST
 def teach(request: UserRequest, pk: int) -> HttpResponse:
@@ -105,6 +109,7 @@ def teach(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("backtests")
 
 
+@for_responders
 @login_required
 @require_POST
 def remove(request: UserRequest, pk: int) -> HttpResponse:

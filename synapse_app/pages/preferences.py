@@ -1,4 +1,4 @@
-"""The page of a user's settings, apart from the two documents."""
+"""The page of a workspace's settings, apart from the two documents."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -88,6 +88,11 @@ class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
     def __init__(self, data: Any, *, instance: UserSettings) -> None:
         initial = {"time_zone": instance.time_zone, "quiet_hours": instance.quiet_hours}
         super().__init__(data, instance=instance, initial=initial)
+        if not instance.workspace.is_personal:
+            del self.fields["quiet_hours"]
+            self.fields[
+                "time_zone"
+            ].help_text = "Pages, schedules and the budget's midnight go by it."
 
     class Meta:
         model = UserSettings
@@ -157,7 +162,7 @@ def adopt_zone(request: UserRequest) -> HttpResponse:
         )
         messages.success(request, f"Your time zone is now {workspace.zone}.")
     back = request.POST.get("next", "")
-    return redirect(back if back.startswith("/app/") else "settings")
+    return redirect(back if back.startswith(reverse("home")) else "settings")
 
 
 urlpatterns = [

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
+from sessions_app.pages.workspaces import for_responders
 from synapse_app.clock import batches, expectations, schedules, timers
 from synapse_app.models import Batch, Delivery, Expectation, Schedule
 from synapse_app.pages.timer_forms import PRESETS, ExpectationForm, ScheduleForm
@@ -85,6 +86,7 @@ def switch(request: UserRequest, kind: str, pk: int) -> HttpResponse:
     return redirect("upcoming")
 
 
+@for_responders
 @login_required
 @require_POST
 def run_now(request: UserRequest, pk: int) -> HttpResponse:
@@ -102,6 +104,7 @@ def delete(request: UserRequest, kind: str, pk: int) -> HttpResponse:
     return redirect("upcoming")
 
 
+@for_responders
 @login_required
 @require_POST
 def release(request: UserRequest, pk: int) -> HttpResponse:

@@ -12,14 +12,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import for_every_member, for_responders
 from sessions_app.providers import outages
 from synapse_app import replay
 from synapse_app.limits import budget, holds
 from synapse_app.models import Delivery, Expectation, Reason, UserSettings
 from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
-
-DISMISSED = "model_failures_dismissed_up_to"
 
 
 def context(request: UserRequest) -> dict[str, Any]:
@@ -48,6 +47,7 @@ def banners(request: UserRequest) -> HttpResponse:
     return render(request, "activity/banners.html", context(request))
 
 
+@for_responders
 @login_required
 @require_POST
 def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse:
@@ -65,6 +65,7 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
     return redirect("activity")
 
 
+@for_responders
 @login_required
 @require_POST
 def replay_failures(request: UserRequest) -> HttpResponse:
@@ -74,18 +75,20 @@ def replay_failures(request: UserRequest) -> HttpResponse:
     return redirect("activity")
 
 
+@for_every_member
 @login_required
 @require_POST
 def dismiss_failures(request: UserRequest) -> HttpResponse:
     failed = _undismissed(request).filter(replay.MODEL_FAILURES)
     if latest := failed.aggregate(latest=Max("id"))["latest"]:
-        request.session[DISMISSED] = latest
+        request.session[_dismissed(request)] = latest
         messages.info(
             request, "Dismissed. You can still select those events below, and replay them."
         )
     return redirect("activity")
 
 
+@for_responders
 @login_required
 @require_POST
 def try_model_now(request: UserRequest) -> HttpResponse:
@@ -95,7 +98,12 @@ def try_model_now(request: UserRequest) -> HttpResponse:
 
 
 def _undismissed(request: UserRequest) -> QuerySet[Delivery]:
-    return Delivery.objects.of(request.workspace).filter(pk__gt=request.session.get(DISMISSED, 0))
+    up_to = request.session.get(_dismissed(request), 0)
+    return Delivery.objects.of(request.workspace).filter(pk__gt=up_to)
+
+
+def _dismissed(request: UserRequest) -> str:
+    return f"model_failures_dismissed_up_to:{request.workspace.pk}"
 
 
 urlpatterns = [

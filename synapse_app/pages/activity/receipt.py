@@ -16,6 +16,7 @@ from django.views.decorators.vary import vary_on_headers
 from agents.prompt.excerpt import excerpt
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import for_responders
 from synapse_app import replay
 from synapse_app.limits import holds
 from synapse_app.models import Attempt, Delivery
@@ -63,6 +64,7 @@ def envelope(request: UserRequest, pk: int) -> HttpResponse:
     )
 
 
+@for_responders
 @login_required
 @require_POST
 def replay_one(request: UserRequest, pk: int) -> HttpResponse:
@@ -83,6 +85,7 @@ def replay_one(request: UserRequest, pk: int) -> HttpResponse:
     return _back_to(request, delivery)
 
 
+@for_responders
 @login_required
 @require_POST
 def release_one(request: UserRequest, pk: int, *, discard: bool) -> HttpResponse:

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import for_responders
 from synapse_app import replay
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, Status
@@ -45,6 +46,7 @@ class Selection(forms.Form):
         return Q(status=Status.HELD, started_at__lte=shown_at)
 
 
+@for_responders
 @login_required
 @require_POST
 def act_on_selected(request: UserRequest) -> HttpResponse:

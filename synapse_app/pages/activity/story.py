@@ -97,9 +97,11 @@ def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
     """All that a Story reads, in a number of queries that does not grow with it."""
     copies = OutboxMessage.objects.select_related("subscription", "channel").order_by("id")
     return receipts.select_related(
-        "run", "session", "notification", "outbox_event"
+        "run", "session", "notification", "outbox_event", "replayed_by"
     ).prefetch_related(
-        Prefetch("run__tool_calls", ToolCall.objects.select_related("result", "approval")),
+        Prefetch(
+            "run__tool_calls", ToolCall.objects.select_related("result", "approval__decided_by")
+        ),
         Prefetch("run__notifications", Notification.objects.order_by("id")),
         Prefetch("run__notifications__copies", copies),
         Prefetch("run__outbox_events", OutboxEvent.objects.order_by("id")),
