@@ -10,6 +10,7 @@ class SynapseConfig(AppConfig):
     def ready(self) -> None:
         for module_with_receivers in (
             "targets.bots",
+            "targets.bot_privacy",
             "targets.mailboxes",
             "inbound.pollers",
             "clock.schedules",

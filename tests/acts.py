@@ -9,6 +9,7 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route
 from sessions_app.consent import approvals
 from sessions_app.conversations import chat
+from sessions_app.models import Backoff
 from sessions_app.providers import outages
 from sessions_app.queue import jobs, leases
 from sessions_app.queue.lanes import Lane
@@ -74,6 +75,7 @@ def skip_waits():
     """Make every row that is waiting for a time due now."""
     for model in jobs.queues():
         model.objects.filter(due_at__isnull=False).update(due_at=timezone.now())
+    Backoff.objects.update(until=timezone.now())
     outages.try_now()
 
 

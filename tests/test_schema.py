@@ -40,6 +40,7 @@ CHECKS = [
 NEVER_SUCCEED = {
     "POST /channels",
     "POST /channels/{id}/confirm",
+    "POST /channels/{id}/renew",
     "POST /invitations/accept",
     "POST /ssh-host-keys",
     "POST /synapse-backtests/{id}/cancel",

@@ -16,6 +16,7 @@ from agents.tools import OutcomeUnknown, ToolError
 
 MAX_MESSAGE_UNITS = 4096
 MAX_PARTS = 20
+MOST_GROUPS_CHECKED = 20
 MAX_WAIT_SECONDS = 60
 # Telegram fetches a link to preview it, and so would carry off whatever words the URL holds.
 _NO_PREVIEWS = {"link_preview_options": {"is_disabled": True}}
@@ -77,6 +78,28 @@ class BotApi:
     def get_me(self) -> dict[str, Any]:
         """The bot's account, with its `id` and `username`. This also proves the token."""
         return self._call("getMe", {}, _deadline())
+
+    def privacy_warning(self) -> str:
+        """What to tell the owner if privacy mode keeps allowed groups' messages from the bot."""
+        groups = sorted(chat for chat in self.bot.chats if chat < 0)[:MOST_GROUPS_CHECKED]
+        if not groups or self.get_me().get("can_read_all_group_messages"):
+            return ""
+        if not (unheard := [str(group) for group in groups if not self._is_admin_of(group)]):
+            return ""
+        return (
+            f"The bot is in privacy mode, so in the group {', '.join(unheard)} it hears only "
+            "commands and replies to it. To have it hear everything, make it an admin there. Or "
+            "send /setprivacy to @BotFather, choose Disable, and add the bot to the group anew."
+        )
+
+    def _is_admin_of(self, group: int) -> bool:
+        try:
+            member = self.call_once(
+                "getChatMember", {"chat_id": group, "user_id": int(self.bot.id)}
+            )
+        except Refused:
+            return False  # It has not been added yet.
+        return bool(member.get("status") == "administrator")
 
     def set_webhook(self, url: str, *, secret_token: str) -> None:
         # Left out, allowed_updates would stay as the bot's previous program set it.

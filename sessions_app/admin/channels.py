@@ -10,5 +10,6 @@ class ChannelAdmin(OwnedAdmin):
     """`config` holds the credentials, so no page shows any part of it."""
 
     offers = ("view", "delete")
-    list_display = fields = ("name", "account", "kind", "min_level", "is_confirmed", "problem")
+    list_display = ("name", "account", "kind", "min_level", "is_confirmed", "problem")
+    fields = (*list_display, "takes_answers")
     list_filter = ("kind",)

@@ -23,8 +23,9 @@ from sessions_app.notifications import channels
 from sessions_app.notifications.transports import ntfy
 
 CONFIG = (
-    "ntfy: `url`, and optionally `token` and `answers`. telegram: optionally `bot`. "
-    "email: `address`. apprise: `url`. What a change omits stays."
+    "ntfy: `url`, and optionally `token` and `answers`. If `url` is only a server, navi makes a "
+    "long, random topic there. telegram: optionally `bot`. email: `address`. apprise: `url`. "
+    "What a change omits stays."
 )
 
 
@@ -33,7 +34,7 @@ class ChannelSerializer(ModelSerializer):
 
     class Meta:
         model = Channel
-        read_only_fields = ["is_confirmed", "problem", "created_at"]
+        read_only_fields = ["is_confirmed", "takes_answers", "problem", "created_at"]
         fields = ["id", "kind", "name", "min_level", "config", *read_only_fields]
         extra_kwargs = {"name": {"required": False}}
 
@@ -77,6 +78,14 @@ class Channels(PersonMixin, Collection[Channel]):
         """A failure is a 200 with `ok` false."""
         ok, detail = channels.test(channel=self.get_object())
         return Response({"ok": ok, "detail": detail})
+
+    @extend_schema(summary="Move an ntfy channel to a new, random topic", request=None)
+    @action(detail=True, methods=["post"])
+    def renew(self, request: Request, pk: str) -> Response:
+        """The buttons that were sent to the old topic stop working."""
+        channel = self.get_object()
+        channels.renew(channel=channel)
+        return Response(ChannelSerializer(channel).data)
 
     @extend_schema(summary="Confirm a mail address with its code", request=Confirmation)
     @action(detail=True, methods=["post"])

@@ -85,8 +85,10 @@ def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:
         hearing = f"Its updates cannot be delivered to {hook.url}: {hook.last_error_message}"
     else:
         hearing = f"Its updates go to {hook.url}."
+    if hook.url or is_polled:
+        hearing = f"{hearing} {api.privacy_warning()}".strip()
     # Other programs like to put the token in their webhook's URL.
-    return Outcome(not stuck, clip(storable(bot.redact(f"{known} {hearing}")), 600))
+    return Outcome(not stuck, clip(storable(bot.redact(f"{known} {hearing}")), 1000))
 
 
 def _check_server(server: McpServer, workspace: Workspace) -> Outcome:

@@ -9,7 +9,7 @@ from agents.text import clip
 from sessions_app.consent import approvals
 from sessions_app.consent.approvals import Decision
 from sessions_app.encryption import keyed_digest
-from sessions_app.errors import Forbidden
+from sessions_app.errors import Conflict, Forbidden
 from sessions_app.models import Approval, Channel
 from sessions_app.workspaces import access
 
@@ -20,7 +20,8 @@ LABELS = {Decision.ALLOW.value: "Allow once", Decision.DENY.value: "Deny"}
 
 def token(approval: Approval, channel: Channel, decision: str) -> str:
     claim = f"{approval.pk}:{channel.pk}:{decision}"
-    return f"{claim}:{keyed_digest('button', f'{claim}:{approval.created_at.timestamp()}')[:32]}"
+    signed = f"{claim}:{approval.created_at.timestamp()}{channel.button_salt}"
+    return f"{claim}:{keyed_digest('button', signed)[:32]}"
 
 
 def press(pressed: str, *, through: QuerySet[Channel]) -> str:
@@ -35,5 +36,15 @@ def press(pressed: str, *, through: QuerySet[Channel]) -> str:
     member = access.in_force().filter(user=channel.user_id, workspace=approval.workspace_id).first()
     if member is None:
         raise invalid
-    approvals.decide(approval=approval, decision=parts[3], by=member, via=channel.kind)
+    try:
+        approvals.decide(approval=approval, decision=parts[3], by=member, via=channel.kind)
+    except Conflict as conflict:
+        raise Conflict(_too_late(approval), code=conflict.code) from None
     return f"{approval.get_status_display()}: {clip(approval.summary, 150)}"
+
+
+def _too_late(approval: Approval) -> str:
+    # One that is still pending is past its time, and no worker has closed it yet.
+    if approval.status in (Approval.Status.PENDING, Approval.Status.EXPIRED):
+        return "This approval has expired, so the call was not made."
+    return f"This approval is no longer waiting for an answer: it was {approval.status}."

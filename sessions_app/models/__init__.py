@@ -11,7 +11,7 @@ from sessions_app.models.notifications import (
     PushSubscription,
     UnreadMark,
 )
-from sessions_app.models.outbox import OutboxMessage
+from sessions_app.models.outbox import Backoff, OutboxMessage
 from sessions_app.models.runs import LongResult, Run, ToolCall
 from sessions_app.models.sessions import Message, Session
 from sessions_app.models.workspaces import Held, Invitation, Membership, Role, Workspace
@@ -19,6 +19,7 @@ from sessions_app.models.workspaces import Held, Invitation, Membership, Role, W
 __all__ = [
     "ApiToken",
     "Approval",
+    "Backoff",
     "Channel",
     "ChatAccount",
     "Connection",

@@ -129,6 +129,9 @@ class Channel(models.Model):
         default=True, help_text="A mail address gets nothing until its code has been entered."
     )
     takes_answers = models.BooleanField(default=False, help_text="Its ntfy buttons are on.")
+    button_salt = models.CharField(
+        max_length=32, blank=True, help_text="A new one ends all buttons that were sent so far."
+    )
     problem = models.TextField(blank=True, help_text="Why its last message was not delivered.")
     created_at = models.DateTimeField(auto_now_add=True)
 

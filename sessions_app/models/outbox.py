@@ -75,3 +75,17 @@ class OutboxMessage(Job):
         if self.transport == self.PUSH:
             return str(self.subscription or "A device that is no longer subscribed")
         return str(self.channel or "A channel that has been deleted")
+
+
+class Backoff(models.Model):
+    """A service that has failed or limited navi, and is left alone for a while by all workers."""
+
+    service = models.CharField(max_length=100, primary_key=True, help_text="Its transport's key.")
+    cause = models.TextField()
+    is_limit = models.BooleanField(help_text="The service itself has asked navi to wait.")
+    failures = models.PositiveIntegerField()
+    noted_at = models.DateTimeField()
+    until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.service

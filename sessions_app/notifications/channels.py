@@ -1,12 +1,16 @@
 """Adding, changing and testing a user's channels."""
 
 import json
+import secrets
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, cast
 
 from django.conf import settings
 from django.core.cache import cache
+from django.utils import timezone
 from django.utils.crypto import constant_time_compare
+from django.utils.timesince import timeuntil
 
 from agents.drivers.configs import Config
 from agents.network.addresses import web_host
@@ -15,7 +19,7 @@ from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.models import Channel, Connection, Level, User
-from sessions_app.notifications import outbox
+from sessions_app.notifications import backoff, inbox, ntfy_topics, outbox
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import ChannelTransport, SendError, email
 from sessions_app.notifications.transports.ntfy import NtfyTopic
@@ -69,8 +73,24 @@ def update(
         _require_kind(channel.user, channel.kind)
         before = config_of(channel)
         _configure(channel, connections.merged(before, config), before)
-        changed += ["config", "connection", "is_confirmed", "takes_answers"]
+        changed += ["config", "connection", "is_confirmed", "takes_answers", "button_salt"]
     channel.save(update_fields=changed)
+    if config and not needs_renewal(channel):
+        inbox.settle(workspace_id=channel.user.workspace.pk, topic=f"guessable:{channel.pk}")
+
+
+def needs_renewal(channel: Channel) -> bool:
+    """Its owner wants to answer approvals there, but its stored topic can be guessed."""
+    config = config_of(channel)
+    return isinstance(config, NtfyTopic) and config.answers and not channel.takes_answers
+
+
+def renew(*, channel: Channel) -> None:
+    """Move an ntfy channel to a new topic on the same server. The old one's buttons end."""
+    config = config_of(channel)
+    if not isinstance(config, NtfyTopic):
+        raise Conflict("Only an ntfy channel has a topic.", code="no_topic")
+    update(channel=channel, config=config.revealed() | {"url": config.server})
 
 
 def confirm(*, channel: Channel, code: str) -> None:
@@ -83,14 +103,20 @@ def confirm(*, channel: Channel, code: str) -> None:
 def test(*, channel: Channel) -> tuple[bool, str]:
     """Send a message now, whatever the quiet hours. An unconfirmed address gets its code again."""
     transport = transport_of(channel.kind)
+    service = transport.service_of(channel)
     try:
         if not channel.is_confirmed:
             _send_code(channel)
             return False, "The address is not confirmed yet. Its code has been sent again."
-        transport.post(channel, Letter(f"This is a test of your channel “{channel}”."))
+        with backoff.within_limits(service):
+            transport.post(channel, Letter(f"This is a test of your channel “{channel}”."))
+    except backoff.Paused as paused:
+        wait = timeuntil(paused.pause.until + timedelta(minutes=1), timezone.now())
+        return False, f"Nothing was sent: the service has asked navi to wait. Try again in {wait}."
     except (SendError, Refusal) as error:
         return False, str(error)
     transport.works(channel)
+    outbox.service_is_back(service, channel=channel)
     return True, "The service took the test message."
 
 
@@ -112,12 +138,25 @@ def _configure(channel: Channel, config: Config, before: Config | None) -> None:
     channel.config = json.dumps(config.revealed())
     if isinstance(config, NtfyTopic):
         connections.require_public(channel.user.workspace, web_host(config.url), field="url")
-        channel.takes_answers = config.answers
+        if not (isinstance(before, NtfyTopic) and config.shown() == before.shown()):
+            _set_buttons(channel, config)
     elif isinstance(config, PairedBot):
         channel.connection = _paired_bot(channel, config.bot.lower())
     elif isinstance(config, email.MailAddress) and config != before:
         channel.is_confirmed = False
         _send_code(channel)
+
+
+def _set_buttons(channel: Channel, topic: NtfyTopic) -> None:
+    if topic.answers and ntfy_topics.is_guessable(topic.name):
+        raise Refusal(
+            "This topic can be guessed, and whoever guesses it could answer your approvals. Give "
+            f"only the server, {topic.server}, and navi makes a long, random one.",
+            code="guessable_topic",
+            field="url",
+        )
+    # Whoever could read the old topic still has the buttons that were sent there.
+    channel.takes_answers, channel.button_salt = topic.answers, secrets.token_hex(16)
 
 
 def _paired_bot(channel: Channel, name: str) -> Connection:

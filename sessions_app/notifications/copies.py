@@ -1,4 +1,5 @@
-"""Queues a notification's copies, and makes them wait out quiet hours or a flood as one."""
+"""Queues a notification's copies, and folds those that waited out quiet hours, a flood or an
+outage into one message."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -15,8 +16,10 @@ from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 
 MOST_A_MINUTE = 10
+MOST_AFTER_OUTAGE = 3
 QUIET = "It waits for the end of quiet hours."
 FLOOD = "Many came at once, so it is sent with the others in a minute."
+BACKLOG = "It is sent with the others that have waited for the service."
 
 
 def queue_for(notification: Notification, *, people: Collection[int]) -> None:
@@ -50,12 +53,11 @@ def trouble_topic(channel_id: int) -> str:
 
 
 def revise(*, approval_ids: Collection[int]) -> None:
-    """Have the Telegram messages that ask about these approvals edited to show the outcome."""
+    """Have the messages that ask about these approvals show the outcome, and no buttons."""
     asking = OutboxMessage.objects.filter(
         notification__in=Notification.objects.filter(approval__in=approval_ids),
-        transport=Channel.Kind.TELEGRAM,
         status=OutboxMessage.Status.DELIVERED,
-    )
+    ).exclude(remote_id="")
     if asking.update(**leases.revoked(due_at=timezone.now())):
         wake(OutboxMessage)
 
@@ -70,10 +72,10 @@ def look_again(user: User) -> None:
 def put_off(lease: Lease[OutboxMessage]) -> bool:
     """Release a copy that must wait. The first to wait for a place carries all the later ones."""
     copy = lease.job
-    if copy.notification is None or copy.notification.level == Level.INTERVENTION:
+    if not _may_fold(copy):
         return False
     until, why = quiet_hours.end(copy.recipient) if copy.recipient else None, QUIET
-    if not (until or copy.is_collecting or copy.retries) and _is_flooded(copy):
+    if not (until or copy.is_collecting or copy.retrying_since) and _is_flooded(copy):
         until, why = timezone.now() + timedelta(minutes=1), FLOOD
     if not (until or copy.is_collecting):
         return False
@@ -86,6 +88,36 @@ def put_off(lease: Lease[OutboxMessage]) -> bool:
         else:
             lease.release(is_collecting=True, due_at=until, detail=why)
     return until is not None
+
+
+def fold_backlog(lease: Lease[OutboxMessage]) -> None:
+    """Let a copy that has waited for its service carry the others, if more than a few wait."""
+    copy = lease.job
+    if not (copy.retrying_since and _may_fold(copy)):
+        return
+    idle = {"holder": "", "due_at__isnull": False, "status": OutboxMessage.Status.QUEUED}
+    waiting = _same_place(copy).filter(**idle).exclude(notification__level=Level.INTERVENTION)
+    with locks.named(copy.workspace_id, "outbox"):
+        if waiting.count() + copy.folded.count() < MOST_AFTER_OUTAGE:
+            return
+        lease.write()
+        # `idle` again, for PostgreSQL to check on a row that another worker is claiming just now.
+        OutboxMessage.objects.filter(pk__in=waiting.values("pk"), **idle).update(
+            due_at=None, folded_into=copy, is_collecting=False, detail=BACKLOG
+        )
+        OutboxMessage.objects.filter(folded_into__folded_into=copy).update(folded_into=copy)
+
+
+def unfold(carrier: OutboxMessage, *, made_within: timedelta) -> None:
+    """Before a copy is given up: the newer ones that it carries still have time of their own."""
+    now = timezone.now()
+    carrier.folded.filter(created_at__gt=now - made_within).update(
+        folded_into=None, due_at=now, retrying_since=F("created_at")
+    )
+
+
+def _may_fold(copy: OutboxMessage) -> bool:
+    return copy.notification is not None and copy.notification.level != Level.INTERVENTION
 
 
 def _same_place(copy: OutboxMessage) -> QuerySet[OutboxMessage]:

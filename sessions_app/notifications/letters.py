@@ -65,10 +65,11 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     assert first
     folded = Notification.objects.filter(copies__folded_into=copy).order_by("id")
     if later := list(folded.only("message", "level")):
-        return _digest([first, *later])
+        return _digest(sorted([first, *later], key=lambda each: each.pk))
     path = first.workspace.page_url(f"/app/notifications/{first.pk}")
     if first.approval and exact_call:
-        return Letter(_question(first.approval), first.level, path, first.approval)
+        level = first.level if first.approval.status == Approval.Status.PENDING else Level.INFO
+        return Letter(_question(first.approval), level, path, first.approval)
     return Letter(first.message, first.level, path)
 
 

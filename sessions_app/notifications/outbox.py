@@ -1,6 +1,7 @@
 """The one way out of navi, with one retry policy. Each transport only makes a single try."""
 
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import structlog
@@ -10,8 +11,8 @@ from django.utils.module_loading import import_string
 
 from sessions_app import locks
 from sessions_app.live import stream
-from sessions_app.models import OutboxMessage
-from sessions_app.notifications import copies
+from sessions_app.models import Backoff, OutboxMessage
+from sessions_app.notifications import backoff, copies
 from sessions_app.notifications.transports import SendError, Transport
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, LeaseLost, Queue
@@ -20,6 +21,7 @@ from sessions_app.queue.wakeups import wake
 log = structlog.get_logger()
 
 Status = OutboxMessage.Status
+TELL_AFTER_TRIES = 3
 
 
 def transport_of(name: str) -> Transport:
@@ -34,16 +36,27 @@ def send(lease: Lease[OutboxMessage]) -> None:
         return _drop(lease, f"{person} is no longer a member.")
     if copies.put_off(lease):
         return None
+    service = transport.service(message)
+    try:
+        is_trial = backoff.admit(service)
+    except backoff.Paused as paused:
+        return _wait(lease, transport, paused, paused.pause)
+    copies.fold_backlog(lease)
     with lease.act():
         try:
             remote_id = transport.send(message)
         except SendError as error:
-            return _retry_or_give_up(lease, transport, error)
+            return _note_failure(lease, transport, error, was_trial=is_trial)
         with locks.writing():
             _end(lease, Status.DELIVERED, "", sent_at=timezone.now(), remote_id=remote_id)
             transport.delivered(message)
-    if message.retries:
-        _hurry_the_rest(message)
+    if is_trial or message.retrying_since:
+        service_is_back(
+            service,
+            transport=message.transport,
+            channel=message.channel_id,
+            subscription=message.subscription_id,
+        )
     return None
 
 
@@ -72,15 +85,44 @@ def _drop(lease: Lease[OutboxMessage], detail: str) -> None:
             _end(lease, Status.FAILED, detail)
 
 
-def _retry_or_give_up(lease: Lease[OutboxMessage], transport: Transport, error: SendError) -> None:
+def service_is_back(service: str, **place: Any) -> None:
+    """End its pause. The messages for this place need not sit out their backoff either."""
+    backoff.end(service)
+    now = timezone.now()
+    waiting = OutboxMessage.objects.filter(**place, due_at__gt=now, holder="", is_collecting=False)
+    if waiting.update(due_at=now):
+        wake(OutboxMessage)
+
+
+def _note_failure(
+    lease: Lease[OutboxMessage], transport: Transport, error: SendError, *, was_trial: bool
+) -> None:
     message = lease.job
     log.warning(transport.failure_event, outbox_event=message.pk, error=str(error))
-    if retry := lease.next_try(error, patience=transport.patience):
-        with locks.writing():
-            lease.release(detail=str(error), **retry)
-            transport.retrying(message, str(error))
-    else:
+    if error.permanent:
         give_up(lease, "undeliverable", str(error))
+        if was_trial:
+            backoff.end(transport.service(message))
+    else:
+        pause = backoff.note_failure(transport.service(message), error, was_trial=was_trial)
+        _wait(lease, transport, error, pause)
+
+
+def _wait(
+    lease: Lease[OutboxMessage], transport: Transport, error: SendError, pause: Backoff
+) -> None:
+    message, was_tried = lease.job, not isinstance(error, backoff.Paused)
+    retry = lease.next_try(error, patience=transport.patience, was_tried=was_tried)
+    with locks.writing():
+        if retry is None:
+            copies.unfold(message, made_within=timedelta(seconds=transport.patience))
+            return give_up(lease, "undeliverable", str(error))
+        # One that has failed comes after those that only waited, in case the fault is its own.
+        own_turn = retry["due_at"] if was_tried else pause.until
+        lease.release(detail=str(error), **retry | {"due_at": max(own_turn, pause.until)})
+        if max(pause.failures, message.retries) >= TELL_AFTER_TRIES:
+            transport.keeps_failing(message, str(error))
+    return None
 
 
 def _end(lease: Lease[OutboxMessage], status: str, detail: str, **fields: Any) -> None:
@@ -88,20 +130,6 @@ def _end(lease: Lease[OutboxMessage], status: str, detail: str, **fields: Any) -
     if lease.job.notification:
         lease.job.folded.update(status=status, detail=detail, sent_at=lease.job.sent_at)
         stream.changed(lease.job.workspace_id, "deliveries")
-
-
-def _hurry_the_rest(message: OutboxMessage) -> None:
-    """The service is back, so its other messages need not sit out their backoff."""
-    now = timezone.now()
-    OutboxMessage.objects.filter(
-        transport=message.transport,
-        channel=message.channel_id,
-        subscription=message.subscription_id,
-        due_at__gt=now,
-        holder="",
-        is_collecting=False,
-    ).update(due_at=now)
-    wake(OutboxMessage)
 
 
 queue = Queue(

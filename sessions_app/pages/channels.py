@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.errors import Refusal
 from sessions_app.models import Channel, Level
 from sessions_app.notifications import channels
+from sessions_app.notifications.transports.ntfy import NtfyTopic
 from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from sessions_app.pages.connection_forms import line, secret_line
 from sessions_app.pages.editing import EditForm
@@ -30,9 +31,12 @@ class ChannelForm(EditForm, forms.Form):
     )
 
     LABELS = {"url": "URL", "answers": "Answer approvals from ntfy"}
+    NEW: dict[str, dict[str, Any]] = {Channel.Kind.NTFY: {"url": "https://ntfy.sh"}}
 
     def __init__(self, data: Any, *, channel: Channel) -> None:
-        stored = channels.config_of(channel).shown() if channel.pk else {}
+        stored = (
+            channels.config_of(channel).shown() if channel.pk else self.NEW.get(channel.kind, {})
+        )
         super().__init__(
             data, initial=stored | {"name": channel.name, "min_level": channel.min_level}
         )
@@ -90,9 +94,14 @@ def edit(request: UserRequest, pk: int | None = None, kind: str = "") -> HttpRes
             messages.success(request, f"Saved {channel}.")
             return redirect("channel", channel.pk)
     shown = _own(request, pk) if pk else channel
-    return render(
-        request, "channels/edit.html", {"form": form, "channel": shown}, status=form.status
-    )
+    context: dict[str, Any] = {"form": form, "channel": shown}
+    if pk and isinstance(topic := channels.config_of(shown), NtfyTopic):
+        context |= {
+            "topic": topic.name,
+            "server": topic.server,
+            "needs_renewal": channels.needs_renewal(shown),
+        }
+    return render(request, "channels/edit.html", context, status=form.status)
 
 
 @for_every_member
@@ -119,6 +128,16 @@ def confirm(request: UserRequest, pk: int) -> HttpResponse:
 @for_every_member
 @login_required
 @require_POST
+def renew(request: UserRequest, pk: int) -> HttpResponse:
+    channel = _own(request, pk)
+    with refusal_as_message(request):
+        channels.renew(channel=channel)
+        messages.success(request, "The channel has a new topic. Subscribe to it in the ntfy app.")
+    return redirect("channel", channel.pk)
+
+
+@login_required
+@require_POST
 def delete(request: UserRequest, pk: int) -> HttpResponse:
     channel = _own(request, pk)
     channel.delete()
@@ -136,5 +155,6 @@ urlpatterns = [
     path("settings/channels/<int:pk>", edit, name="channel"),
     path("settings/channels/<int:pk>/test", test, name="channel-test"),
     path("settings/channels/<int:pk>/confirm", confirm, name="channel-confirm"),
+    path("settings/channels/<int:pk>/renew", renew, name="channel-renew"),
     path("settings/channels/<int:pk>/delete", delete, name="channel-delete"),
 ]

@@ -16,7 +16,7 @@ from sessions_app.notifications.transports.base import SendError
 from sessions_app.queue import leases
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
-from synapse_app.inbound import intake, sources
+from synapse_app.inbound import intake, lost_presses, sources
 from synapse_app.models.targets import Poller
 
 log = structlog.get_logger()
@@ -33,6 +33,7 @@ def poll(lease: Lease[Poller]) -> None:
     lease.alone = False
     if poller.target and not poller.target.is_active:
         return lease.release(due_at=timezone.now() + WHILE_DISABLED)
+    began = timezone.now()
     try:
         fetched = sources.fetch(poller)
         arrivals = [
@@ -41,11 +42,15 @@ def poll(lease: Lease[Poller]) -> None:
             if poller.target
         ]
     except (ToolError, SendError, intake.BacklogFull) as error:
-        return _note_failure(lease, str(error), is_lasting=sources.is_lasting(error))
+        asked = getattr(error, "retry_after", None) or 0
+        return _note_failure(
+            lease, str(error), is_lasting=sources.is_lasting(error), at_least=asked
+        )
     now = timezone.now()
     with locks.writing():
         if poller.problem:
             inbox.settle(workspace_id=poller.workspace_id, topic=_topic(poller))
+        lost_presses.tell(poller, asked_at=began)
         due_at = None if fetched.pause is None else now + timedelta(seconds=fetched.pause)
         lease.release(
             cursor=fetched.cursor, worked_at=now, problem="", due_at=due_at, **leases.FRESH
@@ -65,11 +70,13 @@ def try_again_at_once(instance: Connection, **kwargs: Any) -> None:
     )
 
 
-def _note_failure(lease: Lease[Poller], problem: str, *, is_lasting: bool) -> None:
+def _note_failure(
+    lease: Lease[Poller], problem: str, *, is_lasting: bool, at_least: float = 0
+) -> None:
     poller, now = lease.job, timezone.now()
     log.warning("poller.failed", poller=poller.pk, error=problem)
     since = poller.retrying_since or now
-    pause = timedelta(seconds=min(2 ** min(poller.retries, 10), LONGEST_BACKOFF))
+    pause = timedelta(seconds=max(min(2 ** min(poller.retries, 10), LONGEST_BACKOFF), at_least))
     with locks.writing():
         lease.release(
             due_at=now + pause, problem=problem, retries=poller.retries + 1, retrying_since=since

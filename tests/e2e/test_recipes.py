@@ -61,11 +61,10 @@ def test_on_call_from_behind_nat(live, as_admin, model, tmp_path):
         programs.alertmanager(f"{live.url}/webhooks/{target['id']}", target["secret"]) as manager,
     ):
         post(as_admin, "/connections", kind="ssh", name="web", config=host.config())
-        post(
-            as_admin, "/channels", kind="ntfy", config={"url": ntfy.url("on-call"), "answers": True}
-        )
+        config = {"url": ntfy.url(""), "answers": True}
+        topic = post(as_admin, "/channels", kind="ntfy", config=config)["config"]["url"]
         programs.alert(manager, "DiskFull")
-        [question] = eventually(lambda: ntfy.messages("on-call"), interval=0.5)
+        [question] = eventually(lambda: ntfy.messages(topic.rpartition("/")[2]), interval=0.5)
         assert command in question["message"]
         allow, deny = question["actions"]
         for action in (allow, allow, deny):

@@ -44,6 +44,8 @@ class BotApiServer(ThreadingHTTPServer):
         self.updates = []
         """For getUpdates. Each stays until an offset has confirmed it."""
         self.longest_poll = 0.2
+        self.privacy_mode = False
+        self.admin_of = set()
         self.webhook = None
         self.trouble = {}
         self.stopping = threading.Event()
@@ -53,6 +55,10 @@ class BotApiServer(ThreadingHTTPServer):
         match method:
             case "getMe":
                 result = {"id": 123456, "is_bot": True, "first_name": "navi", "username": USERNAME}
+                result["can_read_all_group_messages"] = not self.privacy_mode
+            case "getChatMember":
+                is_admin = request["chat_id"] in self.admin_of and request["user_id"] == 123456
+                result = {"status": "administrator" if is_admin else "member"}
             case "setWebhook":
                 if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", request["secret_token"]):
                     return refusal(400, "Bad Request: secret token contains unallowed characters")

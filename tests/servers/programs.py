@@ -117,14 +117,15 @@ class Ntfy:
 
 
 @contextmanager
-def ntfy():
+def ntfy(*, most_requests=None):
+    """With `most_requests`, it answers 429 after so many, as ntfy.sh does after 60."""
     port = free_port()
-    options = [
-        "--listen-http",
-        f"127.0.0.1:{port}",
-        "--visitor-request-limit-exempt-hosts",
-        "127.0.0.1",
-    ]
+    options = ["--listen-http", f"127.0.0.1:{port}"]
+    if most_requests:
+        options += ["--visitor-request-limit-burst", str(most_requests)]
+        options += ["--visitor-request-limit-replenish", "1h"]
+    else:
+        options += ["--visitor-request-limit-exempt-hosts", "127.0.0.1"]
     with serving([find("ntfy"), "serve", *options], port) as client:
         yield Ntfy(client)
 

@@ -3,11 +3,9 @@
 from abc import ABC, abstractmethod
 
 from agents.drivers.configs import Config
-from sessions_app.models import Channel, OutboxMessage
+from sessions_app.models import Approval, Channel, OutboxMessage
 from sessions_app.notifications import copies, inbox, letters
 from sessions_app.notifications.letters import Letter
-
-TELL_AFTER_TRIES = 3
 
 
 class SendError(Exception):
@@ -30,12 +28,16 @@ class Transport(ABC):
     def send(self, message: OutboxMessage) -> str:
         """Make one try, and return the service's id for the message, if any. Raises SendError."""
 
+    def service(self, message: OutboxMessage) -> str:
+        """Names what fails or limits navi as a whole. Its messages back off together."""
+        return f"{message.transport}:{message.subscription_id or ''}"
+
     # Each of these is called in the transaction that records the outcome.
 
     def delivered(self, message: OutboxMessage) -> None:
         return
 
-    def retrying(self, message: OutboxMessage, why: str) -> None:
+    def keeps_failing(self, message: OutboxMessage, why: str) -> None:
         return
 
     def failed(self, message: OutboxMessage, why: str) -> None:
@@ -44,6 +46,8 @@ class Transport(ABC):
 
 class ChannelTransport(Transport):
     config: type[Config]
+    sent_buttons = False
+    """`post` sets this, and then returns an id by which the message can be revised."""
 
     @abstractmethod
     def post(self, channel: Channel, letter: Letter) -> str:
@@ -55,9 +59,21 @@ class ChannelTransport(Transport):
         letter = letters.of(message)
         return self.post(message.channel, letter)
 
+    def service(self, message: OutboxMessage) -> str:
+        return self.service_of(message.channel) if message.channel else super().service(message)
+
+    def service_of(self, channel: Channel) -> str:
+        return f"{channel.kind}:{channel.pk}"
+
     def delivered(self, message: OutboxMessage) -> None:
         if message.channel:
             self.works(message.channel)
+        if self.sent_buttons and message.notification:
+            # It may have been answered while the message was on its way.
+            asked = Approval.objects.select_for_update(no_key=True)
+            approval = asked.filter(pk=message.notification.approval_id or 0).first()
+            if approval and approval.status != Approval.Status.PENDING:
+                copies.revise(approval_ids=[approval.pk])
 
     def works(self, channel: Channel) -> None:
         if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):
@@ -65,9 +81,8 @@ class ChannelTransport(Transport):
                 workspace_id=channel.user.workspace.pk, topic=copies.trouble_topic(channel.pk)
             )
 
-    def retrying(self, message: OutboxMessage, why: str) -> None:
-        if message.retries >= TELL_AFTER_TRIES:
-            self.failed(message, why)
+    def keeps_failing(self, message: OutboxMessage, why: str) -> None:
+        self.failed(message, why)
 
     def failed(self, message: OutboxMessage, why: str) -> None:
         if (channel := message.channel) and Channel.objects.filter(pk=channel.pk).update(

@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import suppress
 from email.header import Header
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -17,13 +18,19 @@ from pydantic import Field, SecretStr, field_validator
 from agents.drivers.configs import Config, Secret, WebUrl
 from agents.text import clip, parse_json
 from sessions_app.consent import buttons
-from sessions_app.models import Channel, Level
+from sessions_app.encryption import keyed_digest
+from sessions_app.models import Approval, Channel, Level
+from sessions_app.notifications import backoff, ntfy_topics
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import ChannelTransport
 
 # ntfy turns a message of 4,096 bytes or more into an attachment.
 MAX_BYTES = 4000
+# Past this, ntfy cuts a message's text on its way through Firebase, but keeps its buttons.
+FIREBASE_BYTES = 4000
+FIREBASE_OWN_BYTES = 900  # its keys, ids and settings
+SILENT = "2"
 PRIORITIES = {Level.INFO.value: "3", Level.WARNING.value: "4", Level.INTERVENTION.value: "5"}
 ANSWERS_PATH = "/answers"
 ANSWERS_SUFFIX = "-answers"
@@ -33,18 +40,23 @@ class NtfyTopic(Config):
     CREDENTIALS = ("token",)
     DESTINATION = ("url",)
 
-    url: WebUrl = Field(description="The topic's URL, such as https://ntfy.sh/a-long-secret-name.")
+    url: WebUrl = Field(
+        description="The server, such as https://ntfy.sh, where navi then makes a long, random "
+        "topic. Or the URL of a topic of your own."
+    )
     token: Secret = Field(SecretStr(""), description="An access token, if the server wants one.")
     answers: bool = Field(
         False,
         description="Put Allow once and Deny on approvals. Whoever can read the topic can then "
-        "answer them for you.",
+        "answer them for you, so it must be long and random.",
     )
 
     @field_validator("url")
     @classmethod
     def _check_topic(cls, url: str) -> str:
-        if not re.fullmatch(r"\w+://[^\s?#]+/[\w-]{1,64}", url := url.rstrip("/"), re.ASCII):
+        if re.fullmatch(r"\w+://[^\s?#/]+", url := url.rstrip("/")):
+            return f"{url}/{ntfy_topics.make()}"
+        if not re.fullmatch(r"\w+://[^\s?#]+/[\w-]{1,64}", url, re.ASCII):
             raise ValueError("The URL ends with the topic: up to 64 letters, digits, - and _.")
         return url
 
@@ -56,9 +68,16 @@ class NtfyTopic(Config):
         return token
 
     @property
+    def server(self) -> str:
+        return self.url.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
     def answers_url(self) -> str:
-        server, _, topic = self.url.rpartition("/")
-        return f"{server}/{topic[: 64 - len(ANSWERS_SUFFIX)]}{ANSWERS_SUFFIX}"
+        return f"{self.server}/{self.name[: 64 - len(ANSWERS_SUFFIX)]}{ANSWERS_SUFFIX}"
 
     @property
     def headers(self) -> dict[str, str]:
@@ -68,28 +87,55 @@ class NtfyTopic(Config):
 class Ntfy(ChannelTransport):
     config = NtfyTopic
 
+    def service_of(self, channel: Channel) -> str:
+        """A server limits an account, or else navi's address, over all topics together."""
+        topic = NtfyTopic.model_validate_json(channel.config)
+        visitor = f"{topic.server.lower()} {topic.token.get_secret_value()}"
+        return f"{channel.kind}:{keyed_digest('ntfy', visitor)}"
+
     def post(self, channel: Channel, letter: Letter) -> str:
         topic = NtfyTopic.model_validate_json(channel.config)
         text, decisions = letter.fitted(MAX_BYTES, lambda text: len(text.encode()))
         title = Header(letter.title).encode(maxlinelen=0)  # A workspace's name is in any script.
-        headers = topic.headers | {"X-Title": title, "X-Priority": PRIORITIES[letter.level]}
+        headers = {"X-Title": title, "X-Priority": PRIORITIES[letter.level]}
         if letter.link:
             headers["X-Click"] = iri_to_uri(letter.link)
-        if topic.answers and letter.approval and decisions:
-            public = settings.NAVI_PUBLIC_URL
-            button = {"action": "http", "method": "POST", "clear": True}
-            button["url"] = public + ANSWERS_PATH if public else topic.answers_url
-            tokens = {
-                buttons.LABELS[d]: buttons.token(letter.approval, channel, d) for d in decisions
-            }
-            actions = [button | {"label": label, "body": token} for label, token in tokens.items()]
-            headers["X-Actions"] = json.dumps(actions)
-        _request("POST", topic.url, channel, content=text.encode(), headers=headers)
-        return ""
+        if letter.approval:
+            # A later message with this id, which tells the outcome, replaces this one.
+            headers["X-Sequence-ID"] = f"approval-{letter.approval.pk}"
+            if letter.approval.status != Approval.Status.PENDING:
+                headers["X-Priority"] = SILENT
+            elif decisions and channel.takes_answers:
+                headers["X-Actions"] = _actions(channel, letter.approval, decisions)
+                size = partial(_size_in_firebase, topic.name, headers)
+                text, decisions = letter.fitted(FIREBASE_BYTES, size)
+                headers["X-Actions"] = _actions(channel, letter.approval, decisions)
+                self.sent_buttons = True
+        _request("POST", topic.url, channel, content=text.encode(), headers=headers | topic.headers)
+        return headers["X-Sequence-ID"] if self.sent_buttons else ""
+
+
+def _actions(channel: Channel, approval: Approval, decisions: list[str]) -> str:
+    public, topic = settings.NAVI_PUBLIC_URL, NtfyTopic.model_validate_json(channel.config)
+    button = {"action": "http", "method": "POST", "clear": True}
+    button["url"] = public + ANSWERS_PATH if public else topic.answers_url
+    tokens = {buttons.LABELS[d]: buttons.token(approval, channel, d) for d in decisions}
+    return json.dumps([button | {"label": label, "body": token} for label, token in tokens.items()])
+
+
+def _size_in_firebase(topic: str, headers: dict[str, str], text: str) -> int:
+    """At least the size of the JSON that ntfy hands to Firebase, on the way to a phone.
+
+    That holds everything twice, for Android and for iOS, and the text's start a third time.
+    """
+    values = [topic, text, *headers.values()] * 2 + [topic, text[:100]]
+    encoded = json.dumps(values, ensure_ascii=False)
+    # Go's encoder spells each of these with six characters.
+    return len(encoded.encode()) + 6 * sum(map(encoded.count, "<>&")) + FIREBASE_OWN_BYTES
 
 
 def answering() -> QuerySet[Channel]:
-    """The channels whose owners have switched the buttons on."""
+    """The channels whose buttons are on, which takes a topic that cannot be guessed."""
     return Channel.objects.filter(kind=Channel.Kind.NTFY, takes_answers=True)
 
 
@@ -106,15 +152,16 @@ def next_answers(channel: Channel, *, after: str, wait: float) -> list[tuple[str
                         found.append((clip(entry["id"], 50), str(entry["message"])))
                         patience.reschedule(min(patience.when() or 0, time.monotonic() + 0.1))
 
-    _request(
-        "GET",
-        f"{topic.answers_url}/json",
-        channel,
-        read=read,
-        deadline=wait + web.DEADLINE_SECONDS,
-        params={"since": after or "all"},
-        headers=topic.headers,
-    )
+    with backoff.within_limits(Ntfy().service_of(channel)):
+        _request(
+            "GET",
+            f"{topic.answers_url}/json",
+            channel,
+            read=read,
+            deadline=wait + web.DEADLINE_SECONDS,
+            params={"since": after or "all"},
+            headers=topic.headers,
+        )
     return found
 
 

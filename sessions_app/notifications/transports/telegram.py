@@ -10,8 +10,8 @@ from agents.drivers.configs import Config, TelegramBot, Text
 from agents.tools import ToolError
 from sessions_app.connections import connections
 from sessions_app.consent import buttons
-from sessions_app.models import Approval, Channel, Level, OutboxMessage
-from sessions_app.notifications import copies, letters
+from sessions_app.models import Channel, Level, OutboxMessage
+from sessions_app.notifications import letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import ChannelTransport, SendError
@@ -25,8 +25,6 @@ class PairedBot(Config):
 class Telegram(ChannelTransport):
     config = PairedBot
 
-    _asked = False
-
     def send(self, message: OutboxMessage) -> str:
         if not (message.channel and message.remote_id):
             return super().send(message)
@@ -36,15 +34,6 @@ class Telegram(ChannelTransport):
 
     def post(self, channel: Channel, letter: Letter) -> str:
         return str(self._call("sendMessage", channel, letter, {})["message_id"])
-
-    def delivered(self, message: OutboxMessage) -> None:
-        super().delivered(message)
-        if self._asked and message.notification:
-            # It may have been answered while the message was on its way.
-            asked = Approval.objects.select_for_update(no_key=True)
-            approval = asked.filter(pk=message.notification.approval_id or 0).first()
-            if approval and approval.status != Approval.Status.PENDING:
-                copies.revise(approval_ids=[approval.pk])
 
     def _call(self, method: str, channel: Channel, letter: Letter, more: dict[str, Any]) -> Any:
         assert channel.connection
@@ -58,7 +47,7 @@ class Telegram(ChannelTransport):
             for d in decisions
             if letter.approval
         ]
-        self._asked = bool(row)
+        self.sent_buttons = bool(row)
         chat_id = chat_accounts.telegram_id_of(channel.user, channel.connection)
         request = more | {"chat_id": chat_id, "text": head + text + foot}
         if row:

@@ -12,6 +12,8 @@ from agents.network.retry_after import seconds_to_wait
 from sessions_app.notifications.transports.base import SendError
 
 DEADLINE_SECONDS = 10
+# After a 429 that names no time. ntfy names none, and allows one more request each 5 s.
+LIMITED_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -55,8 +57,9 @@ def request(
 class StatusError(SendError):
     def __init__(self, service: str, answer: httpx2.Response) -> None:
         self.status = answer.status_code
+        wait = seconds_to_wait(answer.headers.get("Retry-After", ""))
         super().__init__(
             f"{service} answered {self.status}.",
             permanent=self.status < 500 and self.status not in (408, 425, 429),
-            retry_after=seconds_to_wait(answer.headers.get("Retry-After", "")),
+            retry_after=LIMITED_SECONDS if wait is None and self.status == 429 else wait,
         )

@@ -1,20 +1,23 @@
 """One contract for every kind of channel, each against the real service or its stand-in."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from agents.scripted import call, route
-from sessions_app.models import OutboxMessage, User
+from sessions_app.models import Backoff, OutboxMessage, User
 from sessions_app.notifications import channels, copies, inbox
+from sessions_app.notifications.transports import SendError
 from synapse_app.targets import bots
 from tests import acts
 from tests.rest import client_of, refusal
 from tests.servers import programs
 from tests.servers.website import website
 
+TOPIC = "6f1d0c9b7e2a48d3b5c8a0e47f9312dd"
 AWKWARD = "Диск *full* <b>now</b>\r\nBcc: eve@example.com"
 
 
@@ -27,7 +30,7 @@ def add(user, kind, **fields):
 @pytest.fixture
 def ntfy(admin):
     with programs.ntfy() as server:
-        server.channel = add(admin, "ntfy", config={"url": server.url("navi"), "answers": True})
+        server.channel = add(admin, "ntfy", config={"url": server.url(TOPIC), "answers": True})
         yield server
 
 
@@ -48,7 +51,7 @@ def arrived(request, admin):
     """Makes a channel, and yields a function that lists the texts that have reached it."""
     if request.param == "ntfy":
         server = request.getfixturevalue("ntfy")
-        yield lambda: [message["message"] for message in server.messages("navi")]
+        yield lambda: [message["message"] for message in server.messages(TOPIC)]
     elif request.param == "telegram":
         server = request.getfixturevalue("telegram")
         bots.connect(workspace=admin.workspace, token=server.token, owner_id=7)
@@ -99,13 +102,40 @@ def test_a_channel_keeps_the_contract(admin, arrived, clock):
     assert not OutboxMessage.objects.exclude(status="delivered").exists()
 
 
+def test_an_outage_costs_one_request_a_turn_and_ends_in_one_message(admin, arrived, monkeypatch):
+    transport, tries = type(channels.transport_of(admin.channels.get().kind)), []
+
+    def fail(*arguments):
+        tries.append(arguments)
+        raise SendError("The service is down.")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(transport, "post", fail)
+        for number in range(25):
+            inbox.create(workspace_id=admin.workspace.pk, message=f"Event {number}.")
+        inbox.create(workspace_id=admin.workspace.pk, message="Urgent.", level="intervention")
+        acts.work()
+        tries.clear()
+        Backoff.objects.update(failures=8)  # so that no pause ends by itself on a slow machine
+        for _ in range(2):
+            acts.skip_waits()
+            acts.work()
+    assert len(tries) == 2
+    acts.skip_waits()
+    acts.work()
+    digest, urgent = sorted(arrived(), key=lambda text: "Urgent." in text)
+    assert re.findall(r"Event (\d+)", digest) == [str(number) for number in range(25)]
+    assert "Urgent." in urgent
+    assert not OutboxMessage.objects.exclude(status="delivered").exists()
+
+
 def test_a_flood_is_folded(admin, ntfy, clock):
     for number in range(30):
         tell(admin, f"Event {number}.")
     clock.advance(minutes=2)
     acts.work()
-    assert len(ntfy.messages("navi")) == copies.MOST_A_MINUTE + 1
-    assert "Event 29." in ntfy.messages("navi")[-1]["message"]
+    assert len(ntfy.messages(TOPIC)) == copies.MOST_A_MINUTE + 1
+    assert "Event 29." in ntfy.messages(TOPIC)[-1]["message"]
 
 
 def test_retry_after_is_honoured_and_a_failing_channel_is_reported_once(admin):
@@ -127,7 +157,7 @@ def test_with_a_public_address_a_button_posts_to_navi_and_no_get_decides(
     settings.NAVI_PUBLIC_URL = "https://navi.example"
     model.queue(route(), call("synapse_instructions", op="update", content="New."), "Done.")
     acts.react(admin_target)
-    allow, deny = ntfy.messages("navi")[0]["actions"]
+    allow, deny = ntfy.messages(TOPIC)[0]["actions"]
     assert allow["url"] == "https://navi.example/answers"
     assert client.get("/answers").status_code == 405
     bodies = (deny["body"].replace("deny", "allow"), allow["body"], deny["body"])
@@ -159,10 +189,10 @@ def test_an_unconfirmed_address_gets_only_its_code(user, mailpit):
 
 
 def test_a_regular_user_reaches_no_private_address(user, admin, ntfy):
-    for kind, url in (("ntfy", ntfy.url("navi")), ("apprise", "json://127.0.0.1/")):
+    for kind, url in (("ntfy", ntfy.url(TOPIC)), ("apprise", "json://127.0.0.1/")):
         assert refusal(
             client_of(user).post("/channels", {"kind": kind, "config": {"url": url}})
         ) == (403, "admin_only")
     User.objects.filter(pk=admin.pk).update(role="user")
     assert tell(admin, "Hello.").copies.get().status == "failed"
-    assert ntfy.messages("navi") == []
+    assert ntfy.messages(TOPIC) == []

@@ -2,16 +2,17 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from django.utils import timezone
 
 from agents.scripted import call, route
 from sessions_app.connections import connections
 from sessions_app.queue import local
-from synapse_app.models import Delivery
+from synapse_app.models import Delivery, Poller
 from synapse_app.reactions import phone
 from tests import acts
 from tests.factories import TargetFactory
 from tests.rest import client_of
-from tests.servers.bot_api import buttons_of, press, update
+from tests.servers.bot_api import buttons_of, press, refusal, update
 from tests.servers.website import website
 
 OWNER = 7
@@ -146,3 +147,54 @@ def test_a_private_chat_sees_typing_while_its_run_is_worked_on(bot, telegram, mo
     phone.show_typing()
     shown = [request for method, request in telegram.calls if method == "sendChatAction"]
     assert shown == [{"chat_id": OWNER, "action": "typing"}]
+
+
+def test_a_press_after_the_approval_has_expired_says_so(bot, telegram, model, target, clock):
+    ask(model, target)
+    allow, _ = buttons_of(telegram.messages[0])
+    clock.advance(days=2)
+    acts.work()
+    hear(telegram, press(allow, by=OWNER))
+    [shown] = [request for method, request in telegram.calls if method == "answerCallbackQuery"]
+    assert shown["text"] == "This approval has expired, so the call was not made."
+
+
+def test_the_owner_is_told_once_that_a_press_may_have_been_dropped(
+    bot, telegram, model, target, clock
+):
+    acts.poll()
+    clock.advance(minutes=10)
+    acts.poll()  # No approval waited during this gap.
+    ask(model, target)
+    for seconds in (100, 100, 200, 0):
+        assert len(telegram.messages) == (2 if seconds == 0 else 1)
+        clock.advance(seconds=seconds)
+        acts.poll()
+    [_, told] = telegram.messages
+    assert "press it again" in told["text"]
+
+
+def test_the_poller_waits_as_long_as_telegram_asks(bot, telegram):
+    telegram.script.append(refusal(429, "Too Many Requests", retry_after=900))
+    acts.poll()
+    wait = Poller.objects.get().due_at - timezone.now()
+    assert 800 < wait.total_seconds() <= 900
+
+
+def test_privacy_mode_is_told_when_a_group_is_allowed_and_by_the_test_button(
+    bot, user, telegram, django_capture_on_commit_callbacks
+):
+    def allow(*chats):
+        with django_capture_on_commit_callbacks(execute=True):
+            connections.update(connection=bot.connection, config={"allowed_chats": chats})
+        return client_of(user).post(f"/connections/{bot.connection_id}/test").data["detail"]
+
+    telegram.privacy_mode, telegram.admin_of = True, {-9}
+    assert "privacy" not in allow(OWNER, -9)
+    assert acts.told(user) == []
+    for _ in range(2):
+        assert "in the group -8 it hears only commands" in allow(-8, -9)
+    [told] = acts.told(user)
+    assert "/setprivacy" in told
+    telegram.privacy_mode = False
+    assert "privacy" not in allow(-8)
