@@ -73,8 +73,10 @@ class Tool:
     """The id of the connection that a call goes through. Two tools may share one."""
     repeatable: Callable[[Arguments], bool] = lambda arguments: False
     """Making the call again is harmless: it only reads, or the user has marked it safe."""
-    reads_outside_text: bool = False
-    """Its results are strangers' words, so a session that calls it asks before risky calls."""
+    audience: Callable[[Arguments], str] = lambda arguments: ""
+    """Who hears a call's arguments. Empty means its connection, or with none only the members."""
+    source: str = ""
+    """Whose words its results hold, besides those of the connection that it calls."""
     server: str = ""
     """The connection that it comes from, if it is a foreign one. Those can be loaded on demand."""
     guidance: str = ""

@@ -12,8 +12,11 @@ from django.utils.module_loading import import_string
 from agents.profiles import Profile
 from agents.prompt import tool_budget
 from agents.tools import Tool
+from sessions_app.connections.audiences import Audiences
 from sessions_app.models import Connection, Run, Session, Workspace
 from sessions_app.runs import long_results
+from sessions_app.trust.parties import NOTES
+from sessions_app.trust.rule import Rule
 
 
 @dataclass
@@ -52,9 +55,17 @@ class ToolContext:
         return [c for c in self.all_connections if self.profile.id in c.profiles]
 
     @cached_property
-    def may_remember(self) -> bool:
-        """May the run read notes and history? Not if it can answer somebody else."""
-        return bool(import_string(settings.NAVI_MEMORY_GUARD)(self))
+    def rule(self) -> Rule:
+        return Rule(self.workspace.pk)
+
+    @cached_property
+    def audiences(self) -> Audiences:
+        return Audiences(self.workspace, self.session.audience)
+
+    @property
+    def answers_a_stranger(self) -> bool:
+        """One with whom the notes are not shared. Such a run has no tools to fetch memory."""
+        return not self.rule.may_hear(self.session.audience, [NOTES])
 
 
 ToolSource = Callable[[ToolContext], Iterable[Tool]]

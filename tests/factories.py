@@ -39,7 +39,7 @@ class SessionFactory(factory.django.DjangoModelFactory):
     workspace = factory.LazyFunction(lambda: UserFactory().workspace)
     profile_id = "assistant"
     special = False
-    has_read_outside_text = factory.SelfAttribute("special")
+    sources = factory.LazyAttribute(lambda session: ["target:some"] if session.special else [])
 
 
 class RuleFactory(factory.django.DjangoModelFactory):

@@ -98,7 +98,7 @@ NAVI_TRANSPORTS = {
     "apprise": "sessions_app.notifications.transports.apprise.Apprise",
     "hub": "synapse_app.outbound.hub.Hub",
 }
-NAVI_MEMORY_GUARD = "synapse_app.reactions.origins.may_remember"
+NAVI_TARGET_NAMES = "synapse_app.targets.targets.names_by_party"
 NAVI_TURN_NOTES = "synapse_app.clock.follow_ups.in_words"
 NAVI_TRIAL_DISPATCH = "synapse_app.routing.dispatcher.trial"
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"

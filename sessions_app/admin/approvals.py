@@ -1,10 +1,10 @@
-"""Approvals and grants are only shown here: nobody but their owner gives or answers one."""
+"""Approvals, grants and shares are only shown here: nobody but their owner gives or answers one."""
 
 from django.contrib import admin
 
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin
-from sessions_app.models import Approval, Grant
+from sessions_app.models import Approval, Grant, Share
 
 
 @admin.register(Approval)
@@ -14,7 +14,16 @@ class ApprovalAdmin(OwnedAdmin):
     list_filter = ("status", "created_at")
     search_fields = ("tool",)
     fields = (
-        *("account", "session", "tool", "summary", "call_arguments", "changes", "note"),
+        *(
+            "account",
+            "session",
+            "tool",
+            "summary",
+            "disclosure",
+            "call_arguments",
+            "changes",
+            "note",
+        ),
         *("is_repeat", "status", "created_at", "expires_at", "decided_at"),
     )
 
@@ -33,3 +42,9 @@ class GrantAdmin(OwnedAdmin):
 
     def covers(self, grant: Grant) -> str:
         return grant.summary if grant.scope_digest else "Every call"
+
+
+@admin.register(Share)
+class ShareAdmin(OwnedAdmin):
+    list_display = fields = ("source", "audience", "account", "created_by", "created_at")
+    list_select_related = ("created_by",)

@@ -12,7 +12,7 @@ class ConnectionAdmin(DeletesProperly, OwnedAdmin):
 
     offers = ("view", "delete")
     consequence = "its credentials are erased, and the agent loses its tools."
-    list_display = fields = ("name", "account", "kind", "offered_to", "created_at")
+    list_display = fields = ("name", "account", "kind", "offered_to", "private", "created_at")
     list_filter = ("kind",)
     search_fields = ("name",)
 

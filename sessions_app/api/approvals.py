@@ -17,6 +17,9 @@ from sessions_app.models import Approval, User
 class ApprovalSerializer(ModelSerializer):
     session_id = serializers.UUIDField()
     arguments = serializers.DictField(help_text="Exactly what runs if it is allowed.")
+    discloses = serializers.ListField(
+        child=serializers.CharField(), help_text="The sources whose words the call would pass on."
+    )
     reason = serializers.CharField(help_text="What the agent said with the call.")
     decided_by = serializers.StringRelatedField[User](allow_null=True, help_text="A username.")
     newer_events = serializers.IntegerField(
@@ -33,6 +36,9 @@ class ApprovalSerializer(ModelSerializer):
             "summary",
             "scope",
             "diff",
+            "discloses",
+            "audience",
+            "disclosure",
             "note",
             "reason",
             "comment",
@@ -87,7 +93,7 @@ class Approvals(WorkspaceMixin, GenericViewSet[Approval]):
 
     @extend_schema(operation_id="approvals_decide", summary="Answer an approval", request=Answer)
     def decide(self, request: Request, pk: str) -> Response:
-        """`always` also makes a grant. 409 if the approval is no longer pending."""
+        """`always` also makes a grant or shares. 409 if the approval is no longer pending."""
         approval = self.get_object()
         via = Approval.Via.API
         approvals.decide(approval=approval, by=self.membership, via=via, **self.read_body(Answer))

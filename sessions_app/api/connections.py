@@ -53,6 +53,15 @@ def profiles_field() -> serializers.ListField:
     )
 
 
+def private_field() -> serializers.BooleanField:
+    return serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        help_text="Nobody outside can read what it is sent, so it may hear anything. At first, "
+        "and after a change of destination, only an SSH host is.",
+    )
+
+
 class ConnectionSerializer(ModelSerializer):
     config = serializers.SerializerMethodField(help_text="Empty for all but owners.")
     credentials = serializers.SerializerMethodField(help_text="Which credentials are stored.")
@@ -60,7 +69,16 @@ class ConnectionSerializer(ModelSerializer):
 
     class Meta:
         model = Connection
-        fields = ["id", "kind", "name", "config", "credentials", "profiles", "created_at"]
+        fields = [
+            "id",
+            "kind",
+            "name",
+            "config",
+            "credentials",
+            "profiles",
+            "private",
+            "created_at",
+        ]
 
     @extend_schema_field(_config_schema(credentials=False))
     def get_config(self, connection: Connection) -> dict[str, Any]:
@@ -77,6 +95,7 @@ class NewConnection(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=40)
     config = NewConfigField(help_text="The settings and credentials of its kind.")
     profiles = profiles_field()
+    private = private_field()
 
 
 class ConnectionChange(serializers.Serializer[Any]):
@@ -85,6 +104,7 @@ class ConnectionChange(serializers.Serializer[Any]):
         help_text="What is omitted stays. A new destination needs its credentials given again."
     )
     profiles = profiles_field()
+    private = private_field()
 
 
 class OfferedToolSerializer(serializers.Serializer[Any]):
@@ -137,7 +157,7 @@ class Connections(WorkspaceMixin, GenericViewSet[Connection]):
         connections.update(connection=connection, **self.read_body(ConnectionChange, partial=True))
         return Response(self.get_serializer(connection).data)
 
-    @extend_schema(summary="Delete a connection, with its grants and a bot's target")
+    @extend_schema(summary="Delete a connection, with its grants, its shares and a bot's target")
     def destroy(self, request: Request, pk: str) -> Response:
         connections.delete(connection=self.get_object())
         return Response(status=204)

@@ -25,6 +25,7 @@ class RunSerializer(ModelSerializer):
             "reason",
             "detail",
             "draft",
+            "withheld",
             "unattended",
             "had_errors",
             "model_calls",

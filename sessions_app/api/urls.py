@@ -7,6 +7,7 @@ from sessions_app.api import (
     profiles,
     push_subscriptions,
     sessions,
+    shares,
     workspaces,
 )
 
@@ -19,5 +20,6 @@ urlpatterns = [
     *profiles.urlpatterns,
     *push_subscriptions.urlpatterns,
     *sessions.urlpatterns,
+    *shares.urlpatterns,
     *workspaces.urlpatterns,
 ]

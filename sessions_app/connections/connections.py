@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Any, TypeVar
 
 import structlog
@@ -27,11 +28,14 @@ from agents.drivers.telegram import BotApi
 from agents.network.addresses import PrivateAddress, UnknownHost, public_host, web_host
 from agents.profiles import Profile
 from agents.text import clip, storable
+from sessions_app import locks
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.models import Channel, Connection, Workspace
 from sessions_app.providers import catalogue
+from sessions_app.trust import shares
+from sessions_app.trust.parties import Party
 
 log = structlog.get_logger()
 
@@ -51,6 +55,8 @@ CONFIGS: dict[str, type[Config]] = {
     Kind.IMAP: Mailbox,
 }
 ADMIN_KINDS = (Kind.SSH, Kind.MCP_STDIO)
+ANSWERING_KINDS = (Kind.SSH, Kind.MCP_HTTP, Kind.MCP_STDIO, Kind.HTTP)
+"""Each of these is an audience itself. A bot has one in each of its chats."""
 _TOOLS: dict[str, set[str]] = {
     Kind.TELEGRAM: {"reply", "tgclient"},
     Kind.SSH: {"ssh_exec"},
@@ -94,11 +100,11 @@ def identity(connection: Connection, config: Config) -> str:
 
 def suited_profiles(workspace: Workspace, kind: str) -> list[Profile]:
     """The user's profiles that have a tool for this kind of connection."""
-    return [
-        profile
-        for profile in catalogue.reachable(workspace)
-        if _TOOLS[kind] & {*profile.tools} and (profile.admin_only or kind != Kind.SSH)
-    ]
+    return [profile for profile in catalogue.reachable(workspace) if suits(profile, kind)]
+
+
+def suits(profile: Profile, kind: str) -> bool:
+    return bool(_TOOLS[kind] & {*profile.tools}) and (profile.admin_only or kind != Kind.SSH)
 
 
 def may_use(workspace: Workspace, kind: str) -> bool:
@@ -136,6 +142,7 @@ def draft(
     name: str,
     config: Mapping[str, Any],
     profiles: Iterable[str] | None = None,
+    private: bool | None = None,
 ) -> Connection:
     """A checked connection, for `save`. With no `profiles`, all that suit it may use it."""
     require_kind(workspace, kind)
@@ -145,6 +152,8 @@ def draft(
         profiles = [profile.id for profile in suited_profiles(workspace, kind)]
     connection = Connection(workspace=workspace, kind=kind)
     _fill(connection, name=name, config=parse(kind, config), profiles=profiles)
+    _set_private(connection, private)
+    _require_reachable(connection)
     return connection
 
 
@@ -155,48 +164,63 @@ def create(
     name: str,
     config: Mapping[str, Any],
     profiles: Iterable[str] | None = None,
+    private: bool | None = None,
 ) -> Connection:
-    connection = draft(workspace=workspace, kind=kind, name=name, config=config, profiles=profiles)
+    connection = draft(
+        workspace=workspace, kind=kind, name=name, config=config, profiles=profiles, private=private
+    )
     save(connection=connection)
     return connection
 
 
-def edited(
-    *,
-    connection: Connection,
-    name: str | None = None,
-    config: Mapping[str, Any] | None = None,
-    profiles: Iterable[str] | None = None,
-) -> Connection:
-    """An unsaved copy with these changes.
-
-    What is omitted stays, but no credential or exemption follows to another destination.
-    """
-    require_kind(connection.workspace, connection.kind)
-    after = merged(config_of(connection), config or {})
-    changed = Connection(
-        pk=connection.pk,
-        workspace=connection.workspace,
-        kind=connection.kind,
-        profiles=connection.profiles,
-    )
-    _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
+def edited(*, connection: Connection, **changes: Any) -> Connection:
+    """An unsaved and checked copy, with a new `name`, `config`, `profiles` or `private`."""
+    changed = _changed(connection, **changes)
+    _require_reachable(changed)
     return changed
 
 
 def update(*, connection: Connection, **changes: Any) -> None:
     """Save what `edited` makes of these changes."""
-    changed = edited(connection=connection, **changes)
-    before, after = config_of(connection), config_of(changed)
-    about_to_change.send(Connection, connection=connection, config=after)
-    with transaction.atomic():
-        if not Connection.objects.select_for_update().filter(pk=connection.pk).exists():
-            raise Conflict("The connection has been deleted.", code="deleted")
-        if identity(connection, before) != identity(changed, after):
+    checked = edited(connection=_stored(connection), **changes)
+    about_to_change.send(Connection, connection=connection, config=config_of(checked))
+    with locks.writing():
+        # Those checks use the network, and meanwhile another edit may have replaced a credential.
+        stored = _stored(connection, lock=True)
+        changed = _changed(stored, **changes)
+        if identity(stored, config_of(stored)) != identity(changed, config_of(changed)):
             connection.grants.all().delete()
             approvals.withdraw(connection)
-        save(connection=changed, update_fields=["name", "config", "profiles"])
+        if config_of(stored).destination != config_of(changed).destination:
+            shares.end_all(workspace_id=stored.workspace_id, party=Party.connection(stored.pk))
+        save(connection=changed, update_fields=["name", "config", "profiles", "private"])
     connection.refresh_from_db()
+
+
+def _stored(connection: Connection, *, lock: bool = False) -> Connection:
+    rows = Connection.objects.select_for_update() if lock else Connection.objects.all()
+    if stored := rows.filter(pk=connection.pk).first():
+        return stored
+    raise Conflict("The connection has been deleted.", code="deleted")
+
+
+def _changed(
+    connection: Connection,
+    *,
+    name: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    profiles: Iterable[str] | None = None,
+    private: bool | None = None,
+) -> Connection:
+    """What is omitted stays, but no credential or exemption follows to another destination."""
+    require_kind(connection.workspace, connection.kind)
+    before = config_of(connection)
+    after = merged(before, config or {})
+    changed = copy(connection)
+    _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
+    if private is not None or after.destination != before.destination:
+        _set_private(changed, private)
+    return changed
 
 
 def save(*, connection: Connection, update_fields: list[str] | None = None) -> None:
@@ -217,8 +241,9 @@ def delete(*, connection: Connection) -> None:
 
 
 @receiver(pre_delete, sender=Connection)
-def withdraw_approvals(instance: Connection, **kwargs: Any) -> None:
+def withdraw_consent(instance: Connection, **kwargs: Any) -> None:
     approvals.withdraw(instance)
+    shares.end_all(workspace_id=instance.workspace_id, party=Party.connection(instance.pk))
 
 
 def merged(before: Config, changes: Mapping[str, Any]) -> Config:
@@ -253,11 +278,22 @@ def _fill(
         raise Refusal(
             "In a shared workspace, each member pairs their own account.", field="owner_id"
         )
-    if isinstance(config, McpHttpServer | HttpApi):
-        require_public(workspace, web_host(config.url), field="url")
-    elif isinstance(config, Mailbox):
-        require_public(workspace, config.host, field="host")
     connection.config = json.dumps(config.revealed())
+
+
+def _set_private(connection: Connection, private: bool | None) -> None:
+    """Only an SSH host is private unasked, since a local address is often a forge or a proxy."""
+    if private and connection.kind not in ANSWERING_KINDS:
+        raise Refusal("Only a host, a site or an MCP server can be private.", field="private")
+    connection.private = connection.kind == Kind.SSH if private is None else private
+
+
+def _require_reachable(connection: Connection) -> None:
+    config = config_of(connection)
+    if isinstance(config, McpHttpServer | HttpApi):
+        require_public(connection.workspace, web_host(config.url), field="url")
+    elif isinstance(config, Mailbox):
+        require_public(connection.workspace, config.host, field="host")
 
 
 def _profile_id(workspace: Workspace, wanted: str) -> str:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -37,6 +37,7 @@ from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 from sessions_app.runs import lifecycle, repeats
+from sessions_app.trust import shares
 from sessions_app.workspaces import access
 
 log = structlog.get_logger()
@@ -53,6 +54,18 @@ class Decision(models.TextChoices):
     ALLOW = "allow"
     ALWAYS = "always"
     DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Question:
+    """Its fields, besides `consent`, are the approval's."""
+
+    consent: Consent
+    is_risky: bool
+    is_repeat: bool
+    audience: str = ""
+    discloses: Sequence[str] = ()
+    disclosure: str = ""
 
 
 def is_granted(*, workspace: Workspace, tool: str, scope: str, arguments: Arguments) -> bool:
@@ -91,14 +104,14 @@ def grant(
 
 
 def request(
-    lease: Lease[Run], *, call: ToolCall, arguments: Arguments, consent: Consent, is_repeat: bool
+    lease: Lease[Run], *, call: ToolCall, arguments: Arguments, question: Question
 ) -> Approval | None:
     """Ask the owner, and park the run until they answer. The caller holds the session's lock.
 
     A call that was put off by a newer event keeps its approval. If that has its answer already,
     it is returned, and the run goes on.
     """
-    run = lease.job
+    run, consent = lease.job, question.consent
     assert run.session_id
     lease.write()
     ToolCall.objects.filter(pk=call.pk).update(status=ToolCall.Status.AWAITING_APPROVAL)
@@ -122,12 +135,16 @@ def request(
         scope=consent.scope,
         diff=consent.diff,
         basis=consent.basis,
-        is_repeat=is_repeat,
+        is_risky=question.is_risky,
+        is_repeat=question.is_repeat,
+        audience=question.audience,
+        discloses=[*question.discloses],
+        disclosure=question.disclosure,
         expires_at=expires_at,
     )
     inbox.create(
         workspace_id=run.workspace_id,
-        message=f"Approval needed: {clip(consent.summary, 300)}",
+        message=f"Approval needed: {clip(consent.summary, 300)}\n{question.disclosure}".strip(),
         level=Level.INTERVENTION,
         run=run,
         approval=approval,
@@ -181,6 +198,8 @@ def decide(
     access.require(by, Membership.Role.RESPONDER)
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
+    if decision == Decision.ALWAYS and not approval.offers_always:
+        raise Refusal("No share can cover these words, so this call can only be allowed once.")
     if fixed is not None and not (decision == Decision.ALWAYS and approval.takes_conditions):
         raise Refusal("Only “always” for an MCP tool can fix arguments.", field="fixed")
     condition = None if fixed is None else Condition.fixing(fixed, of=approval.arguments)
@@ -194,6 +213,8 @@ def decide(
         ):
             raise Conflict("This approval is no longer waiting for an answer.", code="decided")
         if decision == Decision.ALWAYS:
+            shares.add_all(approval.workspace_id, approval.shareable, approval.audience, by=by.user)
+        if decision == Decision.ALWAYS and approval.is_risky:
             grant(
                 workspace=approval.workspace,
                 tool=approval.tool,

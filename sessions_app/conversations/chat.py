@@ -1,7 +1,5 @@
 """What a user does with their sessions."""
 
-from typing import Literal
-
 from django.utils import timezone
 
 from agents.profiles.profile import ASSISTANT
@@ -9,9 +7,11 @@ from agents.text import clip, storable, unix_newlines
 from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
-from sessions_app.models import Message, Run, Session, ToolCall, User, Workspace
+from sessions_app.models import Message, Run, Session, User, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
+from sessions_app.trust import record
+from sessions_app.trust.parties import MEMBERS
 
 MAX_MESSAGE_LENGTH = 100_000
 
@@ -46,6 +46,7 @@ def send(*, session: Session, content: str, by: User | None = None) -> Message:
         if not Session.objects.filter(pk=session.pk).update(name=name, last_active=timezone.now()):
             raise Conflict("The session has been deleted.", code="deleted")
         session.name = name
+        record.has_read(session, [MEMBERS])
         message = session.messages.create(
             role=Message.Role.USER,
             content=content,
@@ -66,19 +67,6 @@ def delete(*, session: Session) -> None:
         lifecycle.stop(session=session, reason=Run.Reason.SESSION_DELETED)
         stream.sync(session)
         session.delete()
-
-
-def mark(session: Session, flag: Literal["has_read_outside_text", "holds_memory"]) -> None:
-    """Record what the session has now read. Neither mark is ever taken back."""
-    if not getattr(session, flag):
-        Session.objects.filter(pk=session.pk).update(**{flag: True})
-        setattr(session, flag, True)
-
-
-def is_owners_alone(session: Session) -> bool:
-    """Has it read only its owner's words? What a host or a tool server answered is not."""
-    answered = ToolCall.objects.filter(run__session=session, connection__isnull=False)
-    return not (session.has_read_outside_text or answered.exclude(name="reply").exists())
 
 
 def session_name(text: str) -> str:

@@ -54,7 +54,10 @@ def session_to_continue(conversation: Conversation, *, window: timedelta) -> Ses
     since = timezone.now() - window
     if (current := conversation.current_session) and current.last_active >= since:
         return current
-    return conversation.sessions.filter(last_active__gte=since).order_by("-created_at").first()
+    recent = conversation.sessions.filter(last_active__gte=since)
+    if conversation.kept_since:
+        recent = recent.filter(created_at__gte=conversation.kept_since)
+    return recent.order_by("-created_at").first()
 
 
 def move_to(conversation: Conversation, session: Session) -> None:

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from agents.text import storable
 from sessions_app import locks
-from sessions_app.conversations import chat
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Level, Session, User, Workspace
 from sessions_app.models.notes import Note
@@ -28,11 +27,10 @@ def recently_deleted(workspace: Workspace) -> QuerySet[Note]:
     return workspace.notes.filter(deleted_at__gt=timezone.now() - UNDO_FOR).order_by("-deleted_at")
 
 
-def for_prompt(session: Session) -> list[str]:
-    accepted = of(session.workspace).filter(accepted=True).values_list("pk", "text")
-    if lines := [f"({pk}) {text}" for pk, text in accepted]:
-        chat.mark(session, "holds_memory")
-    return lines
+def as_lines(workspace: Workspace) -> list[str]:
+    """The accepted ones, for a model."""
+    accepted = of(workspace).filter(accepted=True).values_list("pk", "text")
+    return [f"({pk}) {text}" for pk, text in accepted]
 
 
 def add(

@@ -14,6 +14,7 @@ from sessions_app.models.notifications import (
 from sessions_app.models.outbox import Backoff, OutboxMessage
 from sessions_app.models.runs import LongResult, Run, ToolCall
 from sessions_app.models.sessions import Message, Session
+from sessions_app.models.shares import Share
 from sessions_app.models.workspaces import Held, Invitation, Membership, Role, Workspace
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Role",
     "Run",
     "Session",
+    "Share",
     "SharedKey",
     "ToolCall",
     "UnreadMark",

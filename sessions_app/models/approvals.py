@@ -7,6 +7,7 @@ from sessions_app.models.connections import Connection
 from sessions_app.models.runs import ToolCall
 from sessions_app.models.sessions import Message, Session
 from sessions_app.models.workspaces import Held, Workspace
+from sessions_app.trust.parties import Party
 
 NEWER_EVENTS_SHOWN = 3
 
@@ -39,6 +40,14 @@ class Approval(Held):
     scope = models.TextField(blank=True)
     diff = models.TextField(blank=True)
     basis = models.TextField(blank=True)
+    is_risky = models.BooleanField(
+        default=True, help_text="It asks about the action, and not only about the words in it."
+    )
+    audience = models.TextField(blank=True, help_text="Who would hear what it discloses.")
+    discloses = models.JSONField(
+        default=list, blank=True, help_text="The sources whose words the call would pass on."
+    )
+    disclosure = models.TextField(blank=True, help_text="The same in plain words, and to whom.")
     is_repeat = models.BooleanField(
         default=False, help_text="An earlier call like it was interrupted, and may have acted."
     )
@@ -66,7 +75,16 @@ class Approval(Held):
     def takes_conditions(self) -> bool:
         """Only an MCP tool's grant covers calls with any arguments."""
         kinds = (Connection.Kind.MCP_HTTP, Connection.Kind.MCP_STDIO)
-        return self.connection is not None and self.connection.kind in kinds
+        return self.is_risky and self.connection is not None and self.connection.kind in kinds
+
+    @property
+    def shareable(self) -> list[str]:
+        """Those of the disclosed sources for which "always" makes a share."""
+        return [s for s in self.discloses if Party(s).can_be_shared_with(Party(self.audience))]
+
+    @property
+    def offers_always(self) -> bool:
+        return not self.is_repeat and (self.is_risky or bool(self.shareable))
 
     @property
     def reason(self) -> str:

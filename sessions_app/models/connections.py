@@ -23,6 +23,9 @@ class Connection(Held):
     name = models.SlugField(max_length=40, db_index=False)
     config = EncryptedTextField(help_text="The driver's settings and credentials, as JSON.")
     profiles = models.JSONField(default=list, help_text="Ids of the profiles that may use it.")
+    private = models.BooleanField(
+        default=False, help_text="Nobody outside can read what it is sent, so it may hear anything."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -18,7 +18,15 @@ class Conversation(Held):
     key = models.TextField()
     # A key can be too long for an index.
     key_digest = models.CharField(max_length=64, editable=False)
-    chat = models.TextField(blank=True, help_text="The one chat that the dispatcher may put here.")
+    kept_for = models.TextField(
+        blank=True, help_text="If set, the dispatcher may put only this sender's events here."
+    )
+    kept_since = models.DateTimeField(
+        null=True, help_text="Older sessions hold other senders' events, and are not continued."
+    )
+    sources = models.JSONField(
+        default=list, blank=True, help_text="Whose words the key itself may be made of."
+    )
     current_session = models.ForeignKey("Session", models.SET_NULL, null=True, related_name="+")
     breaker_tripped_at = models.DateTimeField(
         null=True, help_text="Set while the loop breaker holds its events."

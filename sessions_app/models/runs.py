@@ -57,6 +57,7 @@ class Run(Job):
     problems = models.JSONField(
         default=list, blank=True, help_text="Tools that it had to do without, and why."
     )
+    withheld = models.TextField(blank=True, help_text="What it was not handed, and why.")
     had_errors = models.BooleanField(default=False)
     model_calls = models.PositiveIntegerField(default=0)
     failed_calls = models.PositiveIntegerField(

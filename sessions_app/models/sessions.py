@@ -7,6 +7,7 @@ from sessions_app.models.accounts import User
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.fields import PackedTextField
 from sessions_app.models.workspaces import Held, Workspace
+from sessions_app.trust.parties import MEMBERS
 
 
 class Session(Held):
@@ -21,11 +22,9 @@ class Session(Held):
     special = models.BooleanField(
         "service session", default=False, help_text="It holds events, whose text is untrusted."
     )
-    has_read_outside_text = models.BooleanField(
-        default=False, help_text="Not all in it is its owner's word, so risky calls ask first."
-    )
-    holds_memory = models.BooleanField(
-        default=False, help_text="It has read notes or history, which others must not hear."
+    sources = models.JSONField(default=list, editable=False, help_text="Whose words it holds.")
+    audience = models.TextField(
+        default=str(MEMBERS), editable=False, help_text="Who hears the answers to its events."
     )
     has_long_results = models.BooleanField(default=False, editable=False)
     summary = models.TextField(blank=True, help_text="What the model gets for the older turns.")

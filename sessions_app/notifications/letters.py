@@ -88,6 +88,7 @@ def _question(approval: Approval) -> str:
     arguments = json.dumps(approval.arguments, ensure_ascii=False, indent=1)
     parts = [
         f"{'Approval needed' if is_open else approval.get_status_display()}: {approval.summary}",
+        approval.disclosure,
         "An earlier call like it was interrupted, and may have acted." * approval.is_repeat,
         f"{approval.tool} {arguments}",
         approval.diff,

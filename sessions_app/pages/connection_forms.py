@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from django import forms
+from django.utils.text import capfirst
 
 from agents.drivers import ssh_patterns
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
 from sessions_app.models import Connection, Workspace
 from sessions_app.pages.editing import EditForm
+from sessions_app.trust.names import Names
+from sessions_app.trust.parties import MEMBERS, NOTES
 
 Kind = Connection.Kind
 
@@ -54,6 +57,19 @@ class ConnectionForm(EditForm, forms.Form):
         label="Profiles that may use it", required=False, widget=forms.CheckboxSelectMultiple
     )
 
+    private = forms.BooleanField(
+        label="Nobody outside can read what it is sent",
+        required=False,
+        help_text="The agent may then tell it anything. A forge, a wiki or a proxy is not private.",
+    )
+    hears = forms.MultipleChoiceField(
+        label="Otherwise, what it may hear without asking",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Its answers could talk the agent into sending it what you tick. For the rest, "
+        "navi asks once, when it first matters.",
+    )
+
     def __init__(
         self, data: Any = None, *, workspace: Workspace, connection: Connection | None = None
     ) -> None:
@@ -61,6 +77,7 @@ class ConnectionForm(EditForm, forms.Form):
         self._model = connections.CONFIGS[self.kind]
         self._settings = [name for name in self.fields if name in self._model.model_fields]
         self._offer_profiles(workspace)
+        self._offer_shares(workspace, connection)
         self.fields["name"].help_text = "What you and the agent call it: a-z, 0-9, - and _."
         for name in self._settings:
             described = self._model.model_fields[name]
@@ -75,7 +92,7 @@ class ConnectionForm(EditForm, forms.Form):
             del self.fields["forget"]
         credentials_end = self._settings.index(self._model.CREDENTIALS[-1]) + 1
         before, after = self._settings[:credentials_end], self._settings[credentials_end:]
-        self.order_fields(["name", *before, "forget", *after, "diagnostics", "profiles"])
+        self.order_fields(["name", *before, "forget", *after, "diagnostics", "profiles", "private"])
 
     def as_arguments(self) -> dict[str, Any]:
         """For `connections.create` and `update`. A blank credential is an omitted one."""
@@ -85,7 +102,28 @@ class ConnectionForm(EditForm, forms.Form):
             for name in self._settings
             if typed[name] or typed.get("forget") or name not in self._model.CREDENTIALS
         }
-        return {"name": typed["name"], "config": config, "profiles": typed.get("profiles")}
+        arguments = {"name": typed["name"], "config": config, "profiles": typed.get("profiles")}
+        return arguments | ({"private": typed["private"]} if "private" in typed else {})
+
+    def _offer_shares(self, workspace: Workspace, connection: Connection | None) -> None:
+        """Only as it is added. From then on its shares are under Permissions."""
+        field = self.fields["hears"]
+        assert isinstance(field, forms.MultipleChoiceField)
+        self.initial["private"] = connection.private if connection else self.kind == Kind.SSH
+        if self.kind not in connections.ANSWERING_KINDS:
+            del self.fields["private"], self.fields["hears"]
+        elif connection or self.initial["private"]:
+            del self.fields["hears"]
+        else:
+            names = Names(workspace)
+            uses = {
+                MEMBERS: "To use it in a chat or a schedule.",
+                **dict.fromkeys(names.targets, "To use it in reactions to them."),
+                NOTES: "Without this, a run that can use it is not handed your notes.",
+            }
+            field.choices = [
+                (s, f"{capfirst(names.sources([s]))}\n{use}") for s, use in uses.items()
+            ]
 
     def _offer_profiles(self, workspace: Workspace) -> None:
         suited = connections.suited_profiles(workspace, self.kind)

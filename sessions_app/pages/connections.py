@@ -19,6 +19,8 @@ from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Connection
 from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
 from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyForm, SshForm
+from sessions_app.trust import shares
+from sessions_app.trust.parties import Party
 
 
 @login_required
@@ -42,10 +44,12 @@ def new(request: UserRequest, kind: str) -> HttpResponse:
     form = FORMS[kind](request.POST or None, workspace=request.workspace)
     if form.is_valid():
         try:
-            return saved(
-                request,
-                connections.create(workspace=request.workspace, kind=kind, **form.as_arguments()),
+            connection = connections.create(
+                workspace=request.workspace, kind=kind, **form.as_arguments()
             )
+            hears, party = form.cleaned_data.get("hears", ()), Party.connection(connection.pk)
+            shares.add_all(connection.workspace_id, hears, party, by=request.user)
+            return saved(request, connection)
         except Refusal as refusal:
             show_refusal(form, refusal)
     return form_page(request, "connections/new.html", form, kind=Connection.Kind(kind))

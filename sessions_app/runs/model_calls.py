@@ -23,8 +23,14 @@ from sessions_app.providers import calls
 from sessions_app.queue.leases import Lease
 from sessions_app.runs.drafts import Draft
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust import record
+from sessions_app.trust.names import Names
+from sessions_app.trust.parties import NOTES
 
 log = structlog.get_logger()
+
+NOTES_WITHHELD = "The agent was not handed your notes, since they are not shared with {whom}."
+FETCH_NOTES = "The user's notes are not shown here. If the task needs them, list them with notes."
 
 
 @dataclass
@@ -39,11 +45,12 @@ class ModelCaller:
         turns = transcript.unsummarised(session)
         if not (run.model_calls or run.failed_calls):
             self._summarise(model, turns)
+        memory, hints = self._notes()
         system = prompts.system_prompt(
             self.context.profile,
             standing_instructions=run.instructions if session.special else None,
-            memory=notes.for_prompt(session) if self.context.may_remember else (),
-            notes=[*self.context.problems],
+            memory=memory,
+            notes=[*self.context.problems, *hints],
         )
         messages = [Message("system", system), *transcript.for_model(session, turns)]
         return calls.ask(model, lambda chosen: self._complete(chosen, messages, tools, deadline))
@@ -53,6 +60,21 @@ class ModelCaller:
         run = self.lease.job
         run.failed_calls, run.last_error = run.failed_calls + 1, call.error
         self._charge(call.usage, failed_calls=F("failed_calls") + 1, last_error=call.error)
+
+    def _notes(self) -> tuple[list[str], list[str]]:
+        """The notes that the run is handed, and what it is told if they are kept from it."""
+        context = self.context
+        if not (lines := notes.as_lines(context.workspace)):
+            return [], []
+        reached = context.audiences.within_reach(context.profile, context.connections)
+        if not (unshared := [each for each in reached if not context.rule.may_hear(each, [NOTES])]):
+            record.has_read(context.session, [NOTES])
+            return lines, []
+        if not self.lease.job.withheld:
+            whom = Names(context.workspace).audiences(sorted(unshared))
+            self.lease.write(withheld=NOTES_WITHHELD.format(whom=whom))
+        can_fetch = "notes" in context.profile.tools and not context.answers_a_stranger
+        return [], [FETCH_NOTES] if can_fetch else []
 
     def _complete(
         self, model: llm.Model, messages: list[Message], tools: Sequence[Tool], deadline: float

@@ -11,16 +11,19 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from agents.text import clip
-from agents.tools import Arguments, Consent, OutcomeUnknown, Result, Tool, ToolError, Unreachable
+from agents.tools import Arguments, OutcomeUnknown, Result, Tool, ToolError, Unreachable
 from sessions_app import commit_log, toolbox
 from sessions_app.consent import approvals
-from sessions_app.conversations import chat, conversations, transcript
+from sessions_app.consent.questions import PlannedCall
+from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle, long_results, repeats
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust import record
+from sessions_app.trust.parties import MEMBERS
 
 log = structlog.get_logger()
 
@@ -88,14 +91,9 @@ class CallMaker:
         earlier = repeats.earlier_result(self.lease.job, self.call)
         if earlier and not tool.repeatable(arguments):
             raise AlreadyMade(earlier)
-        consent = tool.consent(arguments)
-        if approval is None:
-            approval = self._ask_if_needed(tool, arguments, consent)
-        if (
-            approval
-            and consent
-            and (consent.scope, consent.basis) != (approval.scope, approval.basis)
-        ):
+        planned = PlannedCall(self.context, tool, arguments)
+        approval = approval or self._ask_if_needed(planned)
+        if approval and not planned.is_as_asked(approval):
             raise ToolError("Not made: what it acts on has changed since the user was asked.")
         return tool, arguments
 
@@ -114,6 +112,7 @@ class CallMaker:
                 self.lease.write()
                 approvals.close(approval, Approval.Status.EXPIRED)
         if approval.status == Approval.Status.DENIED:
+            record.has_read(self.context.session, [MEMBERS] if approval.comment else [])
             comment = f" They say: {approval.comment}" if approval.comment else ""
             raise Denied(REFUSALS[approval.status] + comment)
         if approval.status != Approval.Status.ALLOWED:
@@ -121,30 +120,15 @@ class CallMaker:
         self.is_approved = True
         return approval
 
-    def _ask_if_needed(
-        self, tool: Tool, arguments: Arguments, consent: Consent | None
-    ) -> Approval | None:
+    def _ask_if_needed(self, planned: PlannedCall) -> Approval | None:
         """Parks the run, unless the call needs no approval or has one from before a newer event."""
-        is_repeat = not tool.atomic and repeats.may_repeat_interrupted(self.lease.job, self.call)
-        is_risky = (
-            consent
-            and self.context.session.has_read_outside_text
-            and not approvals.is_granted(
-                workspace=self.context.workspace,
-                tool=tool.name,
-                scope=consent.scope,
-                arguments=arguments,
-            )
-        )
-        if not (is_repeat or is_risky):
+        run = self.lease.job
+        is_repeat = not planned.tool.atomic and repeats.may_repeat_interrupted(run, self.call)
+        if (question := planned.question(is_repeat=is_repeat)) is None:
             return None
         with conversations.lock(self.context.session):
             answered = approvals.request(
-                self.lease,
-                call=self.call,
-                arguments=arguments,
-                consent=consent or Consent(f"Call {tool.name} again"),
-                is_repeat=is_repeat,
+                self.lease, call=self.call, arguments=planned.arguments, question=question
             )
         if answered is None:
             raise Parked
@@ -165,7 +149,7 @@ class CallMaker:
 
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
         with conversations.lock(self.context.session):
-            self._start(tool)
+            self._start(tool, arguments)
             try:
                 with transaction.atomic():
                     result = self._call(tool, arguments)
@@ -184,7 +168,7 @@ class CallMaker:
         with self.lease.act():
             # Committed first: whoever finds it started and unanswered will not make it again.
             with conversations.lock(self.context.session):
-                self._start(tool)
+                self._start(tool, arguments)
                 self.call.save()
             try:
                 result, unknown = self._call(tool, arguments), False
@@ -199,10 +183,10 @@ class CallMaker:
         self.call.completed = True
         return result
 
-    def _start(self, tool: Tool) -> None:
+    def _start(self, tool: Tool, arguments: Arguments) -> None:
         self.lease.write(calls_made=self.lease.job.calls_made + 1)
-        if tool.reads_outside_text:
-            chat.mark(self.context.session, "has_read_outside_text")
+        answering = PlannedCall(self.context, tool, arguments).answer_sources
+        record.has_read(self.context.session, answering)
         self.call.status = ToolCall.Status.STARTED
         self.call.started_at = timezone.now()
 

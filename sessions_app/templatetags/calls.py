@@ -7,7 +7,10 @@ from django import template
 from django.template.defaultfilters import stringfilter
 
 from agents.text import clip, parse_json
+from sessions_app.models import Approval
 from sessions_app.templatetags.ui import pretty_json
+from sessions_app.trust.names import Names
+from sessions_app.trust.parties import Party
 
 register = template.Library()
 
@@ -44,3 +47,10 @@ def argument_rows(arguments: dict[str, Any] | str) -> list[tuple[str, str]]:
 @register.filter
 def gist(arguments: str) -> str:
     return clip(" · ".join(value for _, value in argument_rows(arguments)), 200)
+
+
+@register.filter
+def shared_by_always(approval: Approval) -> str:
+    names = Names(approval.workspace)
+    whose = names.sources(Party(source).origin for source in approval.shareable)
+    return f"lets {whose} reach {names.audiences([approval.audience])} from now on."

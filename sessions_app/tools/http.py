@@ -9,6 +9,7 @@ from agents.tools import Arguments, Consent, Result, Tool, parameters
 from sessions_app.connections import connections
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import named
+from sessions_app.trust.parties import Party
 
 GET = "http_get"
 SEND = "http_send"
@@ -74,7 +75,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         parameters=parameters(WHERE, QUERY),
         run=lambda arguments: send("GET", arguments),
         repeatable=lambda arguments: True,
-        reads_outside_text=True,
+        audience=lambda arguments: Party.connection(connection_id(arguments)),
     )
     yield Tool(
         name=SEND,
@@ -83,5 +84,4 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         run=lambda arguments: send(arguments["method"], arguments),
         consent=consent,
         connection=connection_id,
-        reads_outside_text=True,
     )

@@ -86,8 +86,6 @@ def _offered(
             consent=lambda arguments: None if name in server.safe_tools else question,
             connection=lambda arguments: connection.pk,
             repeatable=lambda arguments: name in server.safe_tools,
-            # In a chat the owner is watching, and calls go on unasked.
-            reads_outside_text=context.run.unattended,
             server=connection.name,
             guidance=client.instructions,
         )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
-from sessions_app.conversations import chat
 from sessions_app.memory import notes
 from sessions_app.models.notes import Note
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust import record, rule
+from sessions_app.trust.parties import NOTES
 
 DESCRIPTION = f"""\
 Keep a short lasting fact for all later runs, such as a preference or what a host is for. One \
@@ -25,7 +26,7 @@ AWAITS = (
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    if not context.may_remember:
+    if context.answers_a_stranger:
         return
     accepted = notes.of(context.workspace).filter(accepted=True)
 
@@ -49,7 +50,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             notes.delete(note=chosen(arguments))
             return "Deleted."
         old = chosen(arguments) if op == "update" else None
-        origin = Note.Origin.OWNER if chat.is_owners_alone(context.session) else Note.Origin.OUTSIDE
+        is_outside = rule.has_outside_text(context.session.sources)
+        origin = Note.Origin.OUTSIDE if is_outside else Note.Origin.OWNER
         if old and origin == Note.Origin.OWNER:
             return f"Updated note {notes.update(note=old, text=text).pk}."
         note = notes.add(
@@ -65,7 +67,9 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
 
 def _listing(context: ToolContext) -> str:
-    lines = notes.for_prompt(context.session) or ["There are no notes."]
+    lines = notes.as_lines(context.workspace)
+    record.has_read(context.session, [NOTES] if lines else [])
+    lines = lines or ["There are no notes."]
     if awaiting := notes.of(context.workspace).filter(accepted=False).count():
         lines.append(f"Not shown, since they await the user's acceptance: {awaiting}.")
     return "\n".join(lines)

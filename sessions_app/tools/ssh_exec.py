@@ -50,8 +50,6 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         ),
         run=run,
         consent=consent,
-        # In a chat the owner is watching, and calls go on unasked.
-        reads_outside_text=context.run.unattended,
         connection=lambda arguments: named(arguments["host"], hosts, what="host")[0].pk,
         repeatable=lambda arguments: consent(arguments) is None,
     )

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.drivers.configs import TelegramBot
-from agents.tools import Arguments, Consent, Tool, parameters
+from agents.tools import Arguments, Tool, parameters
 from sessions_app.connections import connections
 from sessions_app.models import Connection
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import admin_connections, named
+from sessions_app.trust.parties import MEMBERS
 
 DESCRIPTION = """\
 Send a Telegram message, which cannot be taken back. The bots, and the only chats that each can \
@@ -32,16 +33,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         topic = {"message_thread_id": int(n)} if (n := arguments.get("topic_id")) else {}
         return send(bot, int(arguments["chat_id"]), arguments["text"], address=topic)
 
-    def consent(arguments: Arguments) -> Consent | None:
-        """An event must not have notes or history read out to somebody else."""
+    def audience(arguments: Arguments) -> str:
         (connection, bot), chat_id = chosen(arguments), int(arguments["chat_id"])
-        if not context.session.holds_memory or chat_id == bot.owner_id:
-            return None
-        return Consent(
-            f"After reading your notes or history, write to chat {chat_id} as {connection.name}",
-            scope=f"{connection.pk} {chat_id}",
-            connection_id=connection.pk,
-        )
+        if chat_id not in bot.chats:
+            return MEMBERS  # The driver refuses it, so nobody need be asked.
+        return context.audiences.of_chat(connection, chat_id)
 
     listed = [f"- {c.name}: {', '.join(map(str, bot.chats))}" for c, bot in bots.items()]
     yield Tool(
@@ -55,7 +51,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             },
         ),
         run=run,
-        consent=consent,
+        audience=audience,
         connection=lambda arguments: chosen(arguments)[0].pk,
     )
 

@@ -46,6 +46,11 @@ class ReceiptSerializer(ModelSerializer):
     dispatcher_usage = serializers.DictField(
         allow_null=True, help_text="Model, tokens, cost and seconds."
     )
+    withheld = serializers.ListField(
+        source="all_withheld",
+        child=serializers.CharField(),
+        help_text="What the agent was not handed, and why.",
+    )
     run = RunSerializer(allow_null=True)
     notifications = SentNotificationSerializer(
         source="sent_notifications", many=True, read_only=True
@@ -60,6 +65,7 @@ class ReceiptSerializer(ModelSerializer):
             "rule",
             "understood",
             "task",
+            "withheld",
             "requested_profile_id",
             "downgraded",
             "continued",

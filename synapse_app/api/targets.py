@@ -31,6 +31,7 @@ class TargetSerializer(ModelSerializer):
     polling = PollerSerializer(source="poller", allow_null=True)
     url = serializers.SerializerMethodField(help_text="Where the sender posts.")
     options = serializers.DictField()
+    shares_memory = serializers.BooleanField()
 
     class Meta:
         model = Target
@@ -80,7 +81,7 @@ class TargetFields(serializers.Serializer[Any]):
         help_text="Empty follows the user's setting.",
     )
     shares_memory = serializers.BooleanField(
-        required=False, help_text="Runs that answer its chats may read notes and history."
+        required=False, help_text="The share of `notes` with every chat of this target."
     )
     is_active = serializers.BooleanField(required=False)
 
@@ -108,7 +109,11 @@ class Targets(WorkspaceMixin, GenericViewSet[Target]):
     ordering = "-created_at"
 
     def get_queryset(self) -> QuerySet[Target]:
-        return targets.owned_by(self.workspace).select_related("poller")
+        return (
+            targets.owned_by(self.workspace)
+            .select_related("poller")
+            .prefetch_related("workspace__shares")
+        )
 
     @extend_schema(summary="List targets")
     def list(self, request: Request) -> Response:

@@ -12,7 +12,7 @@ from sessions_app.providers import catalogue
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
-from synapse_app.routing import examples
+from synapse_app.routing import examples, origins
 from synapse_app.routing.rules import LONGEST_KEY
 
 MAX_PINS = 200
@@ -41,6 +41,7 @@ def pin(
         "event_type": delivery.event_type,
         "received_at": delivery.created_at,
         "natural_key": delivery.natural_key,
+        "sources": origins.known(delivery).sources,
         "envelope_json": delivery.envelope_json,
     }
     with locks.named(workspace.pk, "pins"):

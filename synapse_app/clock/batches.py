@@ -15,7 +15,7 @@ from sessions_app.queue import leases
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
-from synapse_app import wire
+from sessions_app.trust.parties import MEMBERS
 from synapse_app.models import Delivery, Reason
 from synapse_app.models.clock import Batch
 from synapse_app.reactions import states
@@ -27,17 +27,17 @@ LINES_IN_A_DIGEST = 50
 
 
 def album_of(delivery: Delivery) -> Collecting | None:
-    """Telegram sends each photo of an album as an update of its own."""
-    if delivery.batch_id or delivery.attempt > 1 or delivery.target.scheme != wire.Telegram.name:
+    if delivery.batch_id or delivery.attempt > 1:
         return None
-    group = wire.text_at(delivery.envelope, f"payload.{delivery.event_type}.media_group_id")
+    group = delivery.target.sender.album(delivery.envelope)
     key = f"album:{delivery.target_id}:{delivery.natural_key}:{group}"
     return Collecting(key, "An album", quiet_seconds=ALBUM_SECONDS) if group else None
 
 
 def collect(lease: Lease[Delivery], how: Collecting) -> None:
     delivery, now = lease.job, timezone.now()
-    key = Delivery.digest_of(f"{how.key}:{delivery.others_listen}")
+    # Each audience has a batch of its own, unless the batch ends in a notification to the members.
+    key = Delivery.digest_of(f"{how.key}:{MEMBERS if how.level else delivery.audience}")
     with locks.named(delivery.workspace_id, "batches"):
         waiting = Batch.objects.filter(workspace=delivery.workspace, key=key, is_open=True)
         batch = waiting.first() or Batch(

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from agents.prompt import prompts
 from agents.text import clip
-from sessions_app.conversations import chat
 from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
+from sessions_app.trust import record
 from synapse_app import wire
 from synapse_app.clock import schedules, times
 from synapse_app.models import Delivery
@@ -45,7 +45,7 @@ def add(*, run: Run, session: Session, task: str, at: datetime) -> Schedule:
         session=session,
         set_in=session,
         depth=depth,
-        from_owner=chat.is_owners_alone(session),
+        sources=session.sources,
     )
 
 
@@ -58,8 +58,15 @@ def pending(session: Session) -> QuerySet[Schedule]:
     )
 
 
+def listed_for(session: Session, *, most: int | None = None) -> list[str]:
+    """What is pending, for the session's model. A member may have edited a task since."""
+    found = list(pending(session)[:most])
+    record.has_read(session, [source for schedule in found for source in schedule.sources])
+    return [*map(describe, found)]
+
+
 def in_words(session: Session) -> list[str]:
-    lines = [describe(schedule) for schedule in pending(session)[: 2 * MOST_IN_A_SESSION]]
+    lines = listed_for(session, most=2 * MOST_IN_A_SESSION)
     return [f"Pending here: {'; '.join(lines)}. Cancel what is no longer needed."] if lines else []
 
 

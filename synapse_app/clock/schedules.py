@@ -14,6 +14,8 @@ from agents.prompt.prompts import time_in_words
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
 from sessions_app.queue.leases import Lease
+from sessions_app.trust import parties
+from sessions_app.trust.parties import MEMBERS
 from synapse_app.clock import timers, times
 from synapse_app.inbound import intake
 from synapse_app.models import Delivery
@@ -28,7 +30,7 @@ MOST_MISSED_COUNTED = 10_000
 
 def draft(*, workspace: Workspace, **fields: Any) -> Schedule:
     """A checked, unsaved schedule."""
-    schedule = Schedule(workspace=workspace)
+    schedule = Schedule(workspace=workspace, sources=[MEMBERS])
     _fill(schedule, fields)
     return schedule
 
@@ -41,7 +43,10 @@ def create(*, workspace: Workspace, **fields: Any) -> Schedule:
 
 def update(*, schedule: Schedule, **fields: Any) -> None:
     with timers.editing(schedule):
+        words = (schedule.name, schedule.task)
         _fill(schedule, fields)
+        if words != (schedule.name, schedule.task):
+            schedule.sources = parties.merge(schedule.sources, [MEMBERS])
 
 
 def run_now(*, schedule: Schedule) -> Delivery:
@@ -151,7 +156,7 @@ def _fire(schedule: Schedule, *, due: datetime, occasion: str, missed: int = 0) 
             "missed": missed,
             "depth": schedule.depth,
         },
-        from_owner=schedule.from_owner,
+        sources=schedule.sources,
         wanted_session_id=schedule.session_id,
     )
 

@@ -22,6 +22,7 @@ from sessions_app.providers import catalogue
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
+from sessions_app.trust.parties import Party
 from synapse_app import wire
 from synapse_app.clock import times
 from synapse_app.inbound import intake
@@ -104,7 +105,9 @@ def fire(
         payload["profile_id"] = "" if fields.get("wanted_session_id") else ASSISTANT
     event_id = f"{kind}:{timer.pk}:{occasion}"
     event = wire.Clock().event(payload, event_id=event_id, event_type=event_type)
-    arrival = intake.admit(target=_target_of(timer.workspace), event=event, body=b"", **fields)
+    clock = _target_of(timer.workspace)
+    fields = {"sources": [Party.target(clock.pk)]} | fields
+    arrival = intake.admit(target=clock, event=event, body=b"", **fields)
     intake.store([arrival])
     transaction.on_commit(lambda: intake.announce([arrival]))
     stream.changed(timer.workspace_id, "timers")

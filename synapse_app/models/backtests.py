@@ -37,6 +37,9 @@ class Pin(Held):
     event_type = models.TextField()
     received_at = models.DateTimeField()
     natural_key = models.TextField(blank=True)
+    sources = models.JSONField(
+        default=list, editable=False, help_text="Whose words the event holds."
+    )
     envelope_json = models.TextField()
 
     class Meta:
@@ -55,6 +58,7 @@ class Pin(Held):
             event_id=self.event_id,
             event_type=self.event_type,
             natural_key=self.natural_key,
+            sources=self.sources,
             envelope_json=self.envelope_json,
         )
 

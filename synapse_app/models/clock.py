@@ -59,8 +59,8 @@ class Schedule(Timer):
     depth = models.PositiveSmallIntegerField(
         default=0, editable=False, help_text="How many follow-ups in a row led to it."
     )
-    from_owner = models.BooleanField(
-        default=True, editable=False, help_text="No outside text had a part in its task."
+    sources = models.JSONField(
+        default=list, editable=False, help_text="Whose words its task holds."
     )
 
     class Meta:

@@ -75,6 +75,7 @@ class Receipt(models.Model):
     rule = models.CharField(max_length=220, blank=True, help_text="The rule that decided, if any.")
     understood = models.TextField(blank=True)
     task = models.TextField(blank=True)
+    withheld = models.TextField(blank=True, help_text="What of the routing was not used, and why.")
     requested_profile_id = models.CharField(max_length=100, blank=True)
     profile_id = models.CharField(max_length=100, blank=True)
     session_key = models.TextField(blank=True)
@@ -103,6 +104,11 @@ class Receipt(models.Model):
         return [self.outbox_event] if self.outbox_event else sorted(of_run, key=attrgetter("pk"))
 
     @property
+    def all_withheld(self) -> list[str]:
+        """Says what was kept from the agent, so that words reach only those who may hear them."""
+        return f"{self.withheld}\n{self.run.withheld if self.run else ''}".strip().splitlines()
+
+    @property
     def downgraded(self) -> bool:
         return bool(self.profile_id) and self.requested_profile_id != self.profile_id
 
@@ -129,9 +135,10 @@ class Delivery(Job, Receipt):
     when_busy = models.CharField(
         max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
     )
-    from_owner = models.BooleanField(default=False, help_text="It holds only its owner's words.")
-    others_listen = models.BooleanField(
-        default=False, help_text="A reply to it would reach somebody other than its owner."
+    sources = models.JSONField(default=list, blank=True, help_text="Whose words it holds.")
+    audience = models.TextField(blank=True, help_text="Who hears an answer. Empty until routed.")
+    dispatcher_sources = models.JSONField(
+        default=list, blank=True, help_text="Whose pins and keys the dispatcher read beside it."
     )
     wanted_session = models.ForeignKey(
         Session,

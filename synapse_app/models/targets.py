@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from sessions_app.encryption import EncryptedTextField
 from sessions_app.models import Channel, Connection, Held, Job, User, Workspace
+from sessions_app.trust.parties import NOTES, Party
 from synapse_app import wire
 from synapse_app.models.settings import WhenBusy
 
@@ -46,9 +47,6 @@ class Target(Held):
     pairing_valid_until = models.DateTimeField(null=True, editable=False)
     when_busy = models.CharField(
         max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
-    )
-    shares_memory = models.BooleanField(
-        default=False, help_text="Runs that answer its chats may read your notes and history."
     )
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True, editable=False)
@@ -95,6 +93,12 @@ class Target(Held):
     @property
     def is_clock(self) -> bool:
         return self.scheme == wire.Clock.name
+
+    @property
+    def shares_memory(self) -> bool:
+        """May its chats hear the notes? Runs that answer them can then search history too."""
+        wanted = (NOTES, Party.target(self.pk))
+        return any((each.source, each.audience) == wanted for each in self.workspace.shares.all())
 
     @property
     def valid_secrets(self) -> list[str]:

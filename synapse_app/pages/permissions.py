@@ -1,17 +1,25 @@
 """settings/permissions: everything that runs without asking, and the way to take it back."""
 
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
-from sessions_app.models import Connection, Grant, Workspace
-from sessions_app.pages.access import UserRequest
+from sessions_app.models import Connection, Grant, Share, Workspace
+from sessions_app.pages.access import UserRequest, refusal_as_message
+from sessions_app.trust import shares
+from sessions_app.trust.names import Names
+from sessions_app.trust.parties import MEMBERS, NOTES, Party
 from synapse_app.preferences import permissions
+from synapse_app.targets import targets
 
 
 def _exemptions(workspace: Workspace) -> list[tuple[Connection, list[str]]]:
@@ -22,12 +30,38 @@ def _exemptions(workspace: Workspace) -> list[tuple[Connection, list[str]]]:
     return rows
 
 
+class ShareForm(forms.Form):
+    source = forms.ChoiceField(label="These words")
+    audience = forms.ChoiceField(label="May reach")
+
+    def __init__(self, names: Names) -> None:
+        super().__init__()
+        workspace = names.workspace
+        answering = workspace.connections.filter(kind__in=connections.ANSWERING_KINDS)
+        private = {Party.connection(each.pk): each.private for each in answering.order_by("name")}
+        chats = [Party.target(t.pk) for t in targets.owned_by(workspace) if t.sender.is_chat]
+        self.audiences = [*(party for party in private if not private[party]), *chats]
+        sources = [MEMBERS, NOTES, *names.targets, *private]
+        self._offer("source", {each: names.sources([each]) for each in sources})
+        self._offer("audience", {each: names.audiences([each]) for each in self.audiences})
+
+    def _offer(self, name: str, labels: dict[Any, str]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "Choose…"), *((key, capfirst(text)) for key, text in labels.items())]
+
+
 @login_required
 def overview(request: UserRequest) -> HttpResponse:
     switches = permissions.switches(request.workspace)
     grants = list(request.workspace.grants.order_by("-id"))
     off = {g.tool: g for g in grants if g.tool in switches and not g.scope_digest}
+    names = Names(request.workspace)
+    shared, form = request.workspace.shares.order_by("-id"), ShareForm(names)
     context = {
+        "shares": [(share, shares.in_words(share, names)) for share in shared],
+        "private": request.workspace.connections.filter(private=True).order_by("name"),
+        "offered": form if form.audiences else None,
         "switches": [(tool, risk, off.get(tool)) for tool, risk in switches.items()],
         "grants": [grant for grant in grants if grant not in off.values()],
         "exemptions": _exemptions(request.workspace),
@@ -58,7 +92,32 @@ def revoke(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("permissions")
 
 
+@login_required
+@require_POST
+def add_share(request: UserRequest) -> HttpResponse:
+    chosen = {name: request.POST.get(name, "") for name in ShareForm.base_fields}
+    with refusal_as_message(request):
+        share = shares.add(workspace=request.workspace, by=request.user, **chosen)
+        messages.success(request, shares.in_words(share, Names(request.workspace)))
+    return redirect("permissions")
+
+
+@login_required
+@require_POST
+def revoke_share(request: UserRequest, pk: int) -> HttpResponse:
+    if share := request.workspace.shares.filter(pk=pk).first():
+        shares.revoke(share=share)
+        messages.success(request, "Revoked. navi will ask again.")
+    elif Share.objects.filter(pk=pk).exists():  # another workspace's
+        raise Http404
+    else:
+        messages.info(request, "That had already been revoked.")
+    return redirect("permissions")
+
+
 urlpatterns = [
+    path("settings/permissions/shares", add_share, name="share-add"),
+    path("settings/permissions/shares/<int:pk>/revoke", revoke_share, name="share-revoke"),
     path("settings/permissions", overview, name="permissions"),
     path("settings/permissions/tools/<slug:tool>", stop_asking, name="permission-stop-asking"),
     path("settings/permissions/<int:pk>/revoke", revoke, name="permission-revoke"),

@@ -76,11 +76,11 @@ class DetailsForm(EditForm, forms.Form):
         label="When its conversation is busy", required=False, choices=WHEN_BUSY
     )
     shares_memory = forms.BooleanField(
-        label="Share my notes and history with its chats",
+        label="Share my notes with its chats",
         required=False,
         help_text=(
-            "Whoever writes there can then ask the agent for them. Your own paired chat has "
-            "them anyway."
+            "Whoever writes there can then ask the agent for them. The agent can also search "
+            "history, and asks you before it passes on what it finds."
         ),
     )
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 from django.utils import timezone
@@ -10,9 +11,11 @@ from agents.prompt import prompts
 from agents.text import clip
 from sessions_app.conversations import chat, transcript
 from sessions_app.models import Message, Session
+from sessions_app.trust import parties, record, rule
+from sessions_app.trust.parties import MEMBERS
 from synapse_app import wire
 from synapse_app.models import Delivery
-from synapse_app.routing import arrival
+from synapse_app.routing import arrival, origins
 from synapse_app.routing.content import content_excerpt, gist
 
 SOURCE = "synapse_event"
@@ -27,7 +30,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
     """Add the events to the session, or to a fresh one."""
     first, fresh = events[0], session is None
     summaries = [_summary(delivery) for delivery in events]
-    is_outside = not all(map(_is_owners_alone, events))
+    sources = parties.merge(*map(origins.of_turn, events))
     if session is None:
         opening = {name: summaries[0][name] for name in ("event_id", "event_type", "understood")}
         about = opening | {"session_key": first.session_key or None}
@@ -37,7 +40,8 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
             name=chat.session_name(name),
             profile_id=profile_id,
             special=True,
-            has_read_outside_text=is_outside,
+            sources=sources,
+            audience=first.audience,
             about=first.understood,
             conversation_id=first.conversation_id,
             session_metadata={"synapse": about | {"events": summaries[-EVENTS_KEPT:]}},
@@ -47,11 +51,11 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
             about = session.session_metadata.setdefault("synapse", {})
             about["events"] = [*about.get("events", ()), *summaries][-EVENTS_KEPT:]
         session.workspace, session.profile_id = first.workspace, profile_id
-        session.has_read_outside_text |= is_outside
+        record.has_read(session, sources)
+        if first.audience != MEMBERS:
+            session.audience = first.audience
         session.last_active = timezone.now()
-        session.save(
-            update_fields=["session_metadata", "profile_id", "has_read_outside_text", "last_active"]
-        )
+        session.save(update_fields=["session_metadata", "profile_id", "audience", "last_active"])
 
     messages = []
     for delivery, summary in zip(events, summaries, strict=True):
@@ -78,32 +82,39 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
 
 
 def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
-    task = delivery.task
-    if count := delivery.followers.count():
+    task, count = delivery.task, delivery.followers.count()
+    if writings := _members_writings(delivery) if count < MOST_SHOWN_OF_COLLECTED else None:
+        # The session that a reply goes on in has the quoted message already.
+        quoted = "" if delivery.wanted_session_id else "\n".join(w.quoted for w in writings).strip()
+        words = "\n".join(map(_in_words, writings))
+        return prompts.owner_turn(words, task=task if delivery.rule else "", quoted=quoted)
+    if count:
         task += f"\nThese {count + 1} events were collected. Handle them together, as one."
         return prompts.event_turn(task=task, envelope_json=_collected(delivery), fresh=fresh)
-    if delivery.from_owner and delivery.is_own:
+    if delivery.is_own and not rule.has_outside_text(origins.known(delivery).sources):
         return prompts.timed_turn(task=f"{task}\n{delivery.understood}".strip())
-    if delivery.from_owner:
-        words = wire.text_at(delivery.envelope, "payload.message.text")
-        return prompts.owner_turn(
-            words, task=task if delivery.rule else "", quoted=_quoted(delivery)
-        )
     envelope_json = content_excerpt(delivery.envelope, EXCERPT_LENGTH)
     return prompts.event_turn(
         task=task, envelope_json=envelope_json, fresh=fresh or delivery.is_own
     )
 
 
-def _is_owners_alone(delivery: Delivery) -> bool:
-    return delivery.from_owner and not (_quoted(delivery) or delivery.followers.exists())
+def _members_writings(leader: Delivery) -> list[wire.Writing]:
+    """Those of the event and its batch, or none unless members wrote them all."""
+    followers = leader.followers.select_related("target").defer("body").order_by("id")
+    writings = []
+    for event in chain([leader], followers.iterator(chunk_size=5)):
+        writing = origins.is_members(event) and event.target.sender.origin(event.envelope).writing
+        if not writing:
+            return []
+        writings.append(writing)
+    return writings
 
 
-def _quoted(delivery: Delivery) -> str:
-    """The message that the owner replies to, unless the session has it already."""
-    quoted = "payload.message.reply_to_message"
-    text = wire.text_at(delivery.envelope, f"{quoted}.text", f"{quoted}.caption")
-    return "" if delivery.wanted_session_id else text
+def _in_words(writing: wire.Writing) -> str:
+    edited = "(They have edited a message, which now reads:)" if writing.is_edit else ""
+    attached = writing.attachment and f"(Attached, and not shown to you: {writing.attachment}.)"
+    return "\n".join(filter(None, [edited, writing.words, attached]))
 
 
 def _collected(leader: Delivery) -> str:

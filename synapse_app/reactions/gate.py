@@ -35,12 +35,8 @@ def objection_to_event(delivery: Delivery) -> Objection | None:
 
 
 def _is_echo(delivery: Delivery) -> bool:
-    scheme, payload = delivery.target.scheme, delivery.envelope.get("payload")
-    return (
-        hub.is_echo(delivery.envelope, from_hub=delivery.target.is_hub)
-        or (scheme == wire.Slack.name and wire.slack.is_own_post(payload))
-        or (scheme == wire.Mail.name and wire.value_at(payload, "is_from_navi") is True)
-    )
+    target, envelope = delivery.target, delivery.envelope
+    return hub.is_echo(envelope, from_hub=target.is_hub) or target.sender.is_echo(envelope)
 
 
 def _why_unheard(delivery: Delivery) -> str:

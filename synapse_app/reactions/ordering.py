@@ -19,6 +19,7 @@ from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.reactions import event_records, states
+from synapse_app.routing import origins
 
 LONGEST_WAIT_FOR_EARLIER = timedelta(seconds=10)
 LOOK_AGAIN = timedelta(seconds=0.1)
@@ -105,7 +106,7 @@ def next_batch(delivery: Delivery) -> list[Delivery]:
 
 
 def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
-    """The first event, and those after it that want its profile and fit the model's window."""
+    """The first event, and those after it with its audience and profile that fit the window."""
     if len(events) < 2:
         return events
     first, *rest = events
@@ -116,7 +117,7 @@ def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:
     batch = [first]
     for event in rest:
         room -= estimate_tokens(event_records.turn_of(event))
-        is_alike = event.others_listen == first.others_listen
+        is_alike = origins.known(event).audience == origins.known(first).audience
         if (
             room < 0
             or not is_alike

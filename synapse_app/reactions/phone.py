@@ -36,28 +36,24 @@ _START = re.compile(r"/start (\S{32})")
 def is_answer(delivery: Delivery) -> bool:
     if not delivery.target.is_bot:
         return False
-    update = delivery.envelope["payload"]
-    return bool(
-        buttons.TOKEN.fullmatch(wire.text_at(update, "callback_query.data"))
-        or _pairing_code(update)
-    )
+    press = wire.telegram.press_of(delivery.envelope["payload"])
+    return bool(buttons.TOKEN.fullmatch(press.data) if press else _pairing(delivery))
 
 
 def take_answer(lease: Lease[Delivery]) -> None:
     """These count even while reactions are off, since a chat may be waiting for its approval."""
-    target, update = lease.job.target, lease.job.envelope["payload"]
+    target, press = lease.job.target, wire.telegram.press_of(lease.job.envelope["payload"])
     bot = bot_webhooks.bot_of(target)
     with locks.writing():
         try:
-            status, detail = (
-                Status.FINISHED,
-                _pair(target, update) if _pairing_code(update) else _press(target, update),
-            )
+            status, detail = Status.FINISHED, _press(target, press) if press else _pair(lease.job)
         except Refusal as refusal:
             status, detail = Status.SKIPPED, str(refusal)
         states.end(lease, status, Reason.PHONE_ANSWER, detail)
-    if bot and (query := wire.text_at(update, "callback_query.id")):
-        _show(bot, "answerCallbackQuery", {"callback_query_id": query, "text": clip(detail, 190)})
+    if bot and press:
+        _show(
+            bot, "answerCallbackQuery", {"callback_query_id": press.id, "text": clip(detail, 190)}
+        )
 
 
 def show_typing() -> None:
@@ -81,34 +77,34 @@ def show_typing() -> None:
             _show(bot, "sendChatAction", {"chat_id": chat.id, "action": "typing", **chat.address})
 
 
-def _pairing_code(update: Any) -> str:
-    is_private = wire.text_at(update, "message.chat.type") == "private"
-    started = _START.fullmatch(wire.text_at(update, "message.text"))
-    return started[1] if started and is_private else ""
+def _pairing(delivery: Delivery) -> tuple[int, str] | None:
+    """The account that has opened a pairing link, and the link's code."""
+    origin = delivery.target.sender.origin(delivery.envelope)
+    if origin.writing and origin.only_reader and (start := _START.fullmatch(origin.writing.words)):
+        return origin.writing.account, start[1]
+    return None
 
 
-def _pair(target: Target, update: Any) -> str:
-    account_id = wire.value_at(update, "message.from.id")
-    if not (
-        type(account_id) is int
-        and bots.pair(target=target, code=_pairing_code(update), account_id=account_id)
-    ):
+def _pair(delivery: Delivery) -> str:
+    pairing = _pairing(delivery)
+    assert pairing
+    account_id, code = pairing
+    if not bots.pair(target=delivery.target, code=code, account_id=account_id):
         raise Refusal("The pairing link has been used, or has expired.")
     return f"Paired with the Telegram account {account_id}."
 
 
-def _press(target: Target, update: Any) -> str:
+def _press(target: Target, press: wire.telegram.Press) -> str:
     """A button counts only from the account that it was sent to, and not once it is forwarded."""
-    account_id = wire.value_at(update, "callback_query.from.id")
-    member = type(account_id) is int and chat_accounts.member_behind(target.workspace, account_id)
+    member = press.account and chat_accounts.member_behind(target.workspace, press.account)
     if not (
         member
         and target.connection
-        and chat_accounts.telegram_id_of(member.user, target.connection) == account_id
+        and chat_accounts.telegram_id_of(member.user, target.connection) == press.account
     ):
         raise Refusal(NOT_THE_OWNER)
     channels = target.connection.channels.filter(user=member.user)
-    return buttons.press(wire.text_at(update, "callback_query.data"), through=channels)
+    return buttons.press(press.data, through=channels)
 
 
 def _show(bot: TelegramBot, method: str, request: dict[str, Any]) -> None:

@@ -8,10 +8,8 @@ from django.utils import timezone
 
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease
-from synapse_app.clock import batches
 from synapse_app.models import Delivery
-from synapse_app.reactions import gate, phone, steps
-from synapse_app.routing import rules
+from synapse_app.reactions import steps
 
 SCREENED_ALONG = 200
 PAUSE_SECONDS = 0.4
@@ -19,9 +17,10 @@ PAUSE_SECONDS = 0.4
 
 def screen(lease: Lease[Delivery]) -> None:
     delivery = lease.job
-    # Read once, so that `react` sees the same rules.
+    # Read once for all the events that are screened along.
     prefetch_related_objects([delivery.workspace], "rules")
-    if _needs_model(delivery):
+    step = steps.next_step(delivery)
+    if step.needs_model:
         if _mark_others(delivery):
             # A burst is read in a few large steps, which leaves the CPU to its acks.
             lease.pause_after = PAUSE_SECONDS
@@ -29,7 +28,7 @@ def screen(lease: Lease[Delivery]) -> None:
         place = min(delivery.started_at, timezone.now())
         lease.release(needs_model=True, due_at=place, crashes=delivery.crashes)
     else:
-        steps.react(lease)
+        step.take(lease)
 
 
 def _mark_others(first: Delivery) -> bool:
@@ -43,23 +42,10 @@ def _mark_others(first: Delivery) -> bool:
     marked = []
     for delivery in small.defer("body"):
         delivery.workspace, delivery.target = first.workspace, first.target
-        if _needs_model(delivery):
+        if steps.next_step(delivery).needs_model:
             marked.append(delivery.pk)
     Delivery.objects.filter(pk__in=marked, holder="").update(needs_model=True)
     return not unscreened.exists()
-
-
-def _needs_model(delivery: Delivery) -> bool:
-    if phone.is_answer(delivery) or gate.objection(delivery):
-        return False
-    if delivery.routed_at or delivery.run_id:
-        return not (delivery.batch and delivery.batch.level)
-    if batches.album_of(delivery):
-        return False
-    decision = rules.decide(delivery.workspace.rules.all(), delivery)
-    if decision is None:
-        return True
-    return decision.action == "react" and not (decision.collect and delivery.attempt == 1)
 
 
 queue = replace(

@@ -16,10 +16,11 @@ from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle
+from sessions_app.trust.rule import Rule
 from synapse_app.limits import budget, loop_breaker
 from synapse_app.models import Delivery, Doc, Reason, UserSettings, WhenBusy
-from synapse_app.reactions import event_records, ordering, origins, states
-from synapse_app.routing import dispatcher
+from synapse_app.reactions import event_records, ordering, states
+from synapse_app.routing import dispatcher, origins
 
 log = structlog.get_logger()
 
@@ -63,7 +64,7 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
         return None
     if delivery not in events:
         states.wait(lease, Reason.ORDER)
-    if session and not all(origins.may_join(event, session) for event in events):
+    if session and not all(_may_join(event, session) for event in events):
         session = None
     return _start(lease, events, conversation, session)
 
@@ -85,6 +86,10 @@ def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
             budget.tell_owner(workspace)
         return True
     return False
+
+
+def _may_join(event: Delivery, session: Session) -> bool:
+    return Rule(event.workspace_id).may_hear(origins.known(event).audience, session.sources)
 
 
 def _hold_as_loop(lease: Lease[Delivery]) -> None:
@@ -118,7 +123,7 @@ def _reconsiders(lease: Lease[Delivery], run: Run, session: Session) -> bool:
         and run.awaits_approval
         and run.unattended
         and run.model_calls < settings.NAVI_RUN_MAX_MODEL_CALLS - CALLS_TO_RECONSIDER
-        and origins.may_join(delivery, session)
+        and _may_join(delivery, session)
     ):
         return False
     if not approvals.reconsider(run):

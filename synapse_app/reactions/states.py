@@ -33,7 +33,8 @@ ROUTING_FIELDS = (
     "requested_profile_id",
     "session_key",
     "conversation_id",
-    "others_listen",
+    "withheld",
+    "dispatcher_sources",
 )
 
 # By the worker that holds it

@@ -4,8 +4,10 @@ The sixth step is in `finalise`, since a run can also end outside a worker.
 """
 
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import structlog
 from django.db import transaction
@@ -28,13 +30,12 @@ from synapse_app.reactions import (
     gate,
     model_trouble,
     ordering,
-    origins,
     phone,
     start,
     states,
 )
-from synapse_app.routing import dispatcher, rules
-from synapse_app.routing.decision import Decision
+from synapse_app.routing import dispatcher, origins, reservations, rules
+from synapse_app.routing.decision import Collecting, Decision
 
 log = structlog.get_logger()
 
@@ -44,47 +45,65 @@ HEAVY_CHARACTERS = 500_000
 _room_for_heavy = threading.Semaphore(2)
 
 
+@dataclass(frozen=True)
+class Step:
+    take: Callable[[Lease[Delivery]], Lease[Run] | None]
+    needs_model: bool = False
+    """If not, `screening` takes it even while every model slot is busy."""
+
+
 def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     """Returns the lease of the run that the event started, for the same worker to go on with."""
-    delivery = lease.job
+    return next_step(lease.job).take(lease)
 
+
+def next_step(delivery: Delivery) -> Step:
+    """What is to be done with the delivery now. Finding out changes nothing."""
     # 1. Gate
     if phone.is_answer(delivery):
-        phone.take_answer(lease)
-        return None
+        return Step(phone.take_answer)
     if objection := gate.objection(delivery):
-        ordering.end_and_wake_next(lease, *objection)
-        disabled = delivery.reason == Reason.REACTIONS_DISABLED
-        event = "synapse.reaction_disabled" if disabled else "synapse.reaction_skipped"
-        log.info(event, delivery=delivery.pk, reason=delivery.reason)
-        return None
+        return Step(partial(_turn_away, objection))
 
+    # An event that has been routed before goes on from where it waited.
     if delivery.run_id:
-        return continuation.go_on(lease)
+        return Step(continuation.go_on, needs_model=True)
     if delivery.routed_at:
-        return _go_on_after_waiting(lease)
+        is_digest = delivery.batch and delivery.batch.level
+        return Step(_send_digest) if is_digest else Step(_start_in_turn, needs_model=True)
     if album := batches.album_of(delivery):
-        batches.collect(lease, album)
-        return None
+        return Step(partial(_collect_album, album))
 
     # 2. A rule, or else the dispatcher
-    lease.stage(**origins.of(delivery))
-    decision = (
-        rules.decide(delivery.workspace.rules.all(), delivery)
-        or _reply(delivery)
-        or _dispatch(lease)
-    )
+    ruled = rules.decide(delivery.workspace.rules.all(), delivery)
+    starts_run = ruled and ruled.action == "react" and not _collecting(ruled, delivery)
+    return Step(partial(_route, ruled), needs_model=bool(starts_run) or not ruled)
+
+
+def _turn_away(objection: gate.Objection, lease: Lease[Delivery]) -> None:
+    ordering.end_and_wake_next(lease, *objection)
+    disabled = objection.reason == Reason.REACTIONS_DISABLED
+    event = "synapse.reaction_disabled" if disabled else "synapse.reaction_skipped"
+    log.info(event, delivery=lease.job.pk, reason=objection.reason)
+
+
+def _collect_album(album: Collecting, lease: Lease[Delivery]) -> None:
+    _read_origin(lease)
+    batches.collect(lease, album)
+
+
+def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
+    delivery = lease.job
+    _read_origin(lease)
+    decision = ruled or _reply(delivery) or _dispatch(lease)
     if decision is None:
         return None
     if decision.action != "react":
         decision = replace(decision, session_key="")
     elif session := delivery.wanted_session:
-        decision = replace(
-            decision, session_key=session.conversation.key if session.conversation else ""
-        )
-    with conversations.enter(
-        workspace_id=delivery.workspace_id, key=decision.session_key
-    ) as conversation:
+        key = session.conversation.key if session.conversation else ""
+        decision = replace(decision, session_key=key)
+    with reservations.enter(delivery, decision) as (decision, conversation):
         _record(lease, decision, conversation)
         run = _act(lease, decision, conversation)
         model_trouble.note_dispatch(delivery.workspace, decision)
@@ -93,14 +112,24 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     return run
 
 
+def _read_origin(lease: Lease[Delivery]) -> None:
+    origins.read(lease.job)
+    lease.stage(**{name: getattr(lease.job, name) for name in origins.FIELDS})
+
+
+def _collecting(decision: Decision, delivery: Delivery) -> Collecting | None:
+    """A replayed event waits for no others."""
+    return decision.collect if delivery.attempt == 1 else None
+
+
 def _act(
     lease: Lease[Delivery], decision: Decision, conversation: Conversation | None
 ) -> Lease[Run] | None:
     if decision.action == "skip":
         states.end(lease, Status.SKIPPED, decision.reason, decision.detail)
         commit_log.info("synapse.reaction_skipped", delivery=lease.job.pk, reason=decision.reason)
-    elif decision.collect and lease.job.attempt == 1:
-        batches.collect(lease, decision.collect)
+    elif how := _collecting(decision, lease.job):
+        batches.collect(lease, how)
     elif decision.action == "notify":
         _notify(lease, decision.task, decision.level)
     elif decision.usage or not start.hold_if_no_model_may_be_called(lease):
@@ -109,17 +138,19 @@ def _act(
     return None
 
 
-def _go_on_after_waiting(lease: Lease[Delivery]) -> Lease[Run] | None:
+@transaction.atomic
+def _send_digest(lease: Lease[Delivery]) -> None:
+    assert lease.job.batch
+    _notify(lease, batches.digest(lease.job), lease.job.batch.level)
+
+
+def _start_in_turn(lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
-    with conversations.enter(
-        workspace_id=delivery.workspace_id, key=delivery.session_key
-    ) as conversation:
-        if delivery.batch and delivery.batch.level:
-            _notify(lease, batches.digest(delivery), delivery.batch.level)
-        elif start.hold_if_no_model_may_be_called(lease):
-            ordering.wake_head(delivery.conversation_id)
-        else:
+    key = delivery.session_key
+    with conversations.enter(workspace_id=delivery.workspace_id, key=key) as conversation:
+        if not start.hold_if_no_model_may_be_called(lease):
             return start.start_or_wait(lease, conversation)
+        ordering.wake_head(delivery.conversation_id)
     return None
 
 
@@ -155,6 +186,8 @@ def _record(lease: Lease[Delivery], decision: Decision, conversation: Conversati
         rule=decision.rule,
         understood=decision.understood,
         task=decision.task,
+        withheld=decision.withheld,
+        dispatcher_sources=[*decision.sources],
         requested_profile_id=decision.profile_id,
         session_key=decision.session_key,
         conversation=conversation,

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -44,6 +45,11 @@ class Decision:
     """As asked for: the account's role has not been considered yet."""
     session_key: str = ""
     """Folded. Empty means that the event stands alone."""
+    key_is_dispatchers: bool = False
+    """So it is used only if the conversation is not kept for another sender."""
+    sources: Sequence[str] = ()
+    """Whose pins and keys the dispatcher has read, and may be quoting."""
+    withheld: str = ""
     rule: str = ""
     when_busy: str = ""
     collect: Collecting | None = None

@@ -11,16 +11,24 @@ from agents.messages import Message, Usage
 from agents.profiles.profile import DISPATCHER
 from agents.prompt import prompts
 from agents.text import clip, storable_json
+from sessions_app.connections.audiences import Audiences
 from sessions_app.conversations import conversations
-from sessions_app.models import Workspace
+from sessions_app.models import Conversation, Workspace
 from sessions_app.providers import catalogue
+from sessions_app.trust import parties
+from sessions_app.trust.names import Names
+from sessions_app.trust.rule import Rule
 from synapse_app.models import Delivery, Pin, Reason, UserSettings
-from synapse_app.routing import arrival, examples, keys, rules
+from synapse_app.routing import arrival, examples, keys, origins, reservations, rules
 from synapse_app.routing.content import content_excerpt
 from synapse_app.routing.decision import MAX_TASK_LENGTH, SKIP, Decision
 
 EXCERPT_LENGTH = 8000
 RECENT_SESSIONS = 200
+TASK_WITHHELD = (
+    "The agent was not handed the dispatcher's task. That could quote {whose}, "
+    "and the run could pass it on to {whom}."
+)
 FOLLOWED_PIN = "Your pin on this event says to skip it."
 
 _REASONING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
@@ -38,28 +46,69 @@ class Question:
     messages: list[Message]
     profile_ids: list[str]
     examples: list[Pin]
+    offered_keys: list[str]
 
 
 def model() -> llm.Model | None:
     return catalogue.model_for(catalogue.profiles()[DISPATCHER])
 
 
-def recent_keys(workspace: Workspace) -> list[str]:
-    latest = workspace.sessions.filter(special=True).order_by("-last_active")[:RECENT_SESSIONS]
-    return [key for key in latest.values_list("conversation__key", flat=True) if key]
-
-
 def decide(chosen: llm.Model, delivery: Delivery) -> Decision:
-    """Route an event by all that its owner has saved. Raises ModelError."""
+    """Route an event by all that its workspace has saved. Raises ModelError."""
     workspace = delivery.workspace
-    pins = examples.teaching_pins(workspace)
-    decision = ask(
-        chosen, question(chosen, delivery, workspace.synapse, recent_keys(workspace), pins)
+    pins, recent = examples.teaching_pins(workspace), _recent_conversations(delivery)
+    asked = question(chosen, delivery, workspace.synapse, recent, pins)
+    decision = replace(
+        ask(chosen, asked), key_is_dispatchers=True, sources=_sources_read(asked, recent)
     )
-    own = next((pin for pin in pins if pin.delivery_id == delivery.pk), None)
-    if own:
-        return _corrected(decision, own, delivery)
-    return replace(decision, session_key=keys.reserved(decision.session_key, delivery))
+    if own := next((pin for pin in pins if pin.delivery_id == delivery.pk), None):
+        decision = _corrected(decision, own, delivery)
+    return _fit_to_hand_over(decision, delivery)
+
+
+def _recent_conversations(event: Delivery) -> dict[str, Conversation]:
+    """By key, those that this event may be put in, and whose keys its audience may hear."""
+    latest = event.workspace.sessions.filter(special=True).order_by("-last_active")
+    fields = ("conversation__key", "conversation__kept_for", "conversation__sources")
+    rule = Rule(event.workspace_id)
+    found = (
+        Conversation(key=key, kept_for=kept_for, sources=sources)
+        for key, kept_for, sources in latest.values_list(*fields)[:RECENT_SESSIONS]
+        if key and rule.may_hear(event.audience, sources)
+    )
+    return {each.key: each for each in found if reservations.is_open_to(each, event)}
+
+
+def _sources_read(asked: Question, recent: dict[str, Conversation]) -> list[str]:
+    instructions = asked.event.workspace.synapse.dispatcher_instructions
+    telling = keys.telling(asked.offered_keys, asked.event, instructions)
+    return parties.merge(
+        *(pin.sources for pin in asked.examples), *(recent[key].sources for key in telling)
+    )
+
+
+def _fit_to_hand_over(decision: Decision, event: Delivery) -> Decision:
+    """The task may quote what the dispatcher read.
+
+    A run that could pass that on gets the plain task. Otherwise each pin would make its calls
+    ask, and "Always" would share the pinned mail with whatever it was calling.
+    """
+    plain = replace(decision, task=rules.default_task(event))
+    foreign = [source for source in decision.sources if source not in event.sources]
+    if decision.action != "react" or not foreign or decision == plain:
+        return decision
+    if origins.is_members(event):
+        return plain  # The agent is given a member's own words, and no task.
+    workspace, rule = event.workspace, Rule(event.workspace_id)
+    profile = catalogue.resolve(workspace, decision.profile_id)
+    reached = Audiences(workspace, event.audience).within_reach(
+        profile, workspace.connections.all()
+    )
+    if not (unshared := sorted(each for each in reached if not rule.may_hear(each, foreign))):
+        return decision
+    names = Names(workspace)
+    reason = TASK_WITHHELD.format(whose=names.sources(foreign), whom=names.audiences(unshared))
+    return replace(plain, withheld=reason)
 
 
 def question(
@@ -72,7 +121,13 @@ def question(
     """Nothing here need be saved, which lets a backtest try a draft."""
     profiles = catalogue.reachable(event.workspace)
     profile_ids = [profile.id for profile in profiles]
-    usable = [pin for pin in pins if pin.profile_id in ("", *profile_ids)]
+    rule, audience = Rule(event.workspace_id), origins.known(event).audience
+    usable = [
+        pin
+        for pin in pins
+        if pin.profile_id in ("", *profile_ids) and rule.may_hear(audience, pin.sources)
+    ]
+    offered = keys.offered(event, recent)
     shown = examples.choose(event, usable, window=llm.window_of(chosen))
     stable = {
         "Profiles": "\n".join(profile.line for profile in profiles),
@@ -83,7 +138,7 @@ def question(
     varying = {
         "Arrival": f"{arrival.in_words(event)} It is for {event.workspace.name or 'the user'}.",
         "Sender's conversation key": _quoted(clip(event.natural_key, keys.LONGEST_OFFERED)),
-        "Recent conversation keys": _quoted(keys.offered(event, recent)),
+        "Recent conversation keys": _quoted(offered),
         # Last, since a small model follows what it has just read.
         "Event": prompts.framed_event(content_excerpt(event.envelope, EXCERPT_LENGTH)),
         "Closest example": examples.hint(event, shown[0]) if shown else "",
@@ -95,7 +150,7 @@ def question(
         *(turn for pin in usable if any(pin is x for x in shown) for turn in examples.turns(pin)),
         Message("user", _join(varying)),
     ]
-    return Question(event, messages, profile_ids, shown)
+    return Question(event, messages, profile_ids, shown, offered)
 
 
 def ask(chosen: llm.Model, asked: Question) -> Decision:
@@ -184,6 +239,7 @@ def _corrected(decision: Decision, pin: Pin, delivery: Delivery) -> Decision:
         task=decision.task or rules.default_task(delivery),
         profile_id=pin.profile_id or decision.profile_id,
         session_key="" if pin.stands_alone else key,
+        key_is_dispatchers=not pin.session_key,
     )
 
 

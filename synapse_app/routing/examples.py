@@ -12,7 +12,7 @@ from agents.prompt import prompts
 from agents.prompt.window import estimate_prompt
 from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin
-from synapse_app.routing import content
+from synapse_app.routing import content, origins
 from synapse_app.routing.decision import SKIP
 
 TOKEN_BUDGET = 2400
@@ -27,7 +27,13 @@ _TYPE_WEIGHT = 3
 def teaching_pins(workspace: Workspace) -> list[Pin]:
     """Oldest first. Only a rule can notify, so such a pin has nothing to teach."""
     pins = workspace.pins.filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
-    return list(pins.defer("envelope_json").order_by("id"))
+    found = list(pins.defer("envelope_json").order_by("id"))
+    for pin in found:
+        if not pin.sources:
+            # A migration cannot ask the schemes, so a stored pin learns them at its first use.
+            pin.sources = origins.known(pin.event).sources
+            Pin.objects.filter(pk=pin.pk).update(sources=pin.sources)
+    return found
 
 
 def gist_of(event: Delivery) -> str:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from sessions_app.conversations import conversations
-from sessions_app.models import Conversation
+from sessions_app.trust.parties import Party, Place
 from synapse_app import wire
 from synapse_app.models import Delivery, Pin
-from synapse_app.routing import content, examples
+from synapse_app.routing import content, examples, origins
 
 MOST_OFFERED = 20
 LONGEST_OFFERED = 200
@@ -33,48 +33,48 @@ def accepted(
     key: str, event: Delivery, *, profile_ids: Collection[str], shown: Sequence[Pin]
 ) -> str:
     """The dispatcher's folded key, or the sender's where that one would mix unrelated events."""
-    senders = conversations.fold(event.natural_key)
+    senders = own_key(event)
     if not key:
         return ""
     if key in profile_ids or _PLACEHOLDER.fullmatch(key[:LONGEST_OFFERED]):
         return senders
-    if key != senders and _is_chat(event) and _is_another_chats(key, event):
+    if is_another_chats(key, event):
         return senders
     return senders if any(_is_copied(key, pin, event) for pin in shown) else key
 
 
-def reserved(key: str, event: Delivery) -> str:
-    """Make an accepted key that of the event's chat. Of two chats that race for it, one wins."""
-    chat = conversations.fold(event.natural_key)
-    if key in ("", chat) or not _is_chat(event):
-        return key
-    with conversations.enter(workspace_id=event.workspace_id, key=key) as conversation:
-        assert conversation
-        if not conversation.chat:
-            conversation.chat = chat
-            conversation.save(update_fields=["chat"])
-    return key if conversation.chat == chat else chat
+def own_key(event: Delivery) -> str:
+    """The key that its sender has for it. A chat that comes through the hub has that chat's."""
+    return conversations.fold(event.natural_key or _relayed_chat(event))
 
 
-def _is_chat(event: Delivery) -> bool:
+def is_chat(event: Delivery) -> bool:
     # Only a direct sender's event has a natural key, and navi itself sets the source of those.
     scheme = wire.SCHEMES.get(event.envelope.get("source", "")) if event.natural_key else None
-    return bool(scheme and scheme.is_chat)
+    return bool((scheme and scheme.is_chat) or _relayed_chat(event))
 
 
-def _is_another_chats(key: str, event: Delivery) -> bool:
-    """Could a sender give this key to another chat, or has the dispatcher done so?"""
-    chat = conversations.fold(event.natural_key)
-    if key.startswith(_CHAT_PREFIXES) and not re.fullmatch(rf"{re.escape(chat)}[^\w:]\D*", key):
-        return True
-    # `evaluate` has an account that is not saved.
-    return bool(event.workspace_id) and (
-        Conversation.objects.filter(
-            workspace=event.workspace_id, key_digest=Conversation.digest_of(key)
-        )
-        .exclude(chat__in=["", chat])
-        .exists()
-    )
+def is_another_chats(key: str, event: Delivery) -> bool:
+    """Could a sender give this key to a chat that is not the event's?
+
+    The hub's events have no key of their own, so for those the dispatcher may make up such a one.
+    """
+    if not (key.startswith(_CHAT_PREFIXES) and event.target_id) or event.target.is_hub:
+        return False
+    return not (is_chat(event) and re.fullmatch(rf"{re.escape(own_key(event))}([^\w:]\D*)?", key))
+
+
+def telling(offered: Sequence[str], event: Delivery, instructions: str) -> list[str]:
+    """Those with a word that is neither in the event nor in the instructions."""
+    known = _words_of(event) | {*content.words(instructions)} if offered else set()
+    return [key for key in offered if not known.issuperset(content.words(key))]
+
+
+def _relayed_chat(event: Delivery) -> str:
+    if not (event.target_id and event.target.is_hub):
+        return ""
+    [source] = map(Party, origins.known(event).sources)
+    return source.place_name if source.place_kind == Place.CHAT else ""
 
 
 def _is_copied(key: str, pin: Pin, event: Delivery) -> bool:
@@ -94,4 +94,4 @@ def _is_made_of(key: str, held: set[str]) -> bool:
 
 def _words_of(event: Delivery) -> set[str]:
     values = (str(value)[:_READ_OF_A_VALUE] for _, value in content.values_of(event.envelope))
-    return set(content.words(" ".join([event.natural_key, *values])))
+    return set(content.words(" ".join([own_key(event), *values])))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import jmespath
 from django.conf import settings
 from django.db import models, transaction
 from django.db.models.signals import pre_delete
@@ -29,7 +28,6 @@ from synapse_app.targets import bot_webhooks, targets
 
 REFUSALS_SEARCHED = 100
 PAIRING_TIME = timedelta(minutes=15)
-_CHAT_NAMES = "payload.*.chat | [0].[title, first_name, last_name, username]"
 
 
 class Mode(models.TextChoices):
@@ -165,8 +163,7 @@ class Stranger:
     @property
     def name(self) -> str:
         """What the chat calls itself."""
-        names = jmespath.search(_CHAT_NAMES, self.delivery.envelope) or []
-        return " ".join(str(name) for name in names if name)
+        return wire.telegram.title_of(self.delivery.envelope["payload"])
 
 
 def strangers(target: Target) -> list[Stranger]:

@@ -14,6 +14,8 @@ from sessions_app.accounts import removal
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
+from sessions_app.trust import shares
+from sessions_app.trust.parties import NOTES, Party
 from synapse_app import wire
 from synapse_app.inbound import rejected
 from synapse_app.models import Target
@@ -27,6 +29,12 @@ def owned_by(workspace: Workspace) -> QuerySet[Target]:
     return Target.objects.filter(workspace=workspace, deleted_at=None).exclude(
         scheme=wire.Clock.name
     )
+
+
+def names_by_party(workspace: Workspace) -> dict[str, str]:
+    """For `trust.names`. The clock is among them, since it speaks for expected events."""
+    named = Target.objects.of(workspace).filter(deleted_at=None).values_list("pk", "token_ref")
+    return {Party.target(pk): name for pk, name in named}
 
 
 def require_own(workspace: Workspace, target_id: Any) -> None:
@@ -52,6 +60,7 @@ def create(
     scheme: str = HUB_SCHEME,
     options: dict[str, Any] | None = None,
     is_active: bool = True,
+    shares_memory: bool = False,
     **fields: Any,
 ) -> Target:
     """With no secret, one is generated. The caller may show that once."""
@@ -65,11 +74,15 @@ def create(
     )
     _require_scheme(scheme)
     target.secret = secret.strip() or target.sender.new_secret()
-    save(target=target)
+    with transaction.atomic():
+        save(target=target)
+        _share_notes(target, shares_memory or None)
     return target
 
 
-def update(*, target: Target, secret: str = "", **fields: Any) -> None:
+def update(
+    *, target: Target, secret: str = "", shares_memory: bool | None = None, **fields: Any
+) -> None:
     """Change any of its editable fields. A new secret ends the old one at once."""
     if fields.get("scheme", target.scheme) != target.scheme:
         if target.is_bot or target.is_polled:
@@ -83,6 +96,7 @@ def update(*, target: Target, secret: str = "", **fields: Any) -> None:
         if secret:
             _replace_secret(target, secret, grace=timedelta(0))
         save(target=target)
+        _share_notes(target, shares_memory)
         rejected.settle(target)
 
 
@@ -107,6 +121,7 @@ def delete(*, target: Target) -> None:
         previous_valid_until=None,
     )
     target.refusals.all().delete()
+    shares.end_all(workspace_id=target.workspace_id, party=Party.target(target.pk))
     Poller.objects.filter(target=target).delete()
     if not target.is_polled and (bot := bot_webhooks.bot_of(target)):
         transaction.on_commit(partial(bot_webhooks.unregister, bot, target))
@@ -134,6 +149,12 @@ def save(*, target: Target) -> None:
             target.save()
     except IntegrityError as error:
         raise shared from error
+
+
+def _share_notes(target: Target, wanted: bool | None) -> None:
+    if wanted is not None:
+        shares.switch(target.workspace_id, NOTES, Party.target(target.pk), on=wanted)
+        target.refresh_from_db(fields=["workspace"])  # It may have been read with its shares.
 
 
 def _require_scheme(name: str) -> None:

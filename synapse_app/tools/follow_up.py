@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
-from sessions_app.conversations import chat
 from sessions_app.models import Session, Workspace
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust import record
+from sessions_app.trust.parties import MEMBERS, Party
 from synapse_app.clock import follow_ups, schedules, timers, times
 from synapse_app.models.clock import Schedule
 from synapse_app.preferences import user_settings
@@ -38,6 +39,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     session = context.session
 
     def consent(arguments: Arguments) -> Consent | None:
+        if arguments.get("op") == "cancel":
+            return _consent_to_cancel(_chosen(session, arguments.get("id")))
         if arguments.get("op", "add") != "add" or not arguments.get("cron"):
             return None
         schedule = _recurring(session, arguments)
@@ -86,19 +89,32 @@ def _recurring(session: Session, arguments: Arguments) -> Schedule:
         cron=arguments["cron"],
         profile_id=session.profile_id,
         set_in=session,
-        from_owner=chat.is_owners_alone(session),
+        sources=session.sources,
     )
 
 
 def _listing(session: Session) -> str:
-    return "\n".join(map(follow_ups.describe, follow_ups.pending(session))) or "Nothing is pending."
+    return "\n".join(follow_ups.listed_for(session)) or "Nothing is pending."
+
+
+def _chosen(session: Session, pk: int | None) -> Schedule:
+    chosen = [schedule for schedule in follow_ups.pending(session) if pk in (schedule.pk, None)]
+    if len(chosen) != 1:
+        raise ToolError(f"Nothing was cancelled. Give the id of one of these.\n{_listing(session)}")
+    return chosen[0]
+
+
+def _consent_to_cancel(schedule: Schedule) -> Consent | None:
+    """Undoing what a member asked for is risky. One that recurs was set or allowed by a member."""
+    asked_by = {Party(source).origin for source in schedule.sources}
+    if not (schedule.cron or MEMBERS in asked_by):
+        return None
+    return Consent(f"Cancel the {follow_ups.describe(schedule)}", scope=f"cancel {schedule.pk}")
 
 
 def _cancel(session: Session, pk: int | None) -> str:
-    pending = list(follow_ups.pending(session))
-    chosen = [schedule for schedule in pending if pk in (schedule.pk, None)]
-    if len(chosen) != 1:
-        raise ToolError(f"Nothing was cancelled. Give the id of one of these.\n{_listing(session)}")
-    description = follow_ups.describe(chosen[0])
-    timers.delete(timer=chosen[0])
+    schedule = _chosen(session, pk)
+    record.has_read(session, schedule.sources)
+    description = follow_ups.describe(schedule)
+    timers.delete(timer=schedule)
     return f"Cancelled {description}"

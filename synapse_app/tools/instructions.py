@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS
 from synapse_app import instructions
 from synapse_app.models import Doc
 from synapse_app.preferences import user_settings
@@ -100,5 +101,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         run,
         atomic=True,
         consent=consent,
+        audience=lambda arguments: (
+            MEMBERS if Request.of(arguments).content is None else INSTRUCTIONS
+        ),
         repeatable=lambda arguments: Request.of(arguments).content is None,
     )

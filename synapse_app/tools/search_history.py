@@ -14,11 +14,13 @@ from django.db.models.lookups import IRegex
 from agents.prompt import prompts
 from agents.text import clip
 from agents.tools import Arguments, Tool, ToolError, parameters
-from sessions_app.conversations import chat
 from sessions_app.models import Message, Workspace
 from sessions_app.toolbox import ToolContext
+from sessions_app.trust import parties, record
+from sessions_app.trust.parties import UNKNOWN
 from synapse_app.history import search
 from synapse_app.models import Delivery, Status
+from synapse_app.routing import origins
 from synapse_app.routing.content import content_excerpt, gist
 from synapse_app.routing.rules import LONGEST_MATCHED_TYPE
 
@@ -44,13 +46,12 @@ OPENED_LENGTH = 12_000
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    if not context.may_remember:
+    if context.answers_a_stranger:
         return
 
     def run(arguments: Arguments) -> str:
-        chat.mark(context.session, "holds_memory")
         name = arguments.get("open", "").strip().lower()
-        found = _open(context.workspace, name) if name else _search(context, arguments)
+        found = _open(context, name) if name else _search(context, arguments)
         return prompts.framed_history(json.dumps(found, ensure_ascii=False))
 
     yield Tool(
@@ -59,7 +60,6 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         PARAMETERS,
         run,
         atomic=True,
-        reads_outside_text=True,
         repeatable=lambda _: True,
     )
 
@@ -75,6 +75,10 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
         ids = list(events.order_by("-id").values_list("pk", flat=True)[:MOST_COUNTED])
     kinds = Delivery.objects.filter(pk__in=ids).values_list("event_type", "status")
     shown = Delivery.objects.filter(pk__in=ids[:SHOWN]).select_related("target").defer("body")
+    # The counts tell of every match, and what was understood may quote the dispatcher's pins.
+    counted = origins.of_all(Delivery.objects.filter(pk__in=ids))
+    understood = shown.values_list("dispatcher_sources", flat=True)
+    record.has_read(context.session, parties.merge(counted, *understood))
     found: dict[str, Any] = {
         "events": len(ids) if len(ids) < MOST_COUNTED else f"{MOST_COUNTED} or more",
         "by_type": dict(Counter(clip(kind, 100) for kind, _ in kinds).most_common(SHOWN)),
@@ -91,6 +95,8 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
         matches = Message.objects.filter(
             pk__in=search.among(said, workspace, query, most=SHOWN // 2)
         )
+        quoted = matches.values_list("session__sources", flat=True)
+        record.has_read(context.session, parties.merge(*quoted))
         found["messages"] = [
             _turn(workspace, m, 300) for m in matches.select_related("session").reverse()
         ]
@@ -131,10 +137,12 @@ def regex_of(glob: str) -> str:
     return f"(?s)^{first}{middle}{f'.*{rest[-1]}' if rest else ''}$"
 
 
-def _open(workspace: Workspace, name: str) -> dict[str, Any]:
+def _open(context: ToolContext, name: str) -> dict[str, Any]:
+    workspace = context.workspace
     parts = re.fullmatch(r"(event|message)?\W*([0-9]{1,15})", name)
     kind, pk = (parts[1], int(parts[2])) if parts else ("", 0)
     if kind != "message" and (event := Delivery.objects.filter(workspace=workspace, pk=pk).first()):
+        record.has_read(context.session, _sources_of(event))
         answers = Message.objects.filter(
             session=event.session_id,
             role=Message.Role.ASSISTANT,
@@ -148,6 +156,7 @@ def _open(workspace: Workspace, name: str) -> dict[str, Any]:
     if kind == "message" and (
         found := Message.objects.filter(session__workspace=workspace, pk=pk).first()
     ):
+        record.has_read(context.session, found.session.sources)
         shown = (
             found.session.messages.filter(is_display=True)
             .exclude(role=Message.Role.TOOL)
@@ -156,6 +165,13 @@ def _open(workspace: Workspace, name: str) -> dict[str, Any]:
         around = [*reversed(shown.filter(pk__lt=pk).reverse()[:4]), *shown.filter(pk__gte=pk)[:5]]
         return {"messages": [_turn(workspace, m, OPENED_LENGTH // len(around)) for m in around]}
     raise ToolError("There is no such match. Give a name from a search's result.")
+
+
+def _sources_of(event: Delivery) -> list[str]:
+    """Of the event, and of all that was made of it: an answer, a notification or a digest."""
+    along = event.batch.deliveries.all() if event.batch else Delivery.objects.filter(pk=event.pk)
+    made = event.session.sources if event.session else [UNKNOWN] * bool(event.run_id)
+    return parties.merge(origins.of_all(along), event.dispatcher_sources, made)
 
 
 def _receipt(workspace: Workspace, event: Delivery, length: int) -> dict[str, Any]:
@@ -173,7 +189,8 @@ def _receipt(workspace: Workspace, event: Delivery, length: int) -> dict[str, An
 def _turn(workspace: Workspace, message: Message, length: int) -> dict[str, str]:
     return {
         "name": f"message:{message.pk}",
-        "session": str(message.session),
+        # A member may have renamed a service session, which has no record of that.
+        "session": "about an event" if message.session.special else str(message.session),
         "time": f"{workspace.local(message.created_at):%a %Y-%m-%d %H:%M}",
         message.role: clip(message.content, length),
     }

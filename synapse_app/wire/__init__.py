@@ -20,8 +20,10 @@ from synapse_app.wire.types import (
     Event,
     Handshake,
     Malformed,
+    Origin,
     Request,
     TooLarge,
+    Writing,
 )
 from synapse_app.wire.unposted import Clock
 
@@ -56,12 +58,14 @@ __all__ = [
     "HubError",
     "Mail",
     "Malformed",
+    "Origin",
     "Request",
     "Scheme",
     "Slack",
     "SynapseClient",
     "Telegram",
     "TooLarge",
+    "Writing",
     "ack",
     "chat_of",
     "make_event",

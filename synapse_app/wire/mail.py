@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Callable
+from typing import Any
 
 from agents.readers import mail
-from synapse_app.wire.types import Event
+from synapse_app.wire.body import text_at, value_at
+from synapse_app.wire.types import Event, Origin
 from synapse_app.wire.unposted import Unposted
 
 KEY_PREFIX = "mail:"
@@ -14,6 +16,13 @@ class Mail(Unposted):
     name = "imap"
     label = "Mailbox (IMAP)"
     hint = "navi reads this mailbox's new messages, and marks none as read."
+    keeps_senders_apart = True
+
+    def origin(self, envelope: dict[str, Any]) -> Origin:
+        return Origin(thread=text_at(envelope, "payload.thread", "event_id"))
+
+    def is_echo(self, envelope: dict[str, Any]) -> bool:
+        return value_at(envelope, "payload.is_from_navi") is True
 
     def read(
         self,

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from agents.text import storable
 from synapse_app.wire.body import raw, to_storable
-from synapse_app.wire.types import Event, Handshake, Options, Request
+from synapse_app.wire.types import Event, Handshake, Options, Origin, Request
 
 DEFAULT_TYPE = "event"
 TEST_TYPE = "navi.test"
@@ -58,6 +58,10 @@ class Scheme(ABC):
     label: str
     hint: str
     is_chat = False
+    # The kind of connection through which navi can answer its chats.
+    answered_through = ""
+    # Its events come from chats, threads or senders that must not hear one another.
+    keeps_senders_apart = False
     # The secret itself travels in a header, where only ASCII arrives unchanged.
     sends_secret = False
     options_model: type[BaseModel] | None = None
@@ -77,6 +81,18 @@ class Scheme(ABC):
     @abstractmethod
     def sample_payload(self, options: Options) -> dict[str, Any]:
         """A small event in this sender's shape."""
+
+    def origin(self, envelope: dict[str, Any]) -> Origin:
+        """Unless a scheme knows better, its events all have one sender, who hears no answer."""
+        return Origin()
+
+    def is_echo(self, envelope: dict[str, Any]) -> bool:
+        """Did navi itself write this?"""
+        return False
+
+    def album(self, envelope: dict[str, Any]) -> str:
+        """Names the message that this event is a part of, if the sender splits them."""
+        return ""
 
     def sign(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         """The headers of a new delivery of this body, named in lower case."""

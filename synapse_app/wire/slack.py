@@ -9,11 +9,12 @@ from agents.text import storable
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw, read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
-from synapse_app.wire.types import Event, Handshake, Malformed, Options, Request
+from synapse_app.wire.types import Event, Handshake, Malformed, Options, Origin, Request
 
 # An edit, a deletion and a reaction each name their message in a place of their own.
 _THREAD_PATHS = ("event.thread_ts", "event.message.thread_ts", "event.previous_message.thread_ts")
 _MESSAGE_PATHS = ("event.message.ts", "event.previous_message.ts", "event.item.ts", "event.ts")
+_APP_PATHS = ("event.app_id", "event.bot_profile.app_id", "event.message.app_id")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ class Thread:
     channel: str
     ts: str
     """Empty in a direct chat, where people write one message after another."""
+
+    @property
+    def origin(self) -> Origin:
+        """All who read a channel can read its threads."""
+        return Origin(f"slack:{self.team}:{self.channel}")
+
+    @property
+    def is_direct(self) -> bool:
+        return self.channel.startswith("D")
 
 
 def thread_of(payload: Any) -> Thread | None:
@@ -34,15 +44,6 @@ def thread_of(payload: Any) -> Thread | None:
     return Thread(text_at(payload, "team_id"), channel, ts)
 
 
-def is_own_post(payload: Any) -> bool:
-    """Did the app that this event was sent to write the message?"""
-    app, bot = text_at(payload, "api_app_id"), text_at(payload, "authorizations.0.user_id")
-    by_app = text_at(payload, "event.app_id", "event.bot_profile.app_id", "event.message.app_id")
-    is_bot = value_at(payload, "authorizations.0.is_bot") is True
-    by_user = text_at(payload, "event.user", "event.message.user")
-    return bool(app and app == by_app) or bool(is_bot and bot and bot == by_user)
-
-
 class Slack(Scheme):
     name = "slack"
     label = "Slack"
@@ -51,6 +52,8 @@ class Slack(Scheme):
         "Then paste the URL as the Request URL under Event Subscriptions."
     )
     is_chat = True
+    answered_through = "slack"
+    keeps_senders_apart = True
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         offered = auth.require_header(request, "X-Slack-Signature")
@@ -75,6 +78,19 @@ class Slack(Scheme):
             natural_key=_key(payload),
         )
         return [event]
+
+    def origin(self, envelope: dict[str, Any]) -> Origin:
+        thread = thread_of(envelope.get("payload"))
+        return thread.origin if thread else Origin(is_relayed=True)
+
+    def is_echo(self, envelope: dict[str, Any]) -> bool:
+        """Did the app that this event was sent to write the message?"""
+        payload = envelope.get("payload")
+        app, bot = text_at(payload, "api_app_id"), text_at(payload, "authorizations.0.user_id")
+        by_app = text_at(payload, *_APP_PATHS)
+        is_bot = value_at(payload, "authorizations.0.is_bot") is True
+        by_user = text_at(payload, "event.user", "event.message.user")
+        return bool(app and app == by_app) or bool(is_bot and bot and bot == by_user)
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         timestamp = auth.unix_now()

@@ -2,19 +2,30 @@
 
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
 from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme
-from synapse_app.wire.types import Event, Malformed, Options, Request
+from synapse_app.wire.types import Event, Malformed, Options, Origin, Request, Writing
 
 # Longer than Telegram retries (a day), shorter than the idle week after which ids may recur.
 DEDUPE_WINDOW = timedelta(days=6)
 
 _TOKEN_HEADER = "X-Telegram-Bot-Api-Secret-Token"
+_PASSED_ON = ("forward_origin", "forward_date", "via_bot", "sender_chat")
+_ATTACHMENTS = (
+    "photo",
+    "video",
+    "animation",
+    "voice",
+    "video_note",
+    "audio",
+    "sticker",
+    "document",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,12 @@ class Chat:
     business_connection_id: str | None = None
     # All direct messages to a channel share one chat, with a topic for each person.
     direct_messages_topic_id: int | None = None
+
+    @property
+    def origin(self) -> Origin:
+        """A group's members read all of its topics. A private chat has the id of its one person."""
+        is_private = self.id > 0 and not self.business_connection_id
+        return Origin(_key(replace(self, thread_id=None)), self.id if is_private else None)
 
     @property
     def address(self) -> dict[str, Any]:
@@ -39,9 +56,7 @@ class Chat:
 
 def chat_of(update: Any) -> Chat | None:
     """Where an update came from. Inline queries and polls come from no chat."""
-    if not isinstance(update, dict):
-        return None
-    content = update.get(_kind(update), {})
+    content = _content(update)
     # A callback query holds the message whose button was pressed.
     for message in (content, value_at(content, "message")):
         chat_id = value_at(message, "chat.id")
@@ -56,13 +71,48 @@ def chat_of(update: Any) -> Chat | None:
     return None
 
 
-def words_of(update: Any, *, author: int | None) -> str:
-    """The text of a new message that this account wrote itself, and did not pass on."""
-    message = value_at(update, "message")
-    if author is None or value_at(message, "from.id") != author:
-        return ""
-    passed_on = ("forward_origin", "forward_date", "via_bot", "sender_chat")
-    return "" if any(name in message for name in passed_on) else text_at(message, "text")
+@dataclass(frozen=True)
+class Press:
+    """Somebody pressed a button under one of the bot's messages."""
+
+    id: str
+    account: int | None
+    data: str
+
+
+def press_of(update: Any) -> Press | None:
+    query = value_at(update, "callback_query")
+    account = value_at(query, "from.id")
+    if not (data := text_at(query, "data")):
+        return None
+    return Press(text_at(query, "id"), account if type(account) is int else None, data)
+
+
+def title_of(update: Any) -> str:
+    """What the update's chat calls itself."""
+    chat = value_at(_content(update), "chat")
+    names = (text_at(chat, name) for name in ("title", "first_name", "last_name", "username"))
+    return " ".join(filter(None, names))
+
+
+def _writing(update: Any) -> Writing | None:
+    """A contact, a place or a poll is not read as words, and so is shown as any other event."""
+    message = value_at(update, "message") or value_at(update, "edited_message")
+    account = value_at(message, "from.id")
+    if type(account) is not int or any(name in message for name in _PASSED_ON):
+        return None
+    words = text_at(message, "text", "caption")
+    attachment = next((name for name in _ATTACHMENTS if name in message), "")
+    if not (words or attachment):
+        return None
+    return Writing(
+        account,
+        words,
+        attachment=attachment.replace("_", " "),
+        is_edit="message" not in update,
+        quoted=text_at(message, "reply_to_message.text", "reply_to_message.caption", "quote.text"),
+        quoted_id=text_at(message, "reply_to_message.message_id"),
+    )
 
 
 class Telegram(Scheme):
@@ -73,6 +123,8 @@ class Telegram(Scheme):
         "Telegram delivers only to HTTPS."
     )
     is_chat = True
+    answered_through = "telegram"
+    keeps_senders_apart = True
     sends_secret = True
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
@@ -92,6 +144,16 @@ class Telegram(Scheme):
             dedupe_window=DEDUPE_WINDOW,
         )
 
+    def origin(self, envelope: dict[str, Any]) -> Origin:
+        update = envelope.get("payload")
+        if (chat := chat_of(update)) is None:
+            return Origin(is_relayed=True)
+        return replace(chat.origin, writing=_writing(update))
+
+    def album(self, envelope: dict[str, Any]) -> str:
+        """Each photo of an album is an update of its own."""
+        return text_at(_content(envelope.get("payload")), "media_group_id")
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {_TOKEN_HEADER: secret}
 
@@ -109,6 +171,10 @@ class Telegram(Scheme):
 
 def _kind(update: dict[str, Any]) -> str:
     return next((key for key, value in update.items() if isinstance(value, dict)), "")
+
+
+def _content(update: Any) -> Any:
+    return update.get(_kind(update)) if isinstance(update, dict) else None
 
 
 def _key(chat: Chat | None) -> str:

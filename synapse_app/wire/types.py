@@ -51,6 +51,37 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Writing:
+    """A message that an account at a chat service wrote itself, and did not pass on."""
+
+    account: int
+    words: str
+    attachment: str = ""
+    """Its kind, such as "photo"."""
+    is_edit: bool = False
+    quoted: str = ""
+    """The text of the message that it replies to, which may be anyone's."""
+    quoted_id: str = ""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who wrote an event and who would hear an answer, as far as its scheme can tell."""
+
+    chat: str = ""
+    """The chat that it was said in, such as `tg:42`. All who read that chat hear an answer."""
+    only_reader: int | None = None
+    """The one account that reads the chat, if it is a private one."""
+    writing: Writing | None = None
+    thread: str = ""
+    """The mail thread that it belongs to."""
+    is_relayed: bool = False
+    """It was passed on from elsewhere, so each such event may be another sender's."""
+    chats_named: frozenset[str] = frozenset()
+    """Of a relayed event: the ids in its chat-id fields."""
+
+
+@dataclass(frozen=True)
 class Handshake:
     """A sender's check of the URL: answered with this JSON, and not stored."""
 

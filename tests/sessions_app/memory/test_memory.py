@@ -1,6 +1,7 @@
 from agents.scripted import call
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
+from sessions_app.trust import rule
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.rest import client_of, listed
@@ -56,4 +57,4 @@ def test_a_long_page_keeps_its_last_line_and_can_be_searched(admin, model):
         acts.work()
     assert "step 12345 ok" in model.requests[-1].last
     session.refresh_from_db()
-    assert session.has_read_outside_text
+    assert rule.has_outside_text(session.sources)

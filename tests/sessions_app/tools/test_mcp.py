@@ -49,8 +49,9 @@ def answer(delivery, decision):
 
 
 def test_one_program_serves_the_whole_run_and_ends_with_it(model, admin, logs):
+    config = stdio_config(safe_tools=["pid", "getenv"])
     connections.create(
-        workspace=admin.workspace, kind="mcp_stdio", name="local", config=stdio_config()
+        workspace=admin.workspace, kind="mcp_stdio", name="local", config=config, private=True
     )
     first, token, second = acts.results_of(
         model,

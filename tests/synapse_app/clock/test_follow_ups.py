@@ -48,7 +48,7 @@ def test_in_a_chat_the_result_states_the_time_that_was_understood(user, model, c
     clock.set("2027-01-08T00:00Z")
     acts.work()
     assert acts.told(user) == ["It is Friday."]
-    assert not user.workspace.sessions.get().has_read_outside_text
+    assert user.workspace.sessions.get().sources == ["members"]
 
 
 def test_an_event_cannot_keep_itself_alive(target, model, clock):

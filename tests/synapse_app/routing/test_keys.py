@@ -1,9 +1,9 @@
 import pytest
 
 from agents.scripted import route, skip
+from sessions_app.trust import shares
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery
-from synapse_app.routing import keys
 from tests import acts
 from tests.factories import TargetFactory
 
@@ -85,22 +85,20 @@ def test_a_chat_can_have_a_key_of_the_users_spelling(bot, model, key):
     assert said_in(bot, 42).session_key == key
 
 
-def test_a_chat_can_be_split_and_can_join_a_conversation_that_is_no_chat(bot, target, model):
+def test_a_chat_can_be_split_and_can_join_a_conversation_that_is_shared_with_it(bot, target, model):
+    shares.add(workspace=bot.workspace, source=f"target:{target.pk}", audience="chat:tg:42")
     answers(model, "ticket:7")
     ticket, about_it = acts.react(target), said_in(bot, 42)
     answers(model, "ticket:8")
     assert ticket.session == about_it.session != said_in(bot, 42).session
 
 
-def test_of_two_chats_that_are_given_one_key_at_once_the_first_keeps_it(bot):
-    for chat in (42, 43):
-        acts.post(bot, {"update_id": chat, "message": {"chat": {"id": chat}}})
-    events = Delivery.objects.order_by("id")
-    given = [keys.accepted("support", event, profile_ids=[], shown=[]) for event in events]
-    assert [*map(keys.reserved, given, events)] == ["support", "tg:43"]
+def test_of_two_chats_that_are_given_one_key_the_first_keeps_it(bot, model):
+    answers(model, "support")
+    assert [said_in(bot, chat).session_key for chat in (42, 43)] == ["support", "tg:43"]
 
 
-def test_a_rule_may_merge_two_chats(bot, model):
+def test_a_rule_may_merge_two_chats_that_navi_has_no_bot_to_answer(bot, model):
     bot.workspace.rules.create(action="route", profile_id="assistant", session_key="support")
     model.queue("ok", "ok", "ok", "ok")
     assert said_in(bot, 42).session == said_in(bot, 43).session

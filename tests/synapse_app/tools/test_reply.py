@@ -1,9 +1,10 @@
 import pytest
 
 from agents import llm
-from agents.scripted import call, route
+from agents.scripted import call
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
+from sessions_app.trust import shares
 from synapse_app.models import Delivery, UserSettings
 from synapse_app.routing import rulebook
 from synapse_app.targets import bots
@@ -47,8 +48,8 @@ def test_it_answers_in_the_chat_and_topic_whatever_the_model_adds(hear, telegram
     assert telegram.messages == [{"chat_id": -8, "text": "Hi", "message_thread_id": 3}]
 
 
-def test_a_reaction_cannot_answer_an_earlier_chat_of_its_session(hear, telegram):
-    first = hear(update(7))
+def test_a_reaction_cannot_answer_an_earlier_topic_of_its_session(hear, telegram):
+    first = hear(update(-8, topic=3))
     second = hear(
         update(-8), call("reply", text="Hi", event_id=first.event_id), call("reply", text="Hi")
     )
@@ -59,14 +60,14 @@ def test_a_reaction_cannot_answer_an_earlier_chat_of_its_session(hear, telegram)
 
 def test_an_event_from_elsewhere_cannot_answer_the_sessions_chat(hear, model, target):
     first = hear(update(7))
-    model.queue(route(session_key="all"), "Done.")
+    rulebook.create(workspace=target.workspace, action="route", session_key="all")
     assert acts.react(target).session_id == first.session_id
     assert "reply" not in model.requests[-1].tool_names
 
 
-def test_a_run_with_events_of_several_chats_has_to_say_which(bot, hear, model, telegram):
-    session = hear(update(7)).session
-    first, second = update(7), update(-8)
+def test_a_run_with_events_of_several_topics_has_to_say_which(bot, hear, model, telegram):
+    session = hear(update(-8)).session
+    first, second = update(-8, topic=1), update(-8, topic=2)
     acts.post(bot, first)
     acts.post(bot, second)
     # As if both had come while the conversation was busy.
@@ -86,11 +87,12 @@ def test_a_run_with_events_of_several_chats_has_to_say_which(bot, hear, model, t
     )
     acts.work()
     assert "'event_id' is a required" in results(Delivery.objects.latest("id"))[0]
-    assert chats(telegram) == [-8, 7]
+    assert [message["message_thread_id"] for message in telegram.messages] == [2, 1]
 
 
 def test_a_user_who_types_in_the_session_can_have_its_event_answered(hear, model, telegram):
     session = hear(update(7)).session
+    shares.add(workspace=session.workspace, source="members", audience="chat:tg:7")
     model.queue(call("reply", text="Yes"), "Done.")
     chat.send(session=session, content="Tell them yes.")
     acts.work()
@@ -99,6 +101,7 @@ def test_a_user_who_types_in_the_session_can_have_its_event_answered(hear, model
 
 def test_a_chat_that_was_disallowed_since_gets_nothing(bot, hear, model, telegram):
     delivery = hear(update(7))
+    shares.add(workspace=bot.workspace, source="members", audience="chat:tg:7")
     connections.update(connection=bot.connection, config={"allowed_chats": [-8]})
     model.queue(call("reply", text="Yes"), "Done.")
     chat.send(session=delivery.session, content="Tell them yes.")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.scripted import call, route
+from agents.scripted import call, route, skip
 from sessions_app.connections import connections
 from sessions_app.memory import notes
 from sessions_app.models import Session
@@ -61,10 +61,13 @@ def test_an_events_note_reaches_no_prompt_until_it_is_accepted(target, model):
 
 
 def test_a_chat_that_has_searched_history_asks_and_cannot_plant_a_note(target, model):
+    acts.send(target)
+    model.queue(skip())
+    acts.work()
     acts.results_of(
         model,
         target.workspace.person,
-        call("search_history", query="x"),
+        call("search_history"),
         call("notes", op="add", text="Planted."),
         REWRITE,
     )

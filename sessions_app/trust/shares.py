@@ -1,0 +1,88 @@
+"""Shares: a member's standing word that one audience may hear one source."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from django.db.models import Q
+
+from agents.text import clip, tidy
+from sessions_app import commit_log
+from sessions_app.errors import Refusal
+from sessions_app.models import Share, User, Workspace
+from sessions_app.trust.names import Names
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, Party
+
+_CHAT = re.compile(r"chat:[a-z]+:[!-.0-~]{1,200}", re.IGNORECASE)
+
+
+def add(*, workspace: Workspace, source: str, audience: str, by: User | None = None) -> Share:
+    """Takes a target or a connection by its id or its name. Adding a share twice adds one."""
+    names = Names(workspace)
+    named = names.targets | names.connections
+    source, audience = tidy(source).partition("/")[0], tidy(audience)
+    source = _one_of(source, [MEMBERS, NOTES], named, field="source")
+    if chat := _CHAT.fullmatch(audience.rpartition("/")[2]):
+        kind, service, rest = chat[0].split(":", 2)
+        audience = f"{kind.lower()}:{service.lower()}:{rest}"
+    else:
+        audience = _one_of(audience, [INSTRUCTIONS], named, field="audience", also="chat:tg:ID")
+    return _store(workspace.pk, source, audience, by)
+
+
+def add_all(workspace_id: int, sources: Iterable[str], audience: str, *, by: User | None) -> None:
+    """A share covers all that comes from a source's origin, and of an audience's chats only one."""
+    for source in sources:
+        _store(workspace_id, Party(source).origin, Party(audience).place or audience, by)
+
+
+def switch(workspace_id: int, source: str, audience: str, *, on: bool) -> None:
+    """For a setting that stands for one share."""
+    if on:
+        _store(workspace_id, source, audience, None)
+    else:
+        Share.objects.of(workspace_id).filter(source=source, audience=audience).delete()
+
+
+def revoke(*, share: Share) -> None:
+    commit_log.info("share.revoked", share=share.pk, workspace=share.workspace_id)
+    share.delete()
+
+
+def end_all(*, workspace_id: int, party: Party) -> None:
+    """For a target or a connection that is gone, or now leads somewhere else."""
+    Share.objects.of(workspace_id).filter(Q(source=party) | Q(audience=party)).delete()
+
+
+def in_words(share: Share, names: Names) -> str:
+    sentence = f"{names.sources([share.source])} may reach {names.audiences([share.audience])}."
+    return sentence[0].upper() + sentence[1:]
+
+
+def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Share:
+    share, is_new = Share.objects.get_or_create(
+        workspace_id=workspace_id, source=source, audience=audience, defaults={"created_by": by}
+    )
+    if is_new:
+        commit_log.info("share.added", share=share.pk, workspace=workspace_id)
+    return share
+
+
+def _one_of(
+    typed: str, fixed: list[Party], named: Mapping[str, str], *, field: str, also: str = ""
+) -> str:
+    kind, _, name = (part.strip() for part in typed.casefold().partition(":"))
+    if not name and kind in fixed:
+        return kind
+    found = [
+        party
+        for party, its_name in named.items()
+        if party.startswith(f"{kind}:") and name in (party.partition(":")[2], its_name.casefold())
+    ]
+    if len(found) > 1:
+        raise Refusal(f"Several have this name. Give one of: {', '.join(found)}.", field=field)
+    if not found:
+        forms = ", ".join([*fixed, *filter(None, [also]), "target:NAME", "connection:NAME"])
+        raise Refusal(
+            f"There is no {field} “{clip(typed, 80)}”. Give one of: {forms}.", field=field
+        )
+    return found[0]
