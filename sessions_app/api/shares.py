@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ModelSerializer
-from sessions_app.api.views import OwnerMixin, page_of, routes
+from sessions_app.api.views import WorkspaceMixin, page_of, routes
 from sessions_app.models import Share
 from sessions_app.trust import shares
 from sessions_app.trust.names import Names
@@ -42,7 +42,7 @@ class NewShare(serializers.Serializer[Any]):
     )
 
 
-class Shares(OwnerMixin, GenericViewSet[Share]):
+class Shares(WorkspaceMixin, GenericViewSet[Share]):
     serializer_class = ShareSerializer
 
     def get_queryset(self) -> QuerySet[Share]:
