@@ -7,7 +7,7 @@ from django.db import transaction
 
 from agents.text import clip, storable, unix_newlines
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import User, Workspace
+from sessions_app.models import Membership, User, Workspace
 from sessions_app.notifications import inbox
 from synapse_app.models import Doc, InstructionVersion, UserSettings
 
@@ -100,6 +100,6 @@ def diff(before: str, after: str) -> str:
 def _kind_of(editor: User | None, *, owner: Workspace) -> str:
     if editor is None:
         return InstructionVersion.EditedBy.NAVI
-    if editor.memberships.filter(workspace=owner).exists():
+    if editor.memberships.filter(workspace=owner, role=Membership.Role.OWNER).exists():
         return InstructionVersion.EditedBy.USER
     return InstructionVersion.EditedBy.STAFF

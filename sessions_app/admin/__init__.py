@@ -2,9 +2,27 @@
 
 from django.contrib import admin
 
-from sessions_app.admin import accounts, approvals, channels, connections, notes, sessions, workers
+from sessions_app.admin import (
+    accounts,
+    approvals,
+    channels,
+    connections,
+    notes,
+    sessions,
+    workers,
+    workspaces,
+)
 
-__all__ = ["accounts", "approvals", "channels", "connections", "notes", "sessions", "workers"]
+__all__ = [
+    "accounts",
+    "approvals",
+    "channels",
+    "connections",
+    "notes",
+    "sessions",
+    "workers",
+    "workspaces",
+]
 
 admin.site.site_header = admin.site.site_title = "navi admin"
 admin.site.index_title = "Administration"

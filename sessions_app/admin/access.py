@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+from django import forms
 from django.contrib import admin
 from django.contrib.auth import get_permission_codename
 from django.db.models import Q, QuerySet
@@ -16,11 +17,21 @@ def operator(request: HttpRequest) -> User:
 
 
 def workspaces_open_to(request: HttpRequest) -> QuerySet[Workspace]:
-    """Staff reach regular workspaces only, which leaves out each other's and their own."""
+    """Staff reach regular workspaces only, and none with an admin or staff among its members."""
     if operator(request).is_superuser:
         return Workspace.objects.all()
-    privileged = User.objects.filter(Q(is_staff=True) | Q(is_superuser=True))
+    privileged = User.objects.filter(Q(role=Role.ADMIN) | Q(is_staff=True) | Q(is_superuser=True))
     return Workspace.objects.filter(role=Role.USER).exclude(memberships__user__in=privileged)
+
+
+def label_of(workspace: Workspace) -> str:
+    """Anyone can name a shared workspace after a person, so it goes with its slug."""
+    return workspace.name if workspace.is_personal else f"{workspace} (/w/{workspace.slug})"
+
+
+class WorkspaceField(forms.ModelChoiceField[Workspace]):
+    def label_from_instance(self, obj: Workspace) -> str:
+        return label_of(obj)
 
 
 class GuardedAdmin(admin.ModelAdmin[Any]):
@@ -85,11 +96,11 @@ class OwnedAdmin(GuardedAdmin):
         offered = lookup.partition("__")[0] in (*self.list_filter, *self.links_by, "workspace")
         return offered and super().lookup_allowed(lookup, value, request)
 
-    @admin.display(description="account")
+    @admin.display(description="workspace")
     def account(self, row: Any) -> str:
         for step in self.owner.split("__"):
             row = getattr(row, step)
-        return str(row)
+        return label_of(row)
 
 
 class ReadOnlyInline(admin.StackedInline[Any, Any]):

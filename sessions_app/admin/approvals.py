@@ -1,4 +1,4 @@
-"""Approvals, grants and shares are only shown here: nobody but their owner gives or answers one."""
+"""Approvals, grants and shares are only shown here: only a member gives or answers one."""
 
 from django.contrib import admin
 
@@ -24,7 +24,8 @@ class ApprovalAdmin(OwnedAdmin):
             "changes",
             "note",
         ),
-        *("is_repeat", "status", "created_at", "expires_at", "decided_at"),
+        *("is_repeat", "status", "created_at", "expires_at"),
+        *("decided_at", "decided_by", "decided_via"),
     )
 
     @admin.display(description="arguments")

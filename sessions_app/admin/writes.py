@@ -67,7 +67,8 @@ class DeletesProperly(admin.ModelAdmin[Any]):
             self.delete_model(request, obj)
 
 
-def tell_owner(request: HttpRequest, *, owner_id: int, deed: str, link: str) -> None:
+def tell_owner(request: HttpRequest, *, owner_id: int, deed: str, link: str = "") -> None:
+    """A shared workspace is always told, since the editor's role there may not allow the deed."""
     editor = operator(request)
-    if not editor.memberships.filter(workspace=owner_id).exists():
+    if editor.workspace.pk != owner_id:
         inbox.create(workspace_id=owner_id, message=f"{editor} {deed}.", link=link)

@@ -46,6 +46,7 @@ class _SecretTextarea(forms.Textarea):
 
 class ConnectionForm(EditForm, forms.Form):
     kind: ClassVar[str]
+    pairs_its_maker: ClassVar[bool] = False
 
     name = line("Name", maxlength="40")
     forget = forms.BooleanField(
@@ -74,6 +75,8 @@ class ConnectionForm(EditForm, forms.Form):
         self, data: Any = None, *, workspace: Workspace, connection: Connection | None = None
     ) -> None:
         super().__init__(data)
+        if not (workspace.is_personal or self.pairs_its_maker):
+            self.fields.pop("owner_id", None)  # Each member pairs their own account.
         self._model = connections.CONFIGS[self.kind]
         self._settings = [name for name in self.fields if name in self._model.model_fields]
         self._offer_profiles(workspace)

@@ -21,6 +21,7 @@ from sessions_app.pages.access import UserRequest, refusal_as_message, show_refu
 from sessions_app.pages.connection_forms import FORMS, ConnectionForm, HostKeyForm, SshForm
 from sessions_app.trust import shares
 from sessions_app.trust.parties import Party
+from sessions_app.workspaces import chat_accounts
 
 
 @login_required
@@ -72,7 +73,8 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
         "connections/detail.html",
         form,
         connection=connection,
-        config=connections.config_of(connection).shown(),
+        paired_id=connection.kind == Connection.Kind.TELEGRAM
+        and chat_accounts.telegram_id_of(request.user, connection),
         source=connection.targets.filter(deleted_at=None).first(),
         usable=connections.may_use(request.workspace, connection.kind),
         tools=[{"name": name, "safe": True} for name in _safe_tools(connection)],

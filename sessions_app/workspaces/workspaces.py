@@ -23,25 +23,31 @@ about_to_create = Signal()
 
 
 @transaction.atomic
-def create(*, by: User, name: str = "", slug: str = "", role: str = Role.USER) -> Workspace:
-    """Its maker is its first owner. Either of `name` and `slug` can stand for the other."""
+def create(
+    *, by: User, name: str = "", slug: str = "", role: str = Role.USER, owner: User | None = None
+) -> Workspace:
+    """Its maker is its first owner, unless an operator names another.
+
+    Either of `name` and `slug` can stand for the other.
+    """
+    owner = owner or by
     if role == Role.ADMIN:
         _require_admin(by)
     if (
-        by.memberships.filter(role=Membership.Role.OWNER, workspace__person=None).count()
+        owner.memberships.filter(role=Membership.Role.OWNER, workspace__person=None).count()
         >= MOST_OWNED
     ):
-        raise Conflict(f"You own {MOST_OWNED} shared workspaces, which is the most.", code="limit")
+        raise Conflict(f"A person owns at most {MOST_OWNED} shared workspaces.", code="limit")
     about_to_create.send(Workspace, by=by)
     name = _name(name or slug)
     slug = _slug(slug or slugify(name)[:MAX_SLUG_LENGTH])
     try:
         workspace = Workspace.objects.create(
-            slug=slug, name=name, role=role, time_zone=by.time_zone
+            slug=slug, name=name, role=role, time_zone=owner.time_zone
         )
     except IntegrityError:
         raise Conflict("A workspace has that slug already.", code="taken", field="slug") from None
-    workspace.memberships.create(user=by, role=Membership.Role.OWNER)
+    workspace.memberships.create(user=owner, role=Membership.Role.OWNER)
     commit_log.info("workspace.created", workspace=workspace.pk, by=by.pk)
     return workspace
 

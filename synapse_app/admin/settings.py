@@ -52,6 +52,15 @@ class SettingsForm(RefusableForm):
             # The page carries the text that was read, so that a conflict can be shown as a diff.
             self.fields[doc.field].show_hidden_initial = True
 
+    def describe(self, name: str) -> str:
+        """What a setting has become, in words for its owner."""
+        value, label = self.cleaned_data[name], str(self[name].label).lower()
+        if name == "reactions_enabled":
+            return f"reactions are now {'on' if value else 'off'}"
+        if value is None:
+            return f"there is now no {label}"
+        return f"{label} is now {value:,}" if isinstance(value, int) else f"{label} is now {value}"
+
     def show(self, refusal: Refusal) -> None:
         if refusal.code != "stale":
             return super().show(refusal)
@@ -116,8 +125,7 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
             **documents,
         )
         if options:
-            names = ", ".join(form[name].label.lower() for name in options)
-            deed = f"changed your settings: {names}"
+            deed = f"changed your settings: {'; '.join(map(form.describe, options))}"
             tell_owner(request, owner_id=obj.workspace_id, deed=deed, link="/app/settings")
 
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from sessions_app.admin import display
-from sessions_app.admin.access import OwnedAdmin, workspaces_open_to
+from sessions_app.admin.access import OwnedAdmin, WorkspaceField, workspaces_open_to
 from sessions_app.admin.writes import DeletesProperly, RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
 from synapse_app import wire
@@ -18,6 +18,21 @@ from synapse_app.targets import targets
 
 EDITABLE = ("token_ref", "scheme", "options", "is_active")
 OWNERS_PAGE = "/app/settings/targets"
+
+
+def _is_connected(target: Target) -> bool:
+    """A bot's or a mailbox's target has its scheme and its secret from its connection."""
+    return target.is_bot or target.is_polled
+
+
+class SchemeFilter(admin.SimpleListFilter):
+    title = parameter_name = "scheme"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, s.label) for name, s in wire.SOURCES.items() if name != wire.Clock.name]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Target]) -> QuerySet[Target]:
+        return queryset.filter(scheme=self.value()) if self.value() else queryset
 
 
 class TargetForm(RefusableForm):
@@ -30,8 +45,8 @@ class TargetForm(RefusableForm):
     keep_old = forms.BooleanField(required=False, label="Accept the old secret for 24 more hours")
 
     class Meta:
-        labels = {"workspace": "Workspace", "token_ref": "Name (token_ref)"}
-        help_texts = {"options": "JSON. Only the hmac scheme has options."}
+        labels = {"token_ref": "Name (token_ref)"}
+        help_texts = {"options": "JSON. Only the hmac and bearer schemes have options."}
         widgets = {"options": forms.Textarea({"rows": 3})}
 
     def clean_options(self) -> dict[str, Any]:
@@ -73,29 +88,34 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
     consequence = "its URL stops working and its secret is erased. Its events stay."
     form = TargetForm
     list_display = ("token_ref", "account", "scheme", "is_active", "created_at")
-    list_filter = ("scheme", "is_active")
+    list_filter = (SchemeFilter, "is_active")
+    links_by = ("scheme",)
     search_fields = ("token_ref",)
     ordering = ("-created_at",)
     readonly_fields = ("account", "url", "refused", "created_at", "previous_valid_until")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Target]:
-        return super().get_queryset(request).filter(deleted_at=None)
+        return super().get_queryset(request).filter(deleted_at=None).exclude(scheme=wire.Clock.name)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj is None:
             return [(None, {"fields": ("workspace", *EDITABLE, "new_secret")})]
-        # A bot's scheme and secret are registered with Telegram, through its connection.
-        editable = ("token_ref", "is_active") if obj.is_bot else EDITABLE
-        fieldsets = [(None, {"fields": ("account", "url", *editable, "refused", "created_at")})]
-        if obj.is_bot or not self.has_change_permission(request):
+        editable = ("token_ref", "is_active") if _is_connected(obj) else EDITABLE
+        webhook = () if obj.is_polled else ("url", "refused")
+        fieldsets = [(None, {"fields": ("account", *editable, *webhook, "created_at")})]
+        if _is_connected(obj) or not self.has_change_permission(request):
             return fieldsets
         rotating = ("previous_valid_until",) if len(obj.valid_secrets) > 1 else ()
         secret = ("new_secret", "generate", "keep_old", *rotating)
         return [*fieldsets, ("Secret", {"fields": secret})]
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        accounts = workspaces_open_to(request).order_by("name")
-        return super().formfield_for_foreignkey(db_field, request, queryset=accounts, **kwargs)
+        return WorkspaceField(workspaces_open_to(request).order_by("name"))
+
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        # A mailbox's target comes with its connection, and the clock's is navi's own.
+        senders = [(name, scheme.label) for name, scheme in wire.SCHEMES.items()]
+        return super().formfield_for_choice_field(db_field, request, choices=senders, **kwargs)
 
     @admin.display(description="URL")
     def url(self, target: Target) -> str:
@@ -113,8 +133,8 @@ class TargetAdmin(ShowsRefusals, DeletesProperly, OwnedAdmin):
         data = form.cleaned_data
         given = form.changed_data if change else data
         fields = {name: data[name] for name in EDITABLE if name in given}
-        secret = "" if obj.is_bot else data["new_secret"]
-        if not obj.is_bot and not secret and (data["generate"] or not change):
+        secret = "" if _is_connected(obj) else data["new_secret"]
+        if not _is_connected(obj) and not secret and (data["generate"] or not change):
             secret = wire.SCHEMES[obj.scheme].new_secret()
             request.META["navi.generated_secret"] = secret
         if not change:

@@ -17,12 +17,15 @@ from sessions_app.models import Connection, Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
+from sessions_app.pages.workspaces import for_every_member
 from synapse_app.models import WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.targets import bots
 
 
 class BotForm(TelegramForm):
+    pairs_its_maker = True
+
     queue = forms.BooleanField(
         label="Queue events while their conversation is busy",
         required=False,
@@ -95,6 +98,7 @@ def allow(request: UserRequest, pk: int) -> HttpResponse:
     return saved(request, connection)
 
 
+@for_every_member
 @login_required
 @require_POST
 @never_cache
@@ -108,6 +112,15 @@ def pair(request: UserRequest, pk: int) -> HttpResponse:
     )
 
 
+@for_every_member
+@login_required
+@require_POST
+def unpair(request: UserRequest, pk: int) -> HttpResponse:
+    bots.unpair(connection=_owned_bot(request, pk), membership=request.membership)
+    messages.success(request, "Your Telegram account is no longer paired.")
+    return redirect("connection", pk)
+
+
 def _owned_bot(request: UserRequest, pk: int) -> Connection:
     return get_object_or_404(request.workspace.connections, pk=pk, kind=Connection.Kind.TELEGRAM)
 
@@ -117,4 +130,5 @@ urlpatterns = [
     path("settings/connections/<int:pk>/hearing", hearing, name="bot-hearing"),
     path("settings/connections/<int:pk>/allow", allow, name="bot-allow"),
     path("settings/connections/<int:pk>/pair", pair, name="bot-pair"),
+    path("settings/connections/<int:pk>/unpair", unpair, name="bot-unpair"),
 ]

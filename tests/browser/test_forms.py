@@ -158,7 +158,7 @@ def test_a_message_whose_answer_was_lost_is_not_sent_twice(page, sign_in, model,
 def test_reloading_admins_secret_page_makes_no_other_secret(page, sign_in, admin, user):
     sign_in(admin)
     page.goto("/admin/synapse_app/target/add/")
-    page.get_by_label("Account").select_option(str(user.pk))
+    page.get_by_label("Workspace").select_option(str(user.workspace.pk))
     page.get_by_label("Name (token_ref)").fill("shop")
     button(page, "Save").click()
     expect(page.get_by_text("Copy the secret now")).to_be_visible()

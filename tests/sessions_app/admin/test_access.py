@@ -15,6 +15,7 @@ from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.conversations import chat
 from sessions_app.models import Approval, DailyUsage, ToolCall, User, WorkerProcess
+from sessions_app.workspaces import invitations, workspaces
 from synapse_app.models import (
     Backtest,
     Batch,
@@ -55,7 +56,13 @@ def belongings(user):
     asked = {"tool": MARKUP, "arguments": [MARKUP], "diff": f"+{MARKUP}", "summary": MARKUP}
     now = timezone.now()
     config = TelegramBot(token=BOT_TOKEN, allowed_chats=[1]).revealed()
+    team = workspaces.create(by=user, name=MARKUP, slug=f"team-{user.pk}")
     rows = [
+        *(
+            team,
+            team.memberships.get(),
+            invitations.invite(by=team.memberships.get(), role="viewer")[0],
+        ),
         *(user, target, settings, session, run, user.api_tokens.get()),
         user.workspace.instruction_versions.first(),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),

@@ -49,7 +49,7 @@ def test_an_old_form_does_not_undo_what_it_did_not_touch(member, user):
     assert now.token_ceiling == 500
     assert (
         user.workspace.notifications.get().message
-        == f"{member.user} changed your settings: token ceiling."
+        == f"{member.user} changed your settings: token ceiling is now 500."
     )
 
 
