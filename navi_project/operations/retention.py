@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from sessions_app.memory import notes
 from sessions_app.models import (
     Conversation,
     Notification,
@@ -19,6 +20,8 @@ from sessions_app.models import (
     Session,
     WorkerProcess,
 )
+from sessions_app.models.notes import Note
+from synapse_app.history import purge
 from synapse_app.models import (
     Attempt,
     Backtest,
@@ -39,8 +42,19 @@ WORKER_DEAD_AFTER = timedelta(hours=1)
 
 def prune_as_configured() -> None:
     if days := min(settings.NAVI_KEEP_DAYS, MOST_DAYS):
-        counts = {kind: delete(rows) for kind, rows in expired(days=days).items()}
+        counts = prune(days=days)
         log.info("history.pruned", days=days, deleted={k: n for k, n in counts.items() if n})
+    else:
+        delete(_deleted_notes(days=MOST_DAYS))
+
+
+def prune(*, days: int) -> dict[str, int]:
+    """How many of each kind were deleted."""
+    counts = {kind: delete(rows) for kind, rows in expired(days=days).items()}
+    edited = Note.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days))
+    edited.exclude(previous_text="").update(previous_text="")
+    transaction.on_commit(purge.purge)
+    return counts
 
 
 def expired(*, days: int) -> dict[str, QuerySet[Any]]:
@@ -98,6 +112,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         ),
         "batches": Batch.objects.filter(~Exists(kept.filter(batch=OuterRef("pk"))), **done),
         "backtests": Backtest.objects.filter(**done).exclude(status__in=Backtest.ACTIVE),
+        "deleted notes": _deleted_notes(days=days),
         "expired dedupe keys": DedupeKey.objects.filter(expires_at__lte=now),
         "dead workers": WorkerProcess.objects.filter(seen_at__lt=now - WORKER_DEAD_AFTER),
         "expired logins": Login.objects.filter(expire_date__lt=now),
@@ -118,6 +133,12 @@ def delete(rows: QuerySet[Any]) -> int:
         # SQLite has one writer at a time, and acks must get their turn.
         time.sleep(time.monotonic() - began)
     return deleted
+
+
+def _deleted_notes(*, days: int) -> QuerySet[Note]:
+    """Those that are this old, and any whose deletion can no longer be undone."""
+    kept_for = min(timedelta(days=days), notes.UNDO_FOR)
+    return Note.objects.filter(deleted_at__lt=timezone.now() - kept_for)
 
 
 def _may_go_on(now: datetime, *, days: int) -> Q:

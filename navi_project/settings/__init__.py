@@ -143,7 +143,8 @@ else:
         "OPTIONS": {
             # Each thread has its own page cache, which another's write empties, so it is small.
             "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-256;"
+                "PRAGMA secure_delete=ON"
             ),
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,

@@ -12,7 +12,7 @@ from django.utils import timezone
 from sessions_app import locks
 from sessions_app.models import Message, Workspace
 from sessions_app.models.fields import PackedTextField
-from synapse_app.history import words
+from synapse_app.history import purge, words
 from synapse_app.models import Delivery
 from synapse_app.models.history import DeliveryWords, MessageWords
 
@@ -34,6 +34,8 @@ def catch_up(workspace: Workspace | None = None) -> bool:
         # With + 0 the database reads the few waiting rows, and not all of the user's.
         deliveries = deliveries.alias(owner=F("workspace") + 0).filter(owner=workspace.pk)
         messages = messages.alias(owner=F("session__workspace") + 0).filter(owner=workspace.pk)
+    elif purge.is_merging():
+        return False
     else:
         settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
         deliveries = deliveries.filter(settled)

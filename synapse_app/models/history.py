@@ -25,3 +25,13 @@ class DeliveryWords(Words):
 
 class MessageWords(Words):
     of = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="+")
+
+
+class DeletedWords(models.Model):
+    """Words have been deleted from a table, and its index still holds them. Triggers add these."""
+
+    table_name = models.TextField()
+    claimed_at = models.DateTimeField(null=True, help_text="When a worker began to purge them.")
+
+    def __str__(self) -> str:
+        return f"Deleted from {self.table_name}"

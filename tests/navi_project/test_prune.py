@@ -8,7 +8,9 @@ from agents.scripted import Answer, call, route, skip
 from navi_project import tasks
 from navi_project.operations import retention
 from sessions_app.conversations import chat
+from sessions_app.memory import notes
 from sessions_app.models import Message, Notification, OutboxMessage, Run, Session, WorkerProcess
+from sessions_app.models.notes import Note
 from sessions_app.notifications import inbox
 from synapse_app import replay
 from synapse_app.models import Backtest, DedupeKey, Delivery, OutboxEvent, Pin
@@ -178,3 +180,24 @@ def test_it_goes_on_past_one_batch(model, target, monkeypatch):
 @pytest.mark.parametrize("days", [-1, 10**9])
 def test_an_impossible_age_is_refused(db, days):
     assert "--days is a number" in manage("prune", f"--days={days}").error
+
+
+def test_deleted_and_replaced_notes_go(user, pass_days):
+    deleted, edited = (notes.add(workspace=user.workspace, text=text) for text in ("One.", "Two."))
+    notes.delete(note=deleted)
+    notes.update(note=edited, text="Three.")
+    manage("prune")
+    assert Note.objects.count() == 2
+    pass_days(8)
+    assert " 1 deleted notes\n" in manage("prune", "--days", 7).out
+    assert [*Note.objects.values_list("text", "previous_text")] == [("Three.", "")]
+
+
+def test_a_deleted_note_goes_unasked_once_it_cannot_be_brought_back(user, pass_days):
+    notes.delete(note=notes.add(workspace=user.workspace, text="One."))
+    pass_days(29)
+    tasks.prune()
+    assert Note.objects.exists()
+    pass_days(2)
+    tasks.prune()
+    assert not Note.objects.exists()

@@ -17,7 +17,10 @@ class Command(NaviCommand):
     def handle(self, *args: Any, days: int, dry_run: bool, **options: Any) -> None:
         if not 0 <= days <= retention.MOST_DAYS:
             raise CommandError(f"--days is a number from 0 to {retention.MOST_DAYS}.")
+        if dry_run:
+            counts = {kind: rows.count() for kind, rows in retention.expired(days=days).items()}
+        else:
+            counts = retention.prune(days=days)
         self.stdout.write("Would delete:" if dry_run else "Deleted:")
-        for kind, rows in retention.expired(days=days).items():
-            count = rows.count() if dry_run else retention.delete(rows)
+        for kind, count in counts.items():
             self.stdout.write(f"{count:>9,} {kind}")
