@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 
-import httpx
+import httpx2
 from standardwebhooks import Webhook
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -195,7 +195,7 @@ class Stack:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=30, **PLAIN_HTTP)
+        return httpx2.Client(base_url=self.url, headers=headers, timeout=30, **PLAIN_HTTP)
 
     def _command(self, *arguments):
         return [sys.executable, str(ROOT / "manage.py"), *arguments]
@@ -211,6 +211,6 @@ class Stack:
             return any(f":{process.pid}:" in e["worker"] for e in self.logged("worker.ready"))
         try:
             url = f"{self.url}/healthz"
-            return is_listening(self.port) and httpx.get(url, **PLAIN_HTTP).is_success
-        except httpx.TransportError:
+            return is_listening(self.port) and httpx2.get(url, **PLAIN_HTTP).is_success
+        except httpx2.TransportError:
             return False

@@ -10,7 +10,7 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from websockets.sync.client import connect
 
@@ -124,7 +124,9 @@ def test_login_websocket_and_webhook_work_through_nginx(variables, tmp_path):
     with (
         Stack(**variables, NAVI_PUBLIC_URL=url, NAVI_TRUSTED_PROXIES="127.0.0.1") as stack,
         nginx(tmp_path, port=port, upstream_port=stack.port) as tls,
-        httpx.Client(base_url=url, verify=tls, trust_env=False, headers={"Origin": url}) as browser,
+        httpx2.Client(
+            base_url=url, verify=tls, trust_env=False, headers={"Origin": url}
+        ) as browser,
     ):
         owner = Owner(stack.start())
         browser.get("/app/login")

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
-import httpx
+import httpx2
 import psycopg
 
 from agents.scripted import ScriptedModel
@@ -173,7 +173,7 @@ class Installation:
         def is_acked():
             try:
                 return self.post(event).status_code == 200
-            except httpx.TransportError:
+            except httpx2.TransportError:
                 return False
 
         eventually(is_acked, TIMEOUT, interval=0.2)
@@ -192,7 +192,7 @@ class Installation:
         self.owner.put("/synapse-settings", json=settings).raise_for_status()
 
     def rows(self, path, **filters):
-        url, found = httpx.URL(path, params={"limit": 500} | filters), []
+        url, found = httpx2.URL(path, params={"limit": 500} | filters), []
         while url:
             page = self.owner.get(url).raise_for_status().json()
             url, found = page["next"], found + page["results"]
@@ -218,7 +218,7 @@ class Installation:
             try:
                 self.deny_repeats()
                 return not any(d["status"] in UNFINISHED for d in self.deliveries())
-            except httpx.TransportError:
+            except httpx2.TransportError:
                 return False
 
         eventually(has_settled, TIMEOUT, interval=0.5)

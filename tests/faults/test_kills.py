@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-import httpx
+import httpx2
 import pytest
 
 from tests.faults.agent import Moment
@@ -123,7 +123,7 @@ def test_an_event_that_kills_its_worker_fails_without_its_neighbours(navi, momen
 
     def has_failed():
         navi.revive(wait=False)
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             return navi.deliveries(status="failed")
 
     navi.agent.meddle = meddle

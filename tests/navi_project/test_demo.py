@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -94,7 +94,7 @@ def test_it_uses_the_users_model_and_serves_until_it_is_told_to_stop(demo, scrat
         assert f"Model: {model.name}, from NAVI_MODEL" in output
         assert "The user's own model spoke." in output
         url, port = re.search(r"Sign in at (http://127.0.0.1:(\d+))", output).groups()
-        with httpx.Client(base_url=url, trust_env=False, follow_redirects=True, timeout=60) as web:
+        with httpx2.Client(base_url=url, trust_env=False, follow_redirects=True, timeout=60) as web:
             web.get("/app/login")
             login = {
                 "username": "demo",

@@ -12,7 +12,7 @@ from email.message import EmailMessage
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import pytest
 
 from tests.stack import eventually, free_port, is_listening
@@ -44,7 +44,7 @@ def serving(command, port, **options):
         try:
             eventually(lambda: process.poll() is not None or is_listening(port))
             assert process.poll() is None, f"{command[0]} did not start"
-            with httpx.Client(
+            with httpx2.Client(
                 base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60
             ) as client:
                 yield client
@@ -111,7 +111,7 @@ class Ntfy:
 
     def press(self, action):
         """As the app does."""
-        return httpx.request(
+        return httpx2.request(
             action["method"], action["url"], content=action["body"], trust_env=False
         )
 

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.upgrade import release
+from tests.upgrade.release import COMMITS, Release, extract
 
 
-@pytest.fixture(scope="session")
-def release_folder(tmp_path_factory):
-    return release.extract(tmp_path_factory.mktemp("release"))
+@pytest.fixture(scope="session", params=COMMITS)
+def release(request, tmp_path_factory):
+    folder = extract(COMMITS[request.param], tmp_path_factory.mktemp("release"))
+    return Release(request.param, folder)

@@ -3,21 +3,43 @@
 import json
 import re
 import threading
-from collections import Counter
+from collections import Counter, namedtuple
 
 from agents.scripted import Answer, call, route, skip
 from tests.servers.bot_api import update
 from tests.stack import eventually
 
 CHAT = 7
+UPDATE = update(CHAT, "«telegram.sending»")
+MORE_NOISE = {"name": "More noise", "event_type": "*noise*", "action": "ignore"}
 NEW_INSTRUCTIONS = "Be brief. Пиши кратко."
 ACCOUNTS = """
-from sessions_app import accounts
+from {module} import create_token
 from sessions_app.models import Probe, User
-for name, role in [("ann", "admin"), ("bob", "user"), ("eve", "user")]:
-    print(accounts.create_token(user=User.objects.create(username=name, role=role)))
+for name, role in [("ann", "admin"), ("bob", "user"), ("eve", "user"), ("dan", "admin")]:
+    print(create_token(user=User.objects.create(username=name, role=role)))
 Probe.objects.create(user=User.objects.first(), results=[])
 """
+# What 0.2.0 stores only in passing, or by ways that would take long to set up.
+RARE_ROWS = """
+from django.utils import timezone
+from sessions_app.models import Channel, ToolCall
+from sessions_app.models.accounts import Submission
+from sessions_app.models.jobs import ModelOutage
+from sessions_app.models.runs import LongResult
+from synapse_app.history import index
+from synapse_app.models import Poller
+now, channel, call = timezone.now(), Channel.objects.first(), ToolCall.objects.first()
+Submission.objects.create(user=channel.user, digest="a form")
+Poller.objects.create(user=channel.user, channel=channel, cursor={"after": "abc"})
+ModelOutage.objects.create(model="old/model", cause="Down.", since=now, last_failed_at=now)
+LongResult.objects.create(call=call, session=call.run.session, text="long " * 9000)
+index.catch_up()
+"""
+TOPICS = {"guessable": "alerts", "random": "6f1d0c9b7e2a48d3b5c8a0e47f9312dd"}
+
+
+Owners = namedtuple("Owners", "ann bob eve dan")
 
 
 class Agent:
@@ -62,6 +84,7 @@ class Agent:
 class Owner:
     def __init__(self, client, **settings):
         self.client = client
+        self.token = client.headers["Authorization"].removeprefix("Bearer ")
         self.configure(reactions_enabled=True, completion_notify="never", **settings)
         self.target = self.post("/synapse-targets", token_ref="monitor", scheme="bearer")
 
@@ -97,18 +120,28 @@ class Owner:
         return self.wait_for(name, status, **fields)
 
 
-def fill(stack, tokens, *, agent, hub, bot, push):
-    """Returns the three owners: a busy one, one at the loop limit, and one out of tokens."""
-    ann, bob, eve = map(stack.client, tokens)
+def fill(stack, release, *, agent, hub, bot, push, ntfy):
+    """Returns the owners' tokens, and the owners.
+
+    Ann is busy, Bob is at the loop limit, Eve is out of tokens, and Dan uses what came with 0.2.0.
+    """
+    module = "sessions_app.accounts" if release.is_first else "sessions_app.accounts.accounts"
+    tokens = stack.python(ACCOUNTS.format(module=module)).split()
+    ann, bob, eve, dan = map(stack.client, tokens)
     ann = Owner(ann, when_busy="queue", push_target="app_synapse", instructions="Be kind.")
     bob = Owner(bob, loop_limit_runs=1)
     eve = Owner(eve, daily_token_budget=0)
+    dan = Owner(dan)
     _ended_work(ann, bot, push)
-    _held_work(bob, eve)
+    _held_work(bob, eve, release)
+    if not release.is_first:
+        _time_channels_and_notes(dan, ntfy)
     _work_under_way(ann, agent, hub, bot, push)
     stack.kill()
     agent.killed.set()
-    return ann, bob, eve
+    if not release.is_first:
+        stack.python(RARE_ROWS)
+    return tokens, Owners(ann, bob, eve, dan)
 
 
 def _ended_work(ann, bot, push):
@@ -120,24 +153,43 @@ def _ended_work(ann, bot, push):
     ann.post(f"/synapse-targets/{ann.target['id']}/rotate")
 
     first = ann.react("old.first")
+    assert ann.send("old.first").json()["duplicate"]
+    ann.post("/notifications/read")
     ann.react("old.dull", "skipped")
     ann.post(f"/synapse-deliveries/{ann.react('retried.flaky', 'failed')['id']}/replay")
     ann.wait_for("retried.flaky", "finished")
     ann.post("/synapse-pins", delivery_id=first["id"], action="react", session_key="old")
-    ann.post("/synapse-backtests", rules=[{"action": "ignore"}], limit=2)
+    ann.post("/synapse-backtests", rules=[MORE_NOISE], limit=2)
     eventually(lambda: ann.rows("/synapse-backtests", status="finished"))
     chat = f"/sessions/{ann.post('/sessions', name='A chat')['id']}"
     ann.post(f"{chat}/messages", content="«chat.hello»")
     eventually(lambda: ann.client.get(chat).json()["run"]["status"] == "finished")
 
 
-def _held_work(bob, eve):
+def _held_work(bob, eve, release):
     bob.react("loop.first")
     bob.react("loop.resumed", "held", reason="loop")
     bob.post("/synapse-holds/resume")
     bob.wait_for("loop.resumed", "finished")
+    if not release.is_first:
+        bob.react("loop.counted")  # 0.2.0 does not count a resumed run against the limit
     bob.react("loop.held", "held", reason="loop")
     eve.react("budget.held", "held", reason="budget")
+
+
+def _time_channels_and_notes(dan, ntfy):
+    for name, topic in TOPICS.items():
+        ntfy.serve(f"/{topic}")
+        config = {"url": f"{ntfy.origin}/{topic}", "answers": True}
+        dan.post("/channels", kind="ntfy", name=name, min_level="intervention", config=config)
+    dan.react("phone.asking", "waiting", reason="approval")
+    eventually(lambda: len(ntfy.requests) == len(TOPICS))
+    dan.post("/notes", text="The floor is 40 €.")
+    dan.post("/synapse-schedules", name="Far off", at="2100-01-01T09:00", task="«timer.fired»")
+    dan.post("/synapse-expectations", name="Backup", event_type="backup.*", every_seconds=86400)
+    dan.post("/synapse-rules", action="route", task="«digest.all»", wait_seconds=3600)
+    for name in ("digest.one", "digest.two"):
+        dan.react(name, "waiting", reason="collecting")
 
 
 def _work_under_way(ann, agent, hub, bot, push):
@@ -159,11 +211,12 @@ def _work_under_way(ann, agent, hub, bot, push):
         return answer
 
     bot.act = take_it_and_hang
-    ann.client.post(
-        bot.webhook["url"],
-        json=update(CHAT, "«telegram.sending»"),
-        headers={"X-Telegram-Bot-Api-Secret-Token": bot.webhook["secret_token"]},
-    ).raise_for_status()
+    post_update(ann, bot)
     eventually(lambda: "«telegram.sending»" in agent.hanging)
     ann.send("new.routing")
     eventually(lambda: "«new.routing»" in agent.hanging)
+
+
+def post_update(owner, bot):
+    headers = {"X-Telegram-Bot-Api-Secret-Token": bot.webhook["secret_token"]}
+    owner.client.post(bot.webhook["url"], json=UPDATE, headers=headers).raise_for_status()

@@ -3,6 +3,8 @@
 Any other that is missing, or whose value has changed, fails the upgrade test.
 """
 
+from django.apps import apps
+
 from sessions_app.models import OutboxMessage
 
 
@@ -20,10 +22,23 @@ def memory(run):
 
 
 def loop_reset_at(settings):
-    return settings.user.conversations.values_list("breaker_reset_at", flat=True).first()
+    return settings.workspace.conversations.values_list("breaker_reset_at", flat=True).first()
 
+
+def person(row):
+    """The account that held the row is the person whose workspace holds it."""
+    return row.workspace.person_id
+
+
+HELD_BY_WORKSPACES = [
+    model._meta.label
+    for model in apps.get_models()
+    if hasattr(model, "workspace_id") and not hasattr(model, "user_id")
+]
 
 COLUMNS = {
+    **{f"{label}.user_id": person for label in [*HELD_BY_WORKSPACES, "sessions_app.PushMessage"]},
+    "sessions_app.Notification.read": lambda notification: not notification.unread_marks.exists(),
     "sessions_app.Run.memory": memory,
     "sessions_app.Run.thread": key_digest,
     "sessions_app.Session.thread": key_digest,
@@ -42,7 +57,20 @@ def push(released):
 TABLES = {"sessions_app.PushMessage": push}
 """For "app.Model": a function from a released row, as a dict, to today's row."""
 
+REPLACED_BY_SOURCES = [
+    "sessions_app.Conversation.chat",
+    "sessions_app.Session.has_read_outside_text",
+    "sessions_app.Session.holds_memory",
+    "synapse_app.Delivery.from_owner",
+    "synapse_app.Delivery.others_listen",
+    "synapse_app.Schedule.from_owner",
+    "synapse_app.Target.shares_memory",
+]
+
 DROPPED = {
-    f"sessions_app.PushMessage.{name}": "Nothing cites or shows it." for name in ("id", "pk")
+    **dict.fromkeys(REPLACED_BY_SOURCES, "Sources, audiences and shares are made from it."),
+    "sessions_app.PushMessage.id": "Nothing cites or shows it.",
+    "sessions_app.PushMessage.pk": "Nothing cites or shows it.",
+    "sessions_app.User.watching_until": "It lapses within a minute, and an open page sets it anew.",
 }
 """For "app.Model.column": why nothing needs its value."""

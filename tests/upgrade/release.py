@@ -1,20 +1,35 @@
-"""The last release, taken from git and run as real processes."""
+"""The releases, taken from git and run as real processes."""
 
 import subprocess
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from tests.forks import ForkedStack
 from tests.stack import ROOT
 
-COMMIT = "590104b"
+COMMITS = {"0.1.0": "590104b", "0.2.0": "dda7824"}
 
 
-def extract(folder):
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True)
+@dataclass(frozen=True)
+class Release:
+    version: str
+    folder: Path
+
+    @property
+    def is_first(self):
+        return self.version == "0.1.0"
+
+
+def extract(commit, folder):
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"The release, commit {COMMIT}, is not in this copy's git history.")
+        pytest.fail(
+            f"The release at commit {commit} is not in this copy's git history, so the upgrade "
+            "from it cannot be tested. In a shallow clone, run `git fetch --unshallow`."
+        )
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder
 

@@ -1,8 +1,9 @@
-"""Today's code opens what the release stored, and finishes the release's work once."""
+"""Today's code opens what each release stored, and finishes its work once."""
 
 import json
 from collections import Counter
 from contextlib import ExitStack
+from copy import deepcopy
 from types import SimpleNamespace
 
 import pytest
@@ -12,8 +13,9 @@ from tests.servers.bot_api import bot_api
 from tests.servers.hub import hub as hub_server
 from tests.servers.postgres import INITDB, Postgres
 from tests.servers.push_service import push_service
+from tests.servers.website import website
 from tests.stack import ROOT, eventually, model_variables
-from tests.upgrade import history
+from tests.upgrade import breaks, history
 from tests.upgrade.release import Upgradable
 
 
@@ -27,7 +29,7 @@ def observe(stack, call):
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def upgrade(request, release_folder):
+def upgrade(request, release):
     if request.param == "postgresql" and not INITDB:
         pytest.skip("PostgreSQL is not installed")
     with ExitStack() as cleanup:
@@ -35,6 +37,7 @@ def upgrade(request, release_folder):
         cleanup.callback(agent.killed.set)
         model = cleanup.enter_context(ScriptedModel(script=agent))
         hub, bot, push = map(cleanup.enter_context, (hub_server(), bot_api(), push_service()))
+        servers = {"hub": hub, "bot": bot, "push": push, "ntfy": cleanup.enter_context(website())}
         bot.handle_error = lambda request, address: None  # the kill breaks its pipe
         stack = cleanup.enter_context(Upgradable(**model_variables(model)))
         stack.env |= {
@@ -48,14 +51,13 @@ def upgrade(request, release_folder):
         if request.param == "postgresql":
             stack.env["DATABASE_URL"] = cleanup.enter_context(Postgres()).url
 
-        stack.root = release_folder
-        tokens = stack.start().python(history.ACCOUNTS).split()
-        owners = history.fill(stack, tokens, agent=agent, hub=hub, bot=bot, push=push)
+        stack.root = release.folder
+        tokens, owners = history.fill(stack.start(), release, agent=agent, **servers)
         before = observe(stack, f"before({tokens}, path)")
         stack.root = ROOT
         after = observe(stack, "after(path.with_name('before.json'), path)")
         yield SimpleNamespace(
-            stack=stack, owners=owners, before=before, after=after, hub=hub, bot=bot, push=push
+            stack=stack, owners=owners, before=before, after=after, release=release, **servers
         )
 
 
@@ -76,40 +78,93 @@ def losses(old, new, where=""):
 
 def test_every_released_column_keeps_its_value_or_is_listed_as_moved(upgrade):
     assert [label for label, rows in upgrade.before["tables"].items() if not rows] == []
-    found = list(losses(upgrade.before["tables"], upgrade.after["tables"]))
+    released = deepcopy(upgrade.before["tables"])
+    for channel in released.get("sessions_app.Channel", ()):
+        channel["takes_answers"] &= channel["name"] != "guessable"
+    found = list(losses(released, upgrade.after["tables"]))
     assert not found, "\n".join(["See tests/upgrade/moved.py.", *found])
 
 
 def test_rest_gives_every_released_field_its_old_value(upgrade):
     assert sum(map(len, upgrade.before["answers"].values())) > 60
-    found = list(losses(upgrade.before["answers"], upgrade.after["answers"]))
+    released = breaks.as_today(upgrade.before["answers"])
+    if not upgrade.release.is_first:
+        breaks.tell_of_guessable_topic(released[upgrade.owners.dan.token])
+    found = list(losses(released, upgrade.after["answers"]))
     assert not found, "\n".join(found)
 
 
-def test_the_unfinished_work_is_finished_once(upgrade):
-    ann, bob, eve = upgrade.owners
-    hub, push = upgrade.hub, upgrade.push
-    push.pushes.clear()
-    hub.status, push.status = 200, 201
+@pytest.fixture(scope="module")
+def running(upgrade):
+    """Today's code at work on the upgraded data, with the hub and the push service back up."""
+    upgrade.push.pushes.clear()
+    upgrade.hub.status, upgrade.push.status = 200, 201
     upgrade.stack.start()
+    return upgrade
+
+
+def test_waiting_approvals_held_events_and_duplicates_are_as_they_were(running):
+    ann, bob, eve, _ = running.owners
+    [released] = running.before["answers"][ann.token]["/approvals"]["results"]
+    [waiting] = ann.rows("/approvals", status="pending")
+    assert list(losses(released, waiting)) == []
+    ann.wait_for("consent.asking", "waiting", reason="approval")
+
+    for owner, name, reason in ((bob, "loop.held", "loop"), (eve, "budget.held", "budget")):
+        assert owner.client.get("/synapse-holds").json()[reason] == 1
+        owner.wait_for(name, "held", reason=reason)
+
+    # Whether it had ended, waited or was held, an event that is sent again is not taken again.
+    for owner, name in ((ann, "old.first"), (ann, "consent.asking"), (bob, "loop.held")):
+        assert owner.send(name).json()["duplicate"]
+        assert len(owner.rows("/synapse-deliveries", event_id=name)) == 1
+    history.post_update(ann, running.bot)
+    assert len(ann.rows("/synapse-deliveries", event_id=str(history.UPDATE["update_id"]))) == 1
+
+
+def test_stored_sessions_open(running):
+    """What must hold for each session that a release stored is asserted here."""
+    ann = running.owners.ann
+    released = running.before["answers"][ann.token]["/sessions"]["results"]
+    assert {session["special"] for session in released} == {True, False}
+    for session in released:
+        today = ann.client.get(f"/sessions/{session['id']}").json()
+        assert (today["name"], bool(today["messages"])) == (session["name"], True)
+
+
+def test_a_stored_backtest_of_rules_can_be_saved(running):
+    ann = running.owners.ann
+    backtest = ann.rows("/synapse-backtests")[-1]
+    ann.post(f"/synapse-backtests/{backtest['id']}/save")
+    assert [rule["name"] for rule in ann.rows("/synapse-rules")] == ["More noise"]
+
+
+def test_the_unfinished_work_is_finished_once(running):
+    upgrade, hub, push = running, running.hub, running.push
+    ann, bob, eve, dan = running.owners
+    if not upgrade.release.is_first:
+        _check_buttons_and_batches(dan, upgrade.ntfy)
 
     [approval] = ann.rows("/approvals", status="pending")
     ann.post(f"/approvals/{approval['id']}", decision="allow")
     eve.configure(daily_token_budget=10**6)
     for owner in (bob, eve):
         owner.post("/synapse-holds/resume")
-    assert ann.send("old.first").json()["duplicate"]
     assert (
         ann.react("old.next")["session_id"] == ann.wait_for("old.first", "finished")["session_id"]
     )
+
+    looped = ["loop.first", "loop.held", "loop.resumed"]
+    if not upgrade.release.is_first:
+        looped.insert(0, "loop.counted")
 
     def ended(owner):
         statuses = Counter(row["status"] for row in owner.rows("/synapse-deliveries"))
         return statuses.keys() <= {"finished", "skipped", "failed"} and statuses
 
-    assert [eventually(lambda o=owner: ended(o), interval=0.2) for owner in upgrade.owners] == [
+    assert [eventually(lambda o=owner: ended(o), interval=0.2) for owner in (ann, bob, eve)] == [
         {"finished": 9, "skipped": 1},
-        {"finished": 3},
+        {"finished": len(looped)},
         {"finished": 1},
     ]
     assert ann.client.get("/synapse-settings").json()["instructions"] == history.NEW_INSTRUCTIONS
@@ -131,7 +186,7 @@ def test_the_unfinished_work_is_finished_once(upgrade):
     later = ["busy.thinking", "busy.third", "consent.asking", "new.routing", "old.next"]
     later += ["telegram.sending"]
     assert notified(ann) == sorted(earlier + later)
-    assert notified(bob) == ["loop.first", "loop.held", "loop.resumed"]
+    assert notified(bob) == looped
     assert notified(eve) == ["budget.held"]
 
     def at_the_hub():
@@ -142,3 +197,20 @@ def test_the_unfinished_work_is_finished_once(upgrade):
 
     eventually(lambda: len(at_the_hub()) >= len(earlier + later) and len(pushed()) >= len(later))
     assert (at_the_hub(), pushed()) == (sorted(earlier + later), later)
+
+
+def _check_buttons_and_batches(dan, ntfy):
+    """Of the buttons that 0.2.0 sent, only those on a random topic still work."""
+    allow = {
+        path.strip("/"): json.loads(headers["X-Actions"])[0]["body"]
+        for _, path, headers, _ in ntfy.requests[: len(history.TOPICS)]
+    }
+    answers = [dan.client.post("/answers", content=allow[t]) for t in history.TOPICS.values()]
+    assert [answer.status_code for answer in answers] == [403, 200]
+    dan.wait_for("phone.asking", "finished")
+    assert any("“guessable” no longer answers" in n["message"] for n in dan.rows("/notifications"))
+
+    [batch] = dan.rows("/synapse-batches")
+    dan.client.post(f"/synapse-batches/{batch['id']}/release").raise_for_status()
+    events = [dan.wait_for(name, "finished") for name in ("digest.one", "digest.two")]
+    assert len({event["session_id"] for event in events}) == 1

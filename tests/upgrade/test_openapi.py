@@ -1,10 +1,12 @@
-"""A client that was generated from the release's OpenAPI schema keeps working."""
+"""A client that was generated from a release's OpenAPI schema keeps working."""
 
 import json
+import re
 from copy import deepcopy
 
 import pytest
 
+from tests.upgrade import breaks
 from tests.upgrade.release import Upgradable
 
 PROSE = {"description", "summary", "title", "example", "examples"}
@@ -16,9 +18,9 @@ RESTRICTIONS = CEILINGS | FLOORS | {"enum", "pattern", "readOnly"}
 
 
 @pytest.fixture(scope="module")
-def released(release_folder):
+def released(release):
     with Upgradable() as stack:
-        stack.root = release_folder
+        stack.root = release.folder
         return json.loads(stack.manage("spectacular", "--format", "openapi-json").stdout)
 
 
@@ -82,6 +84,7 @@ def lost(old, new):
 
 def test_the_schema_loses_nothing_that_the_release_had(released, client):
     found = lost(released, client.get("/api/schema").json())
+    found = [loss for loss in found if not any(re.search(known, loss) for known in breaks.SCHEMA)]
     assert not found, "\n".join(found)
 
 

@@ -3,7 +3,7 @@ import json
 import uuid
 from datetime import UTC, datetime, timedelta
 
-import httpx
+import httpx2
 import pytest
 from django.db import OperationalError, connection
 from django.utils import timezone
@@ -153,8 +153,8 @@ def test_over_http_a_burst_of_one_event_is_stored_once_and_limits_hold(target, s
     url, headers = "/webhooks/synapse", signed(target.secret)
 
     async def requests():
-        transport = httpx.ASGITransport(asgi.application)
-        async with httpx.AsyncClient(transport=transport, base_url="http://navi") as client:
+        transport = httpx2.ASGITransport(asgi.application)
+        async with httpx2.AsyncClient(transport=transport, base_url="http://navi") as client:
             burst = [client.post(url, content=BODY, headers=headers) for _ in range(10)]
             return await asyncio.gather(
                 client.get(url), client.post(url, content="x" * 1001), *burst

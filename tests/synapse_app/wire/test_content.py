@@ -7,7 +7,7 @@ import zlib
 from dataclasses import replace
 
 import brotli
-import httpx
+import httpx2
 import pytest
 from urllib3.response import zstd
 
@@ -69,7 +69,7 @@ def test_any_content_is_an_event(name, body, content_type, payload):
 def test_a_multipart_form_gives_its_fields_and_files(name):
     fields = {"payload": '{"event": "media.play"}', "назва": "Ранок"}
     files = {"thumb": ("ж.png", b"\x89PNG\r\n", "image/png"), "log": ("a.txt", b"ok\r\n")}
-    form = httpx.Request("POST", "http://navi", data=fields, files=files)
+    form = httpx2.Request("POST", "http://navi", data=fields, files=files)
     event = event_of(name, form.read(), {"content-type": form.headers["content-type"]})
     assert event.event_type == "media.play"
     assert event.envelope["payload"] == {
