@@ -1,10 +1,11 @@
-"""Every route and socket of a shared workspace, as each kind of member and as those who are none.
+"""Every route, page and socket of a shared workspace, as each kind of member and of non-member.
 
-The routes come from the schema. One that is not named here must be open to all members if it only
-reads, and else to owners alone.
+The routes come from the schema, and the pages from the URLconf. One that is not named here must be
+open to all members if it only reads, and else to owners alone.
 """
 
 import re
+from copy import deepcopy
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -20,8 +21,10 @@ from sessions_app.models import Connection
 from sessions_app.workspaces import members
 from synapse_app.api.rules import RuleViewSet
 from tests.belongings import MARK, fill, furnished, undone
+from tests.crawler import app_routes
 from tests.factories import SessionFactory, UserFactory, member_of
 from tests.rest import client_of
+from tests.test_isolation import Visitor
 
 ROLES = ["owner", "responder", "viewer"]
 NOT_MEMBERS = ["outsider", "removed"]
@@ -39,12 +42,30 @@ FOR_VIEWERS = re.compile(
 READ_BY_OWNERS = re.compile(r"GET /invitations")
 
 
+PAGES_FOR_RESPONDERS = re.compile(
+    r"POST /app/(approvals/<|settings/(notes|pins)|sessions/(new|.*/(send|stop|rename|profile))"
+    r"|activity/(outage|held|selected|failures/replay|.*/(replay|resume|discard|pin|correct|review))"
+    r"|upcoming/.*/(run|release))"
+)
+PAGES_FOR_VIEWERS = re.compile(
+    r"POST /app/(settings/(account|channels/|connections/.*pair)|notifications/(read|test|devices)"
+    r"|activity/failures/dismiss)"
+)
+OWN_THINGS = re.compile(r".*/(channels|push-subscriptions|devices|tokens)/[{<]")
+"""Another member's are not there, even for an owner."""
+
+
 def needed(label):
     if label.startswith("GET"):
         return "owner" if READ_BY_OWNERS.match(label) else "viewer"
-    if FOR_VIEWERS.match(label):
+    if FOR_VIEWERS.match(label) or PAGES_FOR_VIEWERS.match(label):
         return "viewer"
-    return "responder" if FOR_RESPONDERS.match(label) else "owner"
+    is_for_responders = FOR_RESPONDERS.match(label) or PAGES_FOR_RESPONDERS.match(label)
+    return "responder" if is_for_responders else "owner"
+
+
+def is_too_low(who, label):
+    return ROLES.index(who) > ROLES.index(needed(label))
 
 
 def person(who, workspace):
@@ -101,13 +122,11 @@ def faults(who, things, labels):
         code = answer.data["code"] if status >= 400 else ""
         if who in NOT_MEMBERS:
             is_right = (status, code) == (404, "no_workspace") and MARK not in answer.text
-        elif ROLES.index(who) > ROLES.index(needed(label)):
+        elif is_too_low(who, label):
             is_right = (status, code) == (403, "role")
         else:
-            # Another member's channels and devices are not there, even for an owner.
-            is_another_persons = re.match(r"/(channels|push-subscriptions)/{", route)
-            is_right = (
-                status == 404 if is_another_persons else status in (200, 201, 202, 204, 400, 409)
+            is_right = status in (
+                [404] if OWN_THINGS.match(label) else [*range(200, 300), 400, 409]
             )
         if not is_right:
             yield f"{who}: {label} answers {status} {code}"
@@ -118,6 +137,37 @@ def faults(who, things, labels):
 def test_each_route_lets_in_the_roles_that_it_should(things, operations):
     assert len(operations) > 100
     assert [f for who in ROLES + NOT_MEMBERS for f in faults(who, things, operations)] == []
+
+
+def page_faults(who, things):
+    workspace, secrets = things["workspace"], secrets_of(things)
+    visitor = Visitor(person(who, workspace))
+    for route in app_routes():
+        for method in ("GET", "POST"):
+            label, url = f"{method} {route.pattern}", workspace.page_url(route.path(things))
+            visitor.client.cookies = deepcopy(visitor.cookies)
+            with undone():
+                answer = visitor.client.generic(method, url)
+            status, text = answer.status_code, answer.getvalue().decode()
+            if who in NOT_MEMBERS:
+                is_right = status == 404 and MARK not in text
+            elif is_too_low(who, label):
+                is_right = status == 403
+            elif OWN_THINGS.match(label):
+                is_right = status in (404, 405)
+            else:
+                # These two are for somebody who holds a link, and have nothing to do with a role.
+                needs_link = re.search("first-run|invitations", label)
+                is_right = needs_link or (status < 500 and status not in (403, 404))
+            if not is_right:
+                yield f"{who}: {label} answers {status}"
+            if who != "owner" and any(secret in text for secret in secrets):
+                yield f"{who}: {label} shows a secret"
+
+
+def test_each_page_lets_in_the_roles_that_it_should(things):
+    assert len(app_routes()) > 100
+    assert [fault for who in ROLES + NOT_MEMBERS for fault in page_faults(who, things)] == []
 
 
 def test_the_schema_names_the_header_and_the_role(operations):

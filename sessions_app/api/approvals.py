@@ -20,6 +20,9 @@ class ApprovalSerializer(ModelSerializer):
     discloses = serializers.ListField(
         child=serializers.CharField(), help_text="The sources whose words the call would pass on."
     )
+    asked_arguments = serializers.DictField(
+        allow_null=True, help_text="The agent's own, if they were edited."
+    )
     reason = serializers.CharField(help_text="What the agent said with the call.")
     decided_by = serializers.StringRelatedField[User](allow_null=True, help_text="A username.")
     newer_events = serializers.IntegerField(
@@ -33,6 +36,7 @@ class ApprovalSerializer(ModelSerializer):
             "session_id",
             "tool",
             "arguments",
+            "asked_arguments",
             "summary",
             "scope",
             "diff",
@@ -66,6 +70,10 @@ class Answer(serializers.Serializer[Any]):
     decision = ChoiceField(approvals.Decision.values)
     comment = serializers.CharField(
         required=False, allow_blank=True, help_text="With `deny`, a correction for the model."
+    )
+    arguments = serializers.DictField(
+        required=False,
+        help_text="With `allow`: all of the arguments, to run in place of the agent's.",
     )
     fixed = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False),

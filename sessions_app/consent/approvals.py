@@ -193,8 +193,12 @@ def decide(
     via: str,
     comment: str = "",
     fixed: Iterable[str] | None = None,
+    arguments: Arguments | None = None,
 ) -> None:
-    """With "always", `fixed` names the arguments that later calls must share with this one."""
+    """With "always", `fixed` names the arguments that later calls must share with this one.
+
+    With "allow", `arguments` take the place of the agent's.
+    """
     access.require(by, Membership.Role.RESPONDER)
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
@@ -202,6 +206,8 @@ def decide(
         raise Refusal("No share can cover these words, so this call can only be allowed once.")
     if fixed is not None and not (decision == Decision.ALWAYS and approval.takes_conditions):
         raise Refusal("Only “always” for an MCP tool can fix arguments.", field="fixed")
+    if arguments is not None and decision != Decision.ALLOW:
+        raise Refusal("Only “allow” takes edited arguments.", field="arguments")
     condition = None if fixed is None else Condition.fixing(fixed, of=approval.arguments)
     comment = unix_newlines(storable(comment)).strip()
     if len(comment) > MAX_COMMENT_LENGTH:
@@ -212,6 +218,8 @@ def decide(
             approval, status, comment, by=by.user, via=via
         ):
             raise Conflict("This approval is no longer waiting for an answer.", code="decided")
+        if arguments is not None and arguments != approval.arguments:
+            _edit(approval, arguments)
         if decision == Decision.ALWAYS:
             shares.add_all(approval.workspace_id, approval.shareable, approval.audience, by=by.user)
         if decision == Decision.ALWAYS and approval.is_risky:
@@ -226,6 +234,20 @@ def decide(
             )
         lifecycle.resume(run_id=approval.call.run_id)
     log.info("approval.decided", approval=approval.pk, decision=decision)
+
+
+def _edit(approval: Approval, arguments: Arguments) -> None:
+    """The tool checks them as the call is made, as it does the agent's."""
+    approval.refresh_from_db(fields=["is_reconsidered"])
+    if approval.is_reconsidered:
+        raise Conflict(
+            "The agent is reconsidering this call after a newer event, so it cannot be edited now.",
+            code="reconsidered",
+        )
+    approval.asked_arguments, approval.arguments = approval.arguments, arguments
+    approval.summary = f"Edited from: {approval.summary}"
+    approval.diff = approval.note = ""  # They were about the agent's arguments.
+    approval.save(update_fields=["asked_arguments", "arguments", "summary", "diff", "note"])
 
 
 def close(

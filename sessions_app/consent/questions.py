@@ -1,6 +1,6 @@
 """Whether a tool call must ask first, and what about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agents.tools import Arguments, Consent, Tool
 from sessions_app.connections import connections
@@ -64,9 +64,11 @@ class PlannedCall:
 
     def is_as_asked(self, approval: Approval) -> bool:
         """Does it still act on what the approval showed?"""
-        consent = self.tool.consent(self.arguments)
+        edited = approval.asked_arguments is not None
+        asked = replace(self, arguments=approval.asked_arguments or {}) if edited else self
+        consent = self.tool.consent(asked.arguments)
         if consent is None and approval.disclosure:
-            consent = self._consent_to_send(approval.summary)
+            consent = asked._consent_to_send(approval.summary)
         return not consent or (consent.scope, consent.basis) == (approval.scope, approval.basis)
 
     def _consent_to_send(self, summary: str) -> Consent:

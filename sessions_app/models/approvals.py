@@ -36,6 +36,9 @@ class Approval(Held):
     )
     tool = models.TextField()
     arguments = models.JSONField()
+    asked_arguments = models.JSONField(
+        null=True, blank=True, help_text="The agent's own, if a member edited them in allowing it."
+    )
     summary = models.TextField()
     scope = models.TextField(blank=True)
     diff = models.TextField(blank=True)

@@ -154,6 +154,11 @@ class TelegramForm(ConnectionForm):
     allowed_chats = lines("Allowed chats")
     owner_id = forms.IntegerField(label="Your account's id, if you know it", required=False)
 
+    def __init__(self, *args: Any, workspace: Workspace, **kwargs: Any) -> None:
+        super().__init__(*args, workspace=workspace, **kwargs)
+        if not workspace.is_personal:  # There each member pairs their own account.
+            del self.fields["owner_id"]
+
 
 class HostKeyForm(forms.Form):
     address = line("Address", placeholder="web1.example.com")

@@ -1,8 +1,9 @@
 """Takes one planned tool call to its result, at most once."""
 
+import json
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from django.conf import settings
@@ -27,6 +28,7 @@ from sessions_app.trust.parties import MEMBERS
 
 log = structlog.get_logger()
 
+EDITED = "In allowing this call, the user changed its arguments to:"
 REFUSALS = {
     Approval.Status.DENIED.value: "The user denied this call, so it was not made.",
     Approval.Status.EXPIRED.value: "Denied: the user did not answer within 24 hours.",
@@ -54,6 +56,7 @@ class CallMaker:
     call: ToolCall
     seconds_worked: Callable[[], float]
     is_approved: bool = False
+    is_edited: bool = False
 
     def make(self) -> None:
         if self.call.status == ToolCall.Status.STARTED:
@@ -83,6 +86,9 @@ class CallMaker:
             if approval and approval.connection_id in self.context.unreachable:
                 raise Unreachable(f"The server of “{approval.connection}” cannot be reached.")
             raise ToolError(f"There is no such tool here. Available: {', '.join(tools) or 'none'}.")
+        if approval and approval.asked_arguments is not None:
+            self.call.arguments = json.dumps(approval.arguments, ensure_ascii=False)
+            self.is_edited = True
         arguments = tool.parse(self.call.arguments)
         # Gathering can be slow, so the guard comes after it.
         import_string(settings.NAVI_TOOL_GUARD)(self.lease.job)
@@ -201,6 +207,10 @@ class CallMaker:
             versions_read=run.versions_read,
             seconds_worked=self.seconds_worked(),
         )
+        if self.is_edited:
+            # The transcript keeps the agent's own call, so the result says what was run instead.
+            record.has_read(context.session, [MEMBERS])
+            result = replace(result, text=f"{EDITED} {self.call.arguments}\n{result.text}")
         result = long_results.shorten(
             result, call=self.call, session=context.session, profile=context.profile
         )

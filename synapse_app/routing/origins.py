@@ -127,7 +127,9 @@ def _session_replied_to(event: Delivery, writing: wire.Writing) -> Session | Non
     copies = OutboxMessage.objects.filter(
         channel__connection=event.target.connection_id, remote_id=writing.quoted_id, folded=None
     )
-    return Session.objects.filter(pk__in=copies.values("notification__session")).first()
+    # A personal bot also carries the notifications of its person's shared workspaces.
+    sessions = Session.objects.of(event.workspace_id)
+    return sessions.filter(pk__in=copies.values("notification__session")).first()
 
 
 def _sender(event: Delivery) -> Party:

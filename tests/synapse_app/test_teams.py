@@ -3,6 +3,7 @@
 import pytest
 
 from agents.scripted import call, route
+from sessions_app.models import ToolCall
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import chat_accounts
 from synapse_app.models import Delivery
@@ -159,3 +160,38 @@ def test_a_personal_bot_answers_for_the_team(team, ann, telegram, model, setting
     allow, _ = buttons_of(telegram.messages[0])
     hear(telegram, press(allow, by=ANN))
     assert team.approvals.get().decided_by == ann
+
+
+def test_a_reply_through_a_personal_bot_stays_out_of_the_teams_session(
+    team, ann, telegram, model, settings
+):
+    settings.NAVI_PUBLIC_URL = ""
+    acts.configure(ann, reactions_enabled=True)
+    client_of(ann).post("/telegram-bots", {"token": telegram.token, "owner_id": ANN})
+    ask(model, team)
+    model.queue(route(), "Done.", "Done.")
+    reply = hear(telegram, update(ANN, "Go on.", reply_to_message={"message_id": 1}))
+    assert reply.session.workspace == ann.workspace
+
+
+def test_edited_arguments_run_in_place_of_the_agents_who_is_told(team, ann, model):
+    api, approval = client_of(ann, team), ask(model, team)
+    url, edited = f"/approvals/{approval.pk}", {"op": "update", "content": "Be kind."}
+    assert api.post(url, {"decision": "always", "arguments": edited}).status_code == 400
+    answer = api.post(url, {"decision": "allow", "arguments": edited}).data
+    assert (answer["arguments"], answer["asked_arguments"]) == (edited, approval.arguments)
+    acts.work()
+    assert api.get("/synapse-settings").data["instructions"] == "Be kind."
+    assert "Be kind." in model.requests[-1].last
+    assert "Be kind." in ToolCall.objects.get().arguments
+
+
+@pytest.mark.parametrize("flaw", ["stale", "invalid"])
+def test_edited_arguments_are_checked_as_the_agents_are(user, team, model, flaw):
+    api, approval = client_of(user, team), ask(model, team)
+    api.put("/synapse-settings", {"instructions": "Meanwhile." if flaw == "stale" else ""})
+    edited = {"op": "update", "content": "Be kind."} if flaw == "stale" else {"content": "Be kind."}
+    api.post(f"/approvals/{approval.pk}", {"decision": "allow", "arguments": edited})
+    acts.work()
+    assert ToolCall.objects.get().is_error
+    assert api.get("/synapse-settings").data["instructions"] != "Be kind."
