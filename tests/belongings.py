@@ -11,6 +11,7 @@ from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.memory import notes
 from sessions_app.notifications import channels, devices
+from sessions_app.trust import shares
 from sessions_app.workspaces import workspaces
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.clock import expectations, schedules
@@ -31,6 +32,7 @@ A_FAR_DAY = datetime(3000, 1, 1, tzinfo=UTC)
 
 # The first match counts. A route that has an id and no match here fails the tests.
 KINDS = {
+    "share": "shares/",
     "approval": "approvals/",
     "backtest": "backtests/",
     "batch": "batches/",
@@ -104,6 +106,7 @@ def furnished(model, settings, *, shared=False):
                 note=notes.add(workspace=workspace, text=f"{MARK}?", origin="outside"),
                 text=MARK,
             ),
+            "share": shares.add(workspace=workspace, source="notes", audience="chat:tg:42"),
             "schedule": schedules.create(
                 workspace=workspace, name=MARK, cron="0 8 29 2 *", action="notify"
             ),

@@ -58,6 +58,8 @@ class Route:
     def path(self, things):
         def value(match):
             name = match[1]
+            if name == "kind" and "/channels/" in self.pattern:
+                return "ntfy"
             return str(NOT_IDS[name]) if name in NOT_IDS else fill(name, self.pattern, things)
 
         return re.sub(r"<(?:\w+:)?(\w+)>", value, self.pattern)

@@ -78,6 +78,8 @@ class ConnectionForm(EditForm, forms.Form):
         if not (workspace.is_personal or self.pairs_its_maker):
             self.fields.pop("owner_id", None)  # Each member pairs their own account.
         self._model = connections.CONFIGS[self.kind]
+        if not workspace.is_personal:  # There each member pairs their own account with a bot.
+            self.fields.pop("owner_id", None)
         self._settings = [name for name in self.fields if name in self._model.model_fields]
         self._offer_profiles(workspace)
         self._offer_shares(workspace, connection)
@@ -153,11 +155,6 @@ class TelegramForm(ConnectionForm):
     token = secret_line("Bot token")
     allowed_chats = lines("Allowed chats")
     owner_id = forms.IntegerField(label="Your account's id, if you know it", required=False)
-
-    def __init__(self, *args: Any, workspace: Workspace, **kwargs: Any) -> None:
-        super().__init__(*args, workspace=workspace, **kwargs)
-        if not workspace.is_personal:  # There each member pairs their own account.
-            del self.fields["owner_id"]
 
 
 class HostKeyForm(forms.Form):

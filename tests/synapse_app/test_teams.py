@@ -169,6 +169,7 @@ def test_a_reply_through_a_personal_bot_stays_out_of_the_teams_session(
     acts.configure(ann, reactions_enabled=True)
     client_of(ann).post("/telegram-bots", {"token": telegram.token, "owner_id": ANN})
     ask(model, team)
+    model.reset()
     model.queue(route(), "Done.", "Done.")
     reply = hear(telegram, update(ANN, "Go on.", reply_to_message={"message_id": 1}))
     assert reply.session.workspace == ann.workspace
