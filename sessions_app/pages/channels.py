@@ -136,6 +136,7 @@ def renew(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("channel", channel.pk)
 
 
+@for_every_member
 @login_required
 @require_POST
 def delete(request: UserRequest, pk: int) -> HttpResponse:

@@ -78,8 +78,6 @@ class ConnectionForm(EditForm, forms.Form):
         if not (workspace.is_personal or self.pairs_its_maker):
             self.fields.pop("owner_id", None)  # Each member pairs their own account.
         self._model = connections.CONFIGS[self.kind]
-        if not workspace.is_personal:  # There each member pairs their own account with a bot.
-            self.fields.pop("owner_id", None)
         self._settings = [name for name in self.fields if name in self._model.model_fields]
         self._offer_profiles(workspace)
         self._offer_shares(workspace, connection)
