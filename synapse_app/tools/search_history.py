@@ -27,7 +27,7 @@ from synapse_app.routing.rules import LONGEST_MATCHED_TYPE
 DESCRIPTION = """\
 Search the user's past events, what became of them, and conversations. Gives counts and the \
 newest matches. Every word of the query must occur whole; leave it empty to go by time alone. \
-To read one match, pass its name as open."""
+To read one match, pass its name as open. If the result has more, there are older matches."""
 PARAMETERS = parameters(
     {},
     {
@@ -37,10 +37,13 @@ PARAMETERS = parameters(
         "target": {"type": "string", "description": "The name of the events' source."},
         "event_type": {"type": "string", "maxLength": 200, "description": "* stands for anything."},
         "status": {"type": "string", "enum": Status.values},
+        "before": {"type": "string", "description": "For the next page, as the result says."},
         "open": {"type": "string", "description": "Such as event:12 or message:34."},
     },
 )
 SHOWN = 20
+MESSAGES_SHOWN = 10
+NEXT_PAGE = "To get them, repeat this search with before set to"
 MOST_COUNTED = 1000
 OPENED_LENGTH = 12_000
 
@@ -50,7 +53,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         return
 
     def run(arguments: Arguments) -> str:
-        name = arguments.get("open", "").strip().lower()
+        name = arguments.get("open", "").strip()
         found = _open(context, name) if name else _search(context, arguments)
         return prompts.framed_history(json.dumps(found, ensure_ascii=False))
 
@@ -65,10 +68,24 @@ def tools(context: ToolContext) -> Iterator[Tool]:
 
 
 def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
-    workspace, query = context.workspace, arguments.get("query", "").strip(" *")
-    period = _period(workspace, arguments)
-    narrowed = _narrowed(arguments)
-    events = Delivery.objects.filter(period, narrowed, workspace=workspace).exclude(run=context.run)
+    query = arguments.get("query", "").strip(" *")
+    period, narrowed = _period(context.workspace, arguments), _narrowed(arguments)
+    if page := arguments.get("before", "").strip():
+        kind, pk = _named(page)
+        if not pk:
+            raise ToolError("Give before as the last result did, such as event:12.")
+        if kind == "message":
+            return _messages(context, period & Q(pk__lt=pk), query)
+        return _events(context, period & narrowed & Q(pk__lt=pk), query)
+    found = _events(context, period & narrowed, query)
+    if query and not narrowed:
+        found |= _messages(context, period, query)
+    return found
+
+
+def _events(context: ToolContext, wanted: Q, query: str) -> dict[str, Any]:
+    workspace = context.workspace
+    events = Delivery.objects.filter(wanted, workspace=workspace).exclude(run=context.run)
     if query:
         ids = search.among(events, workspace, query, most=MOST_COUNTED)
     else:
@@ -79,28 +96,44 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
     counted = origins.of_all(Delivery.objects.filter(pk__in=ids))
     understood = shown.values_list("dispatcher_sources", flat=True)
     record.has_read(context.session, parties.merge(counted, *understood))
+    by_type = dict(Counter(clip(kind, 100) for kind, _ in kinds).most_common(SHOWN))
+    or_more = " or more" if len(ids) == MOST_COUNTED else ""
     found: dict[str, Any] = {
-        "events": len(ids) if len(ids) < MOST_COUNTED else f"{MOST_COUNTED} or more",
-        "by_type": dict(Counter(clip(kind, 100) for kind, _ in kinds).most_common(SHOWN)),
+        "events": f"{len(ids)}{or_more}" if or_more else len(ids),
+        "by_type": by_type,
         "by_status": Counter(status for _, status in kinds),
-        "newest": [
-            _receipt(workspace, event, 200) | {"event": gist(event.envelope, 300)}
-            for event in shown.order_by("-id").iterator(chunk_size=5)
-        ],
     }
-    if query and not narrowed:
-        said = Message.objects.filter(period, session__workspace=workspace).exclude(
-            session=context.session
-        )
-        matches = Message.objects.filter(
-            pk__in=search.among(said, workspace, query, most=SHOWN // 2)
-        )
-        quoted = matches.values_list("session__sources", flat=True)
-        record.has_read(context.session, parties.merge(*quoted))
-        found["messages"] = [
-            _turn(workspace, m, 300) for m in matches.select_related("session").reverse()
-        ]
+    if others := len(ids) - sum(by_type.values()):
+        found["of_other_types"] = others
+    if len(ids) > SHOWN:
+        left = f"Older events that are not shown: {len(ids) - SHOWN}{or_more}."
+        found["more"] = f"{left} {NEXT_PAGE} event:{ids[SHOWN - 1]}"
+    found["newest"] = [
+        _receipt(workspace, event, 200) | {"event": gist(event.envelope, 300)}
+        for event in shown.order_by("-id").iterator(chunk_size=5)
+    ]
     return found
+
+
+def _messages(context: ToolContext, wanted: Q, query: str) -> dict[str, Any]:
+    workspace = context.workspace
+    said = Message.objects.filter(wanted, session__workspace=workspace).exclude(
+        session=context.session
+    )
+    ids = search.among(said, workspace, query, most=MESSAGES_SHOWN + 1)
+    matches = Message.objects.filter(pk__in=ids[:MESSAGES_SHOWN]).select_related("session")
+    record.has_read(context.session, parties.merge(*(each.session.sources for each in matches)))
+    found: dict[str, Any] = {"messages": [_turn(workspace, each, 300) for each in matches][::-1]}
+    if len(ids) > MESSAGES_SHOWN:
+        last = ids[MESSAGES_SHOWN - 1]
+        found["more_messages"] = f"Older messages are not shown. {NEXT_PAGE} message:{last}"
+    return found
+
+
+def _named(name: str) -> tuple[str, int]:
+    """The kind and the id in a name such as event:12. The id is 0 if there is none."""
+    parts = re.fullmatch(r"(event|message)?\W*([0-9]{1,15})", name.lower())
+    return (parts[1] or "", int(parts[2])) if parts else ("", 0)
 
 
 def _period(workspace: Workspace, arguments: Arguments) -> Q:
@@ -139,8 +172,7 @@ def regex_of(glob: str) -> str:
 
 def _open(context: ToolContext, name: str) -> dict[str, Any]:
     workspace = context.workspace
-    parts = re.fullmatch(r"(event|message)?\W*([0-9]{1,15})", name)
-    kind, pk = (parts[1], int(parts[2])) if parts else ("", 0)
+    kind, pk = _named(name)
     if kind != "message" and (event := Delivery.objects.filter(workspace=workspace, pk=pk).first()):
         record.has_read(context.session, _sources_of(event))
         answers = Message.objects.filter(
@@ -150,7 +182,7 @@ def _open(context: ToolContext, name: str) -> dict[str, Any]:
         )
         return _receipt(workspace, event, 2000) | {
             "answer": clip(answers.values_list("content", flat=True).last() or "", 3000),
-            "notified": [clip(sent.message, 1000) for sent in event.sent_notifications[:5]],
+            "notified": _notified(event),
             "event": json.loads(content_excerpt(event.envelope, OPENED_LENGTH)),
         }
     if kind == "message" and (
@@ -165,6 +197,11 @@ def _open(context: ToolContext, name: str) -> dict[str, Any]:
         around = [*reversed(shown.filter(pk__lt=pk).reverse()[:4]), *shown.filter(pk__gte=pk)[:5]]
         return {"messages": [_turn(workspace, m, OPENED_LENGTH // len(around)) for m in around]}
     raise ToolError("There is no such match. Give a name from a search's result.")
+
+
+def _notified(event: Delivery) -> list[str]:
+    sent = [clip(each.message, 1000) for each in event.sent_notifications]
+    return sent if len(sent) <= 5 else [*sent[:5], f"And {len(sent) - 5} more."]
 
 
 def _sources_of(event: Delivery) -> list[str]:

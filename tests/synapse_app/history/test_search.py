@@ -1,9 +1,11 @@
+import json
 import re
 from urllib.parse import urlencode
 
 import pytest
 
 from agents.scripted import call, skip
+from sessions_app.conversations import chat
 from synapse_app.history import search
 from synapse_app.models import DeliveryWords
 from tests import acts
@@ -86,3 +88,33 @@ def test_the_agents_type_pattern_takes_any_number_of_stars(target, model):
     calls = [call("search_history", event_type=glob) for glob in counts]
     results = acts.results_of(model, target.workspace.person, *calls)
     assert [int(re.search(r'"events": (\d+)', each)[1]) for each in results] == [*counts.values()]
+
+
+@pytest.mark.parametrize(("kind", "total"), [("event", 33), ("message", 12)])
+def test_the_agent_is_told_what_is_left_and_pages_on(target, model, kind, total):
+    user, pages = target.workspace.person, []
+    RuleFactory(workspace=user.workspace, action="ignore")
+    model.script = lambda prompt: "A gannet."
+    for number in range(total):
+        if kind == "event":
+            acts.send(target, {"text": "gannet"}, event_type=f"type.{number}")
+        else:
+            chat.send(session=chat.create(workspace=user.workspace), content="Which bird?")
+    acts.work()
+
+    def read_on(prompt):
+        pages.append(json.loads(re.search(r"<history>\n(.*)\n", prompt.last)[1]))
+        more = pages[-1].get("more") or pages[-1].get("more_messages")
+        return call("search_history", query="gannet", before=more.split()[-1]) if more else "Done."
+
+    model.script = read_on
+    model.queue(call("search_history", query="gannet"))
+    chat.send(session=chat.create(workspace=user.workspace), content="Sum up.")
+    acts.work()
+
+    listing = "newest" if kind == "event" else "messages"
+    names = [match["name"] for page in pages for match in page[listing]]
+    assert (len(pages), len(names), len(set(names))) == (2, total, total)
+    if kind == "event":
+        assert "not shown: 13." in pages[0]["more"]
+        assert pages[0]["of_other_types"] == 13
