@@ -43,3 +43,13 @@ def offer(form: forms.BaseForm, name: str, choices: Iterable[tuple[Any, str]]) -
     field = form.fields[name]
     assert isinstance(field, forms.ChoiceField)
     field.choices = [(str(value), label) for value, label in choices]
+
+
+def status_of_page(request: UserRequest, *shown: forms.BaseForm | None) -> int:
+    """A refusal's status lets a reload send the form again, which keeps what was typed.
+
+    htmx would not show a whole page with that status, and a reload repeats none of its requests.
+    """
+    return (
+        400 if not request.htmx and any(form is not None and form.errors for form in shown) else 200
+    )

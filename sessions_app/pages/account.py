@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 
 from sessions_app.accounts import accounts
 from sessions_app.models import ApiToken
-from sessions_app.pages.access import UserRequest
+from sessions_app.pages.access import UserRequest, status_of_page
 from sessions_app.pages.workspaces import for_every_member
 
 
@@ -74,7 +74,8 @@ def _page(request: UserRequest, **context: Any) -> HttpResponse:
         "token_form": TokenForm(),
         "tokens": request.user.api_tokens.order_by("-id"),
     }
-    return render(request, "account/account.html", defaults | context)
+    status = status_of_page(request, *map(context.get, ("password_form", "token_form")))
+    return render(request, "account/account.html", defaults | context, status=status)
 
 
 urlpatterns = [

@@ -65,7 +65,8 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
             decision=decision,
             by=request.membership,
             via=Approval.Via.APP,
-            comment=request.POST.get("comment", ""),
+            # The agent hears it only with a refusal.
+            comment=request.POST.get("comment", "") if decision == approvals.Decision.DENY else "",
         )
     except Refusal as refusal:
         context = {"approval": approval, "refusal": refusal}

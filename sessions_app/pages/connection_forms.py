@@ -7,6 +7,7 @@ from django import forms
 from django.utils.text import capfirst
 
 from agents.drivers import ssh_patterns
+from agents.drivers.configs import Config
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
 from sessions_app.models import Connection, Workspace
@@ -44,9 +45,19 @@ class _SecretTextarea(forms.Textarea):
         return None
 
 
+def _as_typed(config: Config) -> dict[str, Any]:
+    return {
+        name: "\n".join(map(str, value)) if isinstance(value, list) else value
+        for name, value in config.shown().items()
+    }
+
+
 class ConnectionForm(EditForm, forms.Form):
     kind: ClassVar[str]
     pairs_its_maker: ClassVar[bool] = False
+    is_copyable: ClassVar[bool] = True
+    NOT_COPIED: ClassVar[tuple[str, ...]] = ()
+    """Settings that no two connections would share. Credentials are never copied either."""
 
     name = line("Name", maxlength="40")
     forget = forms.BooleanField(
@@ -72,9 +83,16 @@ class ConnectionForm(EditForm, forms.Form):
     )
 
     def __init__(
-        self, data: Any = None, *, workspace: Workspace, connection: Connection | None = None
+        self,
+        data: Any = None,
+        *,
+        workspace: Workspace,
+        connection: Connection | None = None,
+        like: Connection | None = None,
     ) -> None:
+        """It edits `connection`, or else makes a new one, which can start out `like` another."""
         super().__init__(data)
+        self.is_stored = connection is not None
         if not (workspace.is_personal or self.pairs_its_maker):
             self.fields.pop("owner_id", None)  # Each member pairs their own account.
         self._model = connections.CONFIGS[self.kind]
@@ -91,6 +109,8 @@ class ConnectionForm(EditForm, forms.Form):
             # A credential is never sent back, so after an error the browser keeps what was typed.
             self.fields[name].widget.attrs["hx-preserve"] = "true"
         stored = self._show(connection) if connection else []
+        if like:
+            self._start_like(like)
         if not stored or self._model.model_fields[self._model.CREDENTIALS[0]].is_required():
             del self.fields["forget"]
         credentials_end = self._settings.index(self._model.CREDENTIALS[-1]) + 1
@@ -137,11 +157,16 @@ class ConnectionForm(EditForm, forms.Form):
         if not suited:
             del self.fields["profiles"]
 
+    def _start_like(self, original: Connection) -> None:
+        settings = _as_typed(connections.config_of(original))
+        self.initial |= {
+            name: value for name, value in settings.items() if name not in self.NOT_COPIED
+        }
+        self.initial.update(profiles=original.profiles, private=original.private)
+
     def _show(self, connection: Connection) -> list[str]:
         config = connections.config_of(connection)
-        self.initial.update(name=connection.name, profiles=connection.profiles)
-        for name, value in config.shown().items():
-            self.initial[name] = "\n".join(map(str, value)) if isinstance(value, list) else value
+        self.initial.update(_as_typed(config), name=connection.name, profiles=connection.profiles)
         for name in config.stored_credentials:
             self.fields[name].widget.attrs["placeholder"] = "Stored. Leave empty to keep it."
         return config.stored_credentials
@@ -149,6 +174,7 @@ class ConnectionForm(EditForm, forms.Form):
 
 class TelegramForm(ConnectionForm):
     kind = Kind.TELEGRAM
+    is_copyable = False
 
     token = secret_line("Bot token")
     allowed_chats = lines("Allowed chats")
@@ -163,6 +189,7 @@ class HostKeyForm(forms.Form):
 
 class SshForm(ConnectionForm, HostKeyForm):
     kind = Kind.SSH
+    NOT_COPIED = ("address", "host_key")
 
     username = line("Username")
     private_key = secret_lines("Private key")
@@ -226,6 +253,7 @@ class HttpForm(ConnectionForm):
 
 class SlackForm(ConnectionForm):
     kind = Kind.SLACK
+    is_copyable = False
 
     token = secret_line("Bot token")
     team_id = line("Workspace", required=False)

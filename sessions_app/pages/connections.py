@@ -9,7 +9,12 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import (
+    HttpResponseClientRedirect,
+    reswap,
+    retarget,
+    trigger_client_event,
+)
 
 from agents.drivers import ssh_patterns
 from agents.drivers.configs import McpServer
@@ -41,19 +46,49 @@ def listing(request: UserRequest) -> HttpResponse:
 def new(request: UserRequest, kind: str) -> HttpResponse:
     if kind not in FORMS:
         raise Http404
+    return _add(request, kind)
+
+
+@login_required
+def copy(request: UserRequest, pk: int) -> HttpResponse:
+    original = owned(request, pk)
+    if not FORMS[original.kind].is_copyable:
+        return redirect("connection-new", original.kind)
+    return _add(request, original.kind, like=original)
+
+
+def _add(request: UserRequest, kind: str, like: Connection | None = None) -> HttpResponse:
     _require_kind(request, kind)
-    form = FORMS[kind](request.POST or None, workspace=request.workspace)
+    form = FORMS[kind](request.POST or None, workspace=request.workspace, like=like)
     if form.is_valid():
         try:
             connection = connections.create(
                 workspace=request.workspace, kind=kind, **form.as_arguments()
             )
-            hears, party = form.cleaned_data.get("hears", ()), Party.connection(connection.pk)
-            shares.add_all(connection.workspace_id, hears, party, by=request.user)
-            return saved(request, connection)
         except Refusal as refusal:
             show_refusal(form, refusal)
-    return form_page(request, "connections/new.html", form, kind=Connection.Kind(kind))
+        else:
+            hears, party = form.cleaned_data.get("hears", ()), Party.connection(connection.pk)
+            shares.add_all(connection.workspace_id, hears, party, by=request.user)
+            return (_another_like if "another" in request.POST else saved)(request, connection)
+    context = {"kind": Connection.Kind(kind), "like": like, "offers_another": form.is_copyable}
+    return form_page(request, "connections/new.html", form, **context)
+
+
+def _another_like(request: UserRequest, connection: Connection) -> HttpResponse:
+    """Only the form is replaced, so the browser keeps the credentials that were typed into it."""
+    url = reverse("connection-copy", args=[connection.pk])
+    if not request.htmx:
+        messages.success(request, f"Saved {connection}.")
+        return redirect(url)
+    form = FORMS[connection.kind](workspace=request.workspace, like=connection)
+    form.fields["name"].widget.attrs["autofocus"] = True
+    context = {"form": form, "action": url, "offers_another": True}
+    response = reswap(
+        render(request, "connections/form.html", context), "outerHTML show:window:top"
+    )
+    toast = {"message": f"Saved {connection}. Now the next one.", "level": "success"}
+    return trigger_client_event(response, "toast", toast)
 
 
 @login_required
@@ -86,10 +121,10 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
 def test(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
     _require_kind(request, connection.kind)
-    try:
-        tried = _as_typed(request, connection)
-    except Refusal as refusal:
-        return render(request, "connections/outcome.html", {"refusal": refusal}, status=400)
+    form = FORMS[connection.kind](request.POST, workspace=request.workspace, connection=connection)
+    tried = _as_typed(form, connection) if "name" in request.POST else connection
+    if tried is None:
+        return _not_tested(request, form, connection)
     outcome = checks.check(connection=tried)
     is_saved = connections.config_of(tried) == connections.config_of(connection)
     context = {
@@ -102,14 +137,26 @@ def test(request: UserRequest, pk: int) -> HttpResponse:
     return render(request, "connections/outcome.html", context)
 
 
-def _as_typed(request: UserRequest, connection: Connection) -> Connection:
-    """The connection with the values of its form, if the request has them."""
-    if "name" not in request.POST:
-        return connection
-    form = FORMS[connection.kind](request.POST, workspace=request.workspace, connection=connection)
-    if not form.is_valid():
-        raise Refusal(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
-    return connections.edited(connection=connection, **form.as_arguments())
+def _as_typed(form: ConnectionForm, connection: Connection) -> Connection | None:
+    """The connection with the values of its form. If they will not do, the form says why."""
+    if form.is_valid():
+        try:
+            return connections.edited(connection=connection, **form.as_arguments())
+        except Refusal as refusal:
+            show_refusal(form, refusal)
+    return None
+
+
+def _not_tested(request: UserRequest, form: ConnectionForm, connection: Connection) -> HttpResponse:
+    """Answers with the form, so that each error is beside its field."""
+    context = {
+        "form": form,
+        "connection": connection,
+        "action": reverse("connection", args=[connection.pk]),
+    }
+    return retarget(
+        render(request, "connections/not_tested.html", context, status=400), "#connection-form"
+    )
 
 
 @login_required
@@ -217,6 +264,7 @@ urlpatterns = [
     path("settings/connections/new/<slug:kind>", new, name="connection-new"),
     path("settings/connections/host-key", fetch_host_key, name="connection-host-key"),
     path("settings/connections/<int:pk>", detail, name="connection"),
+    path("settings/connections/<int:pk>/copy", copy, name="connection-copy"),
     path("settings/connections/<int:pk>/test", test, name="connection-test"),
     path("settings/connections/<int:pk>/safe-tools", mark_safe_tools, name="connection-safe-tools"),
     path(

@@ -21,6 +21,8 @@ class EditForm(forms.BaseForm):
     """
 
     has_conflict = False
+    is_stored = True
+    """False where `initial` only suggests values for something new. Then nothing is merged."""
 
     @property
     def baseline(self) -> SafeString:
@@ -43,7 +45,7 @@ class EditForm(forms.BaseForm):
         return 409 if self.has_conflict else 400
 
     def full_clean(self) -> None:
-        conflicts = self._merge() if self.is_bound else []
+        conflicts = self._merge() if self.is_bound and self.is_stored else []
         super().full_clean()
         self.has_conflict = bool(conflicts)
         if conflicts:

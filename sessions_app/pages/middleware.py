@@ -54,7 +54,7 @@ class SubmitOnceMiddleware(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if pk := request.META.get("navi.submission"):
             submission = Submission.objects.filter(pk=pk)
-            if 400 <= response.status_code < 500:
+            if _is_refusal(response):
                 submission.delete()  # It was refused, so it may be tried again.
             else:
                 location = response.get("Location") or response.get("HX-Redirect", "")
@@ -91,6 +91,13 @@ def _answer_repeat(request: UserRequest, first: Submission) -> HttpResponse:
     if request.htmx:
         return trigger_client_event(HttpResponse(status=204), "toast", {"message": REPEAT_IGNORED})
     return render(request, "already_sent.html", {"back": _page_of_origin(request)}, status=409)
+
+
+def _is_refusal(response: HttpResponse) -> bool:
+    """The admin answers a refused form with 200, and its errors."""
+    context = getattr(response, "context_data", None) or {}
+    has_errors = context.get("errors") or getattr(context.get("form"), "errors", None)
+    return 400 <= response.status_code < 500 or bool(has_errors)
 
 
 def _asks_to_sign_in(response: HttpResponse) -> bool:

@@ -52,6 +52,7 @@ function save() {
       states: Object.fromEntries(controlsOf(form).map((control) => [keyOf(control), stateOf(control)])),
       isSent: sent.has(form) && !form.matches("[data-keep-draft]"),
       isLatest: true,
+      wasRefused: Boolean(wasRefused(form)),
     }));
   write([...read().filter((draft) => draft.page !== page()), ...drafts]);
 }
@@ -74,7 +75,9 @@ function arrive() {
   const wentBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
   for (const draft of read().filter((draft) => draft.page === page())) {
     const form = forms().find((form) => nameOf(form) === draft.form);
-    if (form && (wentBack || draft.wasInterrupted || form.matches("[data-keep-draft]"))) {
+    // A refused form is nowhere but in this page, so a reload must not lose it.
+    const wasReloaded = draft.wasRefused && draft.isLatest && !draft.isSent;
+    if (form && (wentBack || wasReloaded || draft.wasInterrupted || form.matches("[data-keep-draft]"))) {
       restore(form, draft.states);
     }
   }

@@ -25,7 +25,14 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
 });
 
-const focusFirstError = (root) => root.querySelector("[aria-invalid=true]")?.focus();
+// A secret's input is kept across a swap, so it is its field that tells of the error.
+const INVALID = ".field:has(.error) :is(input, select, textarea), [aria-invalid=true]";
+
+function focusFirstError(root) {
+  const control = root.querySelector(INVALID);
+  control?.focus({ preventScroll: true });
+  control?.scrollIntoView({ block: "center" });
+}
 
 focusFirstError(document);
 document.addEventListener("htmx:afterSettle", ({ target, detail }) => {

@@ -89,6 +89,7 @@ class PinResultSerializer(CaseSerializer):
     pin_id = serializers.IntegerField(source="case.pin_id", allow_null=True)
     verdict = serializers.ChoiceField(report.Verdict.choices)
     problem = serializers.CharField()
+    failed_before = serializers.BooleanField(help_text="What is saved now breaks the pin.")
 
 
 class ReportSerializer(serializers.Serializer[Any]):

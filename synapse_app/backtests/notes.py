@@ -21,7 +21,7 @@ def _note(backtest: Backtest) -> str:
     if not backtest.has_ended:
         return f"Checking your pinned cases… {backtest.detail}".strip()
     found = report.of(backtest)
-    troubled = [*found.broken, *found.unchecked]
+    troubled = found.troubled
     lines = [f"{found.pin_summary} {backtest.detail}".strip()]
     lines += [f"{pin.case}: {pin.problem}" for pin in troubled[:MOST_LISTED]]
     if len(troubled) > MOST_LISTED:

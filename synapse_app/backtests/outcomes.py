@@ -50,7 +50,17 @@ class Outcome:
         return cls(Action.UNKNOWN, note=clip(why, LONGEST_NOTE))
 
     def __str__(self) -> str:
-        return f"collect, then {self._in_words}" if self.collect else self._in_words
+        return f"collect {self.waiting}, then {self._in_words}" if self.collect else self._in_words
+
+    @property
+    def waiting(self) -> str:
+        """For how long it collects, in words."""
+        if not (how := self.collect):
+            return ""
+        if how["cron"]:
+            return f"until {how['cron']}"
+        longest = f" or for {how['longest_seconds']} s" if how["longest_seconds"] else ""
+        return f"until a gap of {how['quiet_seconds']} s{longest}"
 
     @property
     def _in_words(self) -> str:

@@ -89,9 +89,8 @@ class Planner:
             stopped = Outcome(Action.SKIP, note=str(objection.reason.label))
             return stopped, stopped
         before, after = (self._by_rule(event, side) for side in SIDES)
-        if not case.is_recent:
-            return before or Outcome(Action.DISPATCHER), after
-        receipt = self._by_receipt(event)
+        # A pinned event that was replayed may have been taught its answer by its own pin.
+        receipt = None if case.expected and event.attempt > 1 else self._by_receipt(event)
         if not self.same_documents or after:
             return before or receipt, after
         if case.expected:

@@ -13,6 +13,8 @@ from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.models import Backtest, BacktestCase
 from synapse_app.routing.decision import Collecting
 
+_UNDECIDED = (Action.UNKNOWN, Action.DISPATCHER)
+
 
 class Aspect(models.TextChoices):
     ACTION = "action"
@@ -66,6 +68,8 @@ class Change(Tried):
 class PinResult(Tried):
     verdict: str
     problem: str
+    failed_before: bool
+    """It is broken with what is saved too, so the draft is not to blame."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,16 @@ class Report:
 
     @property
     def broken(self) -> list[PinResult]:
-        return [pin for pin in self.pins if pin.verdict == Verdict.BROKEN]
+        """By the draft."""
+        return [p for p in self.pins if p.verdict == Verdict.BROKEN and not p.failed_before]
+
+    @property
+    def still_failing(self) -> list[PinResult]:
+        return [p for p in self.pins if p.verdict == Verdict.BROKEN and p.failed_before]
+
+    @property
+    def troubled(self) -> list[PinResult]:
+        return [*self.broken, *self.still_failing, *self.unchecked]
 
     @property
     def unchecked(self) -> list[PinResult]:
@@ -91,7 +104,7 @@ class Report:
 
     @property
     def supports_saving(self) -> bool:
-        """Every event was tried, and every pin holds."""
+        """Every event was tried, and the draft breaks no pin."""
         return not (self.broken or self.unchecked or self.uncompared)
 
     @property
@@ -100,6 +113,9 @@ class Report:
         findings = []
         if self.broken:
             findings.append(f"Breaks {len(self.broken)} of {total}.")
+        if failing := len(self.still_failing):
+            verb = "fails" if failing == 1 else "fail"
+            findings.append(f"{failing} of {total} already {verb} with what is saved.")
         if self.unchecked:
             findings.append(f"Could not check {len(self.unchecked)} of {total}.")
         return " ".join(findings) or (f"Keeps {total}." if self.pins else "No cases are pinned.")
@@ -149,10 +165,7 @@ def _changes(compared: Sequence[Tried]) -> list[Change]:
     for each in compared:
         aspects: list[str] = []
         leaves = joins = 0
-        if (each.before.action, bool(each.before.collect)) != (
-            each.after.action,
-            bool(each.after.collect),
-        ):
+        if (each.before.action, each.before.waiting) != (each.after.action, each.after.waiting):
             aspects.append(Aspect.ACTION)
         elif each.after.action == Action.REACT:
             if each.before.profile_id != each.after.profile_id:
@@ -182,27 +195,29 @@ def _same_conversations(
 
 def _judge(pinned: Tried, tried: Sequence[Tried]) -> PinResult:
     after = pinned.after
-    if after.action in (Action.UNKNOWN, Action.DISPATCHER):
+    if after.action in _UNDECIDED:
         verdict, problem = Verdict.UNCHECKED, after.note
     else:
-        problem = _breach(pinned, tried)
+        problem = _breach(pinned, tried, "after")
         verdict = Verdict.BROKEN if problem else Verdict.HOLDS
-    return PinResult(pinned.case, pinned.before, after, verdict, problem)
+    failed_before = pinned.before.action not in _UNDECIDED and _breach(pinned, tried, "before")
+    return PinResult(pinned.case, pinned.before, after, verdict, problem, bool(failed_before))
 
 
-def _breach(pinned: Tried, tried: Sequence[Tried]) -> str:
-    expected, after = pinned.case.expected or {}, pinned.after
-    if after.action != expected["action"]:
-        return f"Pinned to {expected['action']}, but it would {after}."
-    if expected["profile_id"] not in ("", after.profile_id):
-        return f"Pinned to {expected['profile_id']}, but it would go to {after.profile_id}."
+def _breach(pinned: Tried, tried: Sequence[Tried], side: str) -> str:
+    expected, outcome = pinned.case.expected or {}, getattr(pinned, side)
+    if outcome.action != expected["action"]:
+        return f"Pinned to {expected['action']}, but it would {outcome}."
+    if expected["profile_id"] not in ("", outcome.profile_id):
+        return f"Pinned to {expected['profile_id']}, but it would go to {outcome.profile_id}."
     name = expected["session_key"]
-    if name and not after.session_key:
+    if name and not outcome.session_key:
         return f"Pinned to the conversation “{name}”, but it would stand alone."
     for other in tried:
-        if other is pinned or other.after.action != Action.REACT:
+        theirs = getattr(other, side)
+        if other is pinned or theirs.action != Action.REACT:
             continue
-        shares = bool(after.session_key) and other.after.session_key == after.session_key
+        shares = bool(outcome.session_key) and theirs.session_key == outcome.session_key
         other_name = (other.case.expected or {}).get("session_key")
         if expected["stands_alone"] and shares:
             return f"Pinned to stand alone, but it would share a conversation with {other.case}."

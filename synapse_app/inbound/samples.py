@@ -4,6 +4,7 @@ from sessions_app.errors import Conflict
 from synapse_app import wire
 from synapse_app.inbound import gateway
 from synapse_app.models import Delivery, Target
+from synapse_app.wire.scheme import TEST_TEXT
 
 
 def send(*, target: Target) -> Delivery:
@@ -22,3 +23,8 @@ def send(*, target: Target) -> Delivery:
     return target.deliveries.filter(
         workspace_id=target.workspace_id, event_id_digest=digest
     ).latest("id")
+
+
+def is_from_a_sender(delivery: Delivery) -> bool:
+    """Neither a test event nor a timer's shows that anything outside can reach navi."""
+    return not (delivery.is_own or TEST_TEXT in delivery.envelope_json)

@@ -11,12 +11,14 @@ from django.views.decorators.http import require_POST
 
 from sessions_app.errors import Refusal
 from sessions_app.models import Probe, Workspace
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.access import UserRequest, show_refusal, status_of_page
 from sessions_app.providers import probes
+from synapse_app.inbound import samples
 from synapse_app.models import Delivery, Reason, Status
 from synapse_app.preferences import starters, user_settings
 from synapse_app.targets import targets
 
+EVENTS_LOOKED_AT = 20
 HOSTED_MODEL = "NAVI_MODEL=anthropic/claude-haiku-4-5\nNAVI_MODEL_API_KEY=your-key"
 OLLAMA_MODEL = (
     "NAVI_MODEL=ollama_chat/qwen3:8b\n"
@@ -87,7 +89,9 @@ def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
     target = (
         targets.owned_by(request.workspace).filter(is_active=True).order_by("is_bot", "-created_at")
     )
-    latest = Delivery.objects.of(request.workspace).values_list("pk", flat=True).last()
+    events = Delivery.objects.of(request.workspace).select_related("target").defer("body")
+    lately = events.order_by("-id")[:EVENTS_LOOKED_AT]
+    from_sender = next(filter(samples.is_from_a_sender, lately.iterator(1)), None)
     done = {
         "model": bool(settings.NAVI_MODEL and probe and probes.vouches(probe)),
         "target": target.exists(),
@@ -108,9 +112,10 @@ def _page(request: UserRequest, form: StarterForm) -> HttpResponse:
         "probe": probe,
         "target": target.first(),
         "form": form,
-        "latest_delivery_id": latest,
+        "latest": from_sender or lately.first(),
+        "sender_is_heard": from_sender is not None,
     }
-    return render(request, "checklist/page.html", context)
+    return render(request, "checklist/page.html", context, status=status_of_page(request, form))
 
 
 urlpatterns = [

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from agents.text import unix_newlines
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
-from sessions_app.pages.access import UserRequest, show_refusal
+from sessions_app.pages.access import UserRequest, show_refusal, status_of_page
 from synapse_app import instructions
 from synapse_app.instructions import MAX_REASON_LENGTH
 from synapse_app.models import Doc, InstructionVersion
@@ -126,7 +126,8 @@ def _editors(
         for doc in Doc
     ]
     context = {"form": form, "editors": editors, "has_conflict": conflicts is not None}
-    return render(request, "settings/instructions/edit.html", context)
+    status = status_of_page(request, form) if conflicts is None else 409
+    return render(request, "settings/instructions/edit.html", context, status=status)
 
 
 @login_required

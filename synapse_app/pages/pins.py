@@ -13,12 +13,12 @@ from django.views.decorators.http import require_POST
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
 from sessions_app.pages.access import UserRequest, show_refusal
-from sessions_app.pages.editing import EditForm
 from sessions_app.pages.workspaces import for_responders
 from sessions_app.providers import catalogue
 from synapse_app import replay
 from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Pin, Status
+from synapse_app.pages.action_form import ActionForm
 from synapse_app.routing import rules
 
 ACTIONS = [
@@ -28,7 +28,13 @@ ACTIONS = [
 ]
 
 
-class PinForm(EditForm, forms.Form):
+class PinForm(ActionForm):
+    SHOWN_FOR = {
+        **dict.fromkeys(["profile_id", "session_key", "stands_alone"], ("react",)),
+        "teaches": ("react", "skip"),
+    }
+    BLANKS = {"stands_alone": False, "teaches": False}
+
     action = forms.ChoiceField(
         label="What should happen", choices=ACTIONS, widget=forms.RadioSelect
     )
@@ -61,6 +67,7 @@ def pin_event(request: UserRequest, pk: int, *, corrects: bool = False) -> HttpR
     existing = request.workspace.pins.filter(delivery=delivery).values(*pins.FIELDS).first()
     data = request.POST if request.method == "POST" else None
     form = PinForm(data, workspace=request.workspace, initial=existing or _as_routed(delivery))
+    form.is_stored = existing is not None
     if form.is_valid():
         try:
             _save(request, delivery, form.cleaned_data)

@@ -13,10 +13,10 @@ from django.views.decorators.http import require_POST
 from sessions_app.errors import Refusal
 from sessions_app.models import Level, Workspace
 from sessions_app.pages.access import UserRequest, offer, show_refusal
-from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
 from synapse_app.backtests import lifecycle
 from synapse_app.models import Backtest, Delivery, Rule
+from synapse_app.pages.action_form import ActionForm
 from synapse_app.pages.target_forms import WHEN_BUSY
 from synapse_app.pages.timer_forms import CODE, target_choices
 from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules, syntax
@@ -28,8 +28,17 @@ ACTIONS = [
 ]
 
 
-class RuleForm(EditForm, forms.Form):
+class RuleForm(ActionForm):
     """`rulebook` does the checking."""
+
+    SHOWN_FOR = {
+        **dict.fromkeys(["profile_id", "session_key", "when_busy"], ("route",)),
+        **dict.fromkeys(
+            ["task", "wait_seconds", "max_wait_seconds", "collect_cron"], ("route", "notify")
+        ),
+        "level": ("notify",),
+    }
+    BLANKS = {"level": Level.INFO}
 
     name = forms.CharField(required=False, help_text="Optional. Receipts show it.")
     target_id = forms.TypedChoiceField(label="Target", required=False, empty_value=None)
@@ -85,7 +94,9 @@ class RuleForm(EditForm, forms.Form):
 
     def __init__(self, *args: Any, workspace: Workspace, saved: Rule | None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.workspace, self.saved = workspace, saved
+        self.workspace, self.saved, self.is_stored = workspace, saved, saved is not None
+        # Such a key collects each conversation's events apart, so it must be seen to be kept.
+        self.notifies_by_key = bool(saved and saved.action == "notify" and saved.session_key)
         self.rules = list(workspace.rules.all())
         profiles = {profile.id: profile.name for profile in catalogue.reachable(workspace)}
         if saved and saved.profile_id:
@@ -97,9 +108,19 @@ class RuleForm(EditForm, forms.Form):
         offer(self, "target_id", target_choices(workspace, saved.target if saved else None))
         self.initial.setdefault("position", len(others))
 
+    def is_shown(self, name: str, action: str) -> bool:
+        is_kept_key = (name, action) == ("session_key", "notify") and self.notifies_by_key
+        return is_kept_key or super().is_shown(name, action)
+
     def clean(self) -> None:
+        super().clean()
         for name in ("wait_seconds", "max_wait_seconds"):
             self.cleaned_data[name] = self.cleaned_data.get(name) or 0
+
+    @property
+    def collects(self) -> bool:
+        names = ("wait_seconds", "max_wait_seconds", "collect_cron")
+        return any(self[name].value() not in (None, "", 0, "0") for name in names)
 
     @property
     def condition_warnings(self) -> list[str]:

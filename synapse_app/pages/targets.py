@@ -17,7 +17,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import push_url
 
 from sessions_app.errors import Refusal
-from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal
+from sessions_app.pages.access import UserRequest, refusal_as_message, show_refusal, status_of_page
 from synapse_app import wire
 from synapse_app.inbound import rejected, samples
 from synapse_app.models import Delivery, RefusedRequest, Target, WhenBusy
@@ -83,7 +83,9 @@ def new(request: UserRequest) -> HttpResponse:
         "options_forms": options_forms,
         "queues": _queues(request),
     }
-    return render(request, "settings/targets/new.html", context)
+    return render(
+        request, "settings/targets/new.html", context, status=status_of_page(request, form, options)
+    )
 
 
 @login_required
@@ -193,7 +195,8 @@ def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
         and target.refusals.filter(cause=rejected.REUSED_ID).exists(),
         "rotate_form": RotateForm(),
     }
-    return render(request, "settings/targets/detail.html", defaults | context)
+    status = status_of_page(request, *map(context.get, ("form", "options_form", "rotate_form")))
+    return render(request, "settings/targets/detail.html", defaults | context, status=status)
 
 
 urlpatterns = [

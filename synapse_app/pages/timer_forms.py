@@ -8,10 +8,10 @@ from django import forms
 
 from sessions_app.models import Level, Workspace
 from sessions_app.pages.access import offer
-from sessions_app.pages.editing import EditForm
 from sessions_app.providers import catalogue
 from synapse_app.clock import expectations, schedules
 from synapse_app.models import Expectation, Schedule, Target, Timer
+from synapse_app.pages.action_form import ActionForm
 from synapse_app.targets import targets
 
 CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
@@ -35,7 +35,10 @@ class MinutesField(forms.FloatField):
         return None if minutes is None else round(minutes * 60)
 
 
-class TimerForm(EditForm, forms.Form):
+class TimerForm(ActionForm):
+    SHOWN_FOR = {"profile_id": ("route",), "session_key": ("route",), "level": ("notify",)}
+    BLANKS = {"level": Level.INFO}
+
     name = forms.CharField(required=False)
     cron = forms.CharField(
         label="Cron line",
@@ -68,7 +71,7 @@ class TimerForm(EditForm, forms.Form):
     ) -> None:
         stored = {name: getattr(timer, name) for name in self.base_fields}
         super().__init__(data, initial=stored | dict(initial or {}))
-        self.timer = timer
+        self.timer, self.is_stored = timer, timer.pk is not None
         profiles = {profile.id: profile.name for profile in catalogue.reachable(timer.workspace)}
         profiles = {"": "Default"} | profiles
         profiles.setdefault(timer.profile_id, f"{timer.profile_id} (not available)")

@@ -44,7 +44,7 @@ def upcoming(request: UserRequest) -> HttpResponse:
 def edit(request: UserRequest, kind: str, pk: int | None = None) -> HttpResponse:
     timer = _own(request, kind, pk) if pk else KINDS[kind](workspace=request.workspace)
     form_class = ScheduleForm if kind == "schedules" else ExpectationForm
-    form = form_class(request.POST or None, timer=timer, initial=_from_event(request))
+    form = form_class(request.POST or None, timer=timer, initial={} if pk else _from_event(request))
     if form.is_valid():
         try:
             form.save()

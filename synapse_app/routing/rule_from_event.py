@@ -10,11 +10,13 @@ from typing import Any
 from agents.text import clip
 from sessions_app.conversations import conversations
 from synapse_app.models import Delivery, Rule
+from synapse_app.routing import expressions
 
 MOST_FIELDS = 200
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _KEY_SEPARATOR = re.compile(r"([:#!])")
+_NAMES_A_THREAD = re.compile(r"(thread|chat|channel|conversation)([._]?id)?$", re.IGNORECASE)
 _LONGEST_VALUE = 200
 
 
@@ -48,7 +50,7 @@ def rule_for(delivery: Delivery) -> dict[str, str]:
 def key_template(delivery: Delivery) -> str:
     """Its key, with each piece that a field holds replaced by that field."""
     paths: dict[str, str] = {}
-    for path, value in fields_of(delivery).items():
+    for path, value in _key_candidates(delivery):
         if path.startswith("payload") and value.strip() and not set(path) & set("{}"):
             paths.setdefault(conversations.fold(value), f"{{{path}}}")
     key = conversations.fold(delivery.session_key or delivery.natural_key)
@@ -60,6 +62,17 @@ def key_template(delivery: Delivery) -> str:
     if not any(piece in paths for piece in pieces):
         return ""  # A constant would gather every matching event in one conversation.
     return "".join(paths.get(piece) or literal(piece) for piece in pieces)
+
+
+def _key_candidates(delivery: Delivery) -> list[tuple[str, str]]:
+    """The likeliest first, since fields can agree by chance: a first mail's id is its thread's."""
+    own = delivery.target.sender.key_fields if delivery.target_id else ()
+    return [
+        *((each, expressions.render(f"{{{each}}}", delivery.envelope)) for each in own),
+        *sorted(
+            fields_of(delivery).items(), key=lambda field: not _NAMES_A_THREAD.search(field[0])
+        ),
+    ]
 
 
 def literal(text: str) -> str:

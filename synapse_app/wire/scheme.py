@@ -64,6 +64,8 @@ class Scheme(ABC):
     keeps_senders_apart = False
     # The secret itself travels in a header, where only ASCII arrives unchanged.
     sends_secret = False
+    # JMESPath for the parts of its natural key that no single field holds in every event.
+    key_fields: tuple[str, ...] = ()
     options_model: type[BaseModel] | None = None
 
     @abstractmethod

@@ -54,6 +54,7 @@ class Slack(Scheme):
     is_chat = True
     answered_through = "slack"
     keeps_senders_apart = True
+    key_fields = ("payload.event.thread_ts || payload.event.ts",)
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         offered = auth.require_header(request, "X-Slack-Signature")

@@ -324,3 +324,62 @@ def test_a_rule_is_made_and_deleted_by_keyboard_alone(page, sign_in, user):
     press(button(page, "Delete"))
     expect(page.get_by_text("The rule is deleted.")).to_be_visible()
     assert not user.workspace.rules.exists()
+
+
+def test_reloading_a_conflict_keeps_the_draft_and_what_was_added_to_it(page, sign_in, user):
+    sign_in(user)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("/app/settings/instructions")
+    editor = page.locator("[name=instructions]")
+    editor.fill("Mine")
+    acts.configure(user, instructions="Theirs")
+    button(page, "Save").click()
+    expect(page.get_by_text("Changed meanwhile")).to_be_visible()
+    editor.fill("Mine and theirs")
+
+    page.reload()
+
+    expect(editor).to_have_value("Mine and theirs")
+    assert user_settings.of(user.workspace).instructions == "Theirs"
+    excuse(page, "status of 409")
+
+
+@pytest.mark.parametrize("pressed", ["Save", "Test"])
+def test_the_warning_to_give_a_password_again_leads_to_its_field(page, sign_in, admin, pressed):
+    with sshd() as server:
+        config = server.config()
+    host = connections.create(workspace=admin.workspace, kind="ssh", name="web", config=config)
+    page.set_viewport_size(PHONE)
+    sign_in(admin)
+    page.goto(f"/app/settings/connections/{host.pk}")
+    page.get_by_label("Address").fill("localhost")
+
+    button(page, pressed).click()
+
+    expect(page.get_by_text("Give them again")).to_be_in_viewport()
+    expect(page.get_by_label("Private key")).to_be_focused()
+    page.keyboard.insert_text(config["private_key"])
+    button(page, "Save").click()
+    expect(page.get_by_text("Saved web.")).to_be_visible()
+    excuse(page, "status of 400")
+
+
+def test_several_hosts_take_a_name_an_address_and_a_host_key_each(page, sign_in, admin):
+    with sshd() as server:
+        config = server.config() | {"safe_commands": ["uptime"]}
+        first = connections.create(workspace=admin.workspace, kind="ssh", name="a", config=config)
+        sign_in(admin)
+        page.goto(f"/app/settings/connections/{first.pk}")
+        page.get_by_role("link", name="Copy").click()
+        page.get_by_label("Private key").fill(config["private_key"])
+        for name in ("b", "c"):
+            expect(page.get_by_label("Address")).to_have_value("")
+            page.get_by_label("Name", exact=True).fill(name)
+            page.get_by_label("Address").fill(config["address"])
+            button(page, "Fetch the host key").click()
+            expect(page.get_by_text("Compare this fingerprint")).to_be_visible()
+            button(page, "Save, and add one like it").click()
+            expect(page.get_by_text(f"Saved {name}.")).to_be_visible()
+
+    configs = [connections.config_of(each) for each in admin.workspace.connections.all()]
+    assert configs == [connections.config_of(first)] * 3

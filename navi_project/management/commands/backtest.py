@@ -96,7 +96,7 @@ class Command(NaviCommand):
         self._print_report(found)
         if backtest.status != Backtest.Status.FINISHED:
             raise CommandError(f"The backtest did not finish. {hindrance}")
-        if found.broken or found.unchecked:
+        if found.troubled:
             raise CommandError(found.pin_summary)
         self.stdout.write(found.pin_summary)
 
@@ -119,7 +119,7 @@ class Command(NaviCommand):
             self._print_line(f"{change.case}: {change.before} -> {change.after}")
         if found.uncompared:
             self.stdout.write(f"Not compared: {len(found.uncompared)}.")
-        for pin in [*found.broken, *found.unchecked]:
+        for pin in found.troubled:
             self._print_line(f"{pin.verdict.upper()} PIN {pin.case}: {pin.problem}")
 
     def _print_line(self, text: str) -> None:

@@ -114,3 +114,13 @@ def test_the_test_tries_what_is_typed_and_saves_none_of_it(client, page_url):
 
         client.post(page_url, typed)
         assertContains(client.post(f"{page_url}/test", typed | {"headers": ""}), "Save safe tools")
+
+
+def test_a_copy_starts_with_the_settings_and_without_the_credentials(client, page_url):
+    client.post(page_url, TYPED | {"time_limit": "7"})
+
+    form = client.get(f"{page_url}/copy").context["form"]
+    client.post(f"{page_url}/copy", TYPED | {"name": "other", "headers": ""})
+
+    assert [form[name].value() for name in ("name", "url", "time_limit")] == [None, TYPED["url"], 7]
+    assert not connections.config_of(Connection.objects.get(name="other")).stored_credentials

@@ -104,3 +104,17 @@ def test_each_step_is_ticked_when_it_is_done(client, newcomer):
     client.post("/app/start/reactions")
     client.post(f"/app/settings/targets/{target.pk}/test")
     assert done(client) == {"target", "instructions", "reactions", "event"}
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_only_a_senders_event_shows_that_a_sender_gets_through(client, newcomer, is_on):
+    claim = "Events are arriving" if is_on else "Your sender reaches navi"
+    acts.configure(newcomer, reactions_enabled=is_on)
+    target = TargetFactory(workspace=newcomer.workspace, scheme="synapse")
+
+    client.post(f"/app/settings/targets/{target.pk}/test")
+    assert claim not in client.get("/app/start").text
+
+    acts.send(target)
+    client.post(f"/app/settings/targets/{target.pk}/test")
+    assert claim in client.get("/app/start").text

@@ -189,3 +189,43 @@ def test_editing_the_draft_of_a_rule_opens_the_rule(client, event):
     backtest = client.post(f"{RULES}/new", RULE | {"name": "Mute", "backtest": ""}, follow=True)
     link = re.search(r'href="([^"]+)">\s*<svg[^\n]*Edit the draft', backtest.text)[1]
     assert client.get(html.unescape(link)).context["form"].initial["name"] == "Mute"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"wait_seconds": 600}, "after a quiet gap of 600 s"),
+        ({"max_wait_seconds": 90}, "or 90 s at most"),
+        ({"wait_seconds": "", "collect_cron": "0 8 * * *"}, "collected until 0 8 * * *"),
+        ({"when_busy": "queue"}, "when busy: queue"),
+        ({"target_id": "the target"}, "from target"),
+    ],
+)
+def test_a_backtest_shows_every_change_to_a_rule(client, user, target, event, change, words):
+    fields = {"action": "route", "profile_id": "assistant", "wait_seconds": 60}
+    rule = rulebook.create(workspace=user.workspace, **fields)
+    change = {name: target.pk if name == "target_id" else value for name, value in change.items()}
+
+    url = client.post(f"{RULES}/{rule.pk}", RULE | fields | change | {"backtest": ""}).url
+    acts.work()
+
+    page = client.get(url).text
+    assert words in page
+    assert "Save this draft" in page
+    assert ("1 of 1 event would change" in page) == change.keys().isdisjoint(
+        ["when_busy", "target_id"]
+    )
+
+
+@pytest.mark.parametrize("limit", [0, 50])
+@pytest.mark.parametrize("draft", [{"instructions": "New."}, {"rules": [{"action": "notify"}]}])
+def test_a_draft_is_not_blamed_for_a_pin_that_fails_without_it(client, user, event, draft, limit):
+    pins.pin(delivery=event, action="skip")
+    backtest = lifecycle.create(workspace=user.workspace, limit=limit, **draft)
+    acts.work()
+
+    page = client.get(backtest.get_absolute_url()).text
+
+    assert "1 of 1 pinned case already fails with what is saved." in page
+    assert "Breaks" not in page
+    assert "Save it anyway?" not in page
