@@ -47,6 +47,9 @@ class SessionSerializer(ModelSerializer):
 
 
 class SessionDetailSerializer(SessionSerializer):
+    sources = serializers.ListField(
+        child=serializers.CharField(), help_text="Whose words it holds."
+    )
     run = serializers.SerializerMethodField(help_text="The latest run.")
     messages = serializers.SerializerMethodField(help_text="The displayed turns, oldest first.")
     # A serializer has an attribute of this name, but its metaclass moves fields out of the way.
@@ -55,7 +58,14 @@ class SessionDetailSerializer(SessionSerializer):
     )
 
     class Meta(SessionSerializer.Meta):
-        fields = [*SessionSerializer.Meta.fields, "summary", "run", "messages", "context"]
+        fields = [
+            *SessionSerializer.Meta.fields,
+            "sources",
+            "summary",
+            "run",
+            "messages",
+            "context",
+        ]
 
     @extend_schema_field(RunSerializer(allow_null=True))
     def get_run(self, session: Session) -> Any:

@@ -11,6 +11,7 @@ from agents.drivers.configs import Config
 from agents.drivers.ssh_keys import fingerprint
 from sessions_app.connections import connections
 from sessions_app.models import Connection, Workspace
+from sessions_app.pages.access import offer
 from sessions_app.pages.editing import EditForm
 from sessions_app.trust.names import Names
 from sessions_app.trust.parties import MEMBERS, NOTES
@@ -130,8 +131,6 @@ class ConnectionForm(EditForm, forms.Form):
 
     def _offer_shares(self, workspace: Workspace, connection: Connection | None) -> None:
         """Only as it is added. From then on its shares are under Permissions."""
-        field = self.fields["hears"]
-        assert isinstance(field, forms.MultipleChoiceField)
         self.initial["private"] = connection.private if connection else self.kind == Kind.SSH
         if self.kind not in connections.ANSWERING_KINDS:
             del self.fields["private"], self.fields["hears"]
@@ -144,9 +143,8 @@ class ConnectionForm(EditForm, forms.Form):
                 **dict.fromkeys(names.targets, "To use it in reactions to them."),
                 NOTES: "Without this, a run that can use it is not handed your notes.",
             }
-            field.choices = [
-                (s, f"{capfirst(names.sources([s]))}\n{use}") for s, use in uses.items()
-            ]
+            labels = [f"{capfirst(names.sources([source]))}\n{use}" for source, use in uses.items()]
+            offer(self, "hears", zip(uses, labels, strict=True))
 
     def _offer_profiles(self, workspace: Workspace) -> None:
         suited = connections.suited_profiles(workspace, self.kind)

@@ -1,7 +1,5 @@
 """settings/permissions: everything that runs without asking, and the way to take it back."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -14,7 +12,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.connections import connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Grant, Share, Workspace
-from sessions_app.pages.access import UserRequest, refusal_as_message
+from sessions_app.pages.access import UserRequest, offer, refusal_as_message
 from sessions_app.trust import shares
 from sessions_app.trust.names import Names
 from sessions_app.trust.parties import MEMBERS, NOTES, Party
@@ -42,13 +40,13 @@ class ShareForm(forms.Form):
         chats = [Party.target(t.pk) for t in targets.owned_by(workspace) if t.sender.is_chat]
         self.audiences = [*(party for party in private if not private[party]), *chats]
         sources = [MEMBERS, NOTES, *names.targets, *private]
-        self._offer("source", {each: names.sources([each]) for each in sources})
-        self._offer("audience", {each: names.audiences([each]) for each in self.audiences})
-
-    def _offer(self, name: str, labels: dict[Any, str]) -> None:
-        field = self.fields[name]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "Choose…"), *((key, capfirst(text)) for key, text in labels.items())]
+        choose = ("", "Choose…")
+        offer(self, "source", [choose, *((s, capfirst(names.sources([s]))) for s in sources)])
+        offer(
+            self,
+            "audience",
+            [choose, *((a, capfirst(names.audiences([a]))) for a in self.audiences)],
+        )
 
 
 @login_required

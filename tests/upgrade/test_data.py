@@ -122,14 +122,14 @@ def test_waiting_approvals_held_events_and_duplicates_are_as_they_were(running):
     assert len(ann.rows("/synapse-deliveries", event_id=str(history.UPDATE["update_id"]))) == 1
 
 
-def test_stored_sessions_open(running):
-    """What must hold for each session that a release stored is asserted here."""
+def test_stored_sessions_open_and_those_of_events_count_as_the_most_private(running):
     ann = running.owners.ann
     released = running.before["answers"][ann.token]["/sessions"]["results"]
     assert {session["special"] for session in released} == {True, False}
     for session in released:
         today = ann.client.get(f"/sessions/{session['id']}").json()
         assert (today["name"], bool(today["messages"])) == (session["name"], True)
+        assert "unknown" in today["sources"] or not session["special"]
 
 
 def test_a_stored_backtest_of_rules_can_be_saved(running):

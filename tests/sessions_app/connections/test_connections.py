@@ -183,3 +183,25 @@ def test_the_heavy_drivers_are_loaded_only_when_used():
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip()) == (0, ""), done.stderr
+
+
+@pytest.mark.parametrize("when", ["before the edit", "during its checks"])
+def test_an_edit_does_not_bring_back_a_credential_that_was_replaced(admin, monkeypatch, when):
+    stale = connections.create(
+        workspace=admin.workspace, kind="mcp_http", name="one", config=CONFIGS["mcp_http"]
+    )
+
+    def replace_credential(*args, **kwargs):
+        monkeypatch.undo()
+        connections.update(
+            connection=Connection.objects.get(), config={"headers": {"X-Key": "new"}}
+        )
+
+    if when == "before the edit":
+        replace_credential()
+    else:
+        monkeypatch.setattr(connections, "require_public", replace_credential)
+    connections.update(connection=stale, config={"time_limit": 5})
+
+    stored = connections.config_of(Connection.objects.get()).revealed()
+    assert (stored["headers"], stored["time_limit"]) == ({"X-Key": "new"}, 5)

@@ -3,7 +3,11 @@
 import pytest
 
 from agents.scripted import call, route
+from agents.tools import Tool, parameters
+from sessions_app.models import Session
 from synapse_app.models import Delivery, Schedule
+from tests import acts
+from tests.factories import TargetFactory
 from tests.servers.mcp_server import mcp_http
 from tests.synapse_app.trust.world import CUSTOMER, GROUP, OWNER, STRANGER
 
@@ -283,3 +287,51 @@ def test_a_hub_event_that_is_not_the_chats_own_is_not_read_out_there(world, payl
     world.relays({"chat": {"id": CUSTOMER}})
 
     assert "4711" not in world.read
+
+
+def test_words_of_unknown_origin_reach_only_the_members(world):
+    world.add_site()
+    world.add_rule(session_key="one")
+    stored = world.says(CUSTOMER, SECRET).session
+    Session.objects.update(sources=["unknown"])
+
+    assert world.says(CUSTOMER).session != stored
+    world.post("/shares", source="members", audience="connection:wiki")
+    world.types("Look it up.", get(), session=stored.pk)
+    assert world.question["discloses"] == ["unknown"]
+
+
+def test_a_slack_channel_hears_its_own_threads_and_no_other_channel(world):
+    slack = TargetFactory(workspace=world.workspace, scheme="slack")
+    world.post("/connections", kind="slack", name="team", config={"token": "xoxb-1"})
+    world.add_rule(slack, session_key="one")
+
+    def said(channel, sent):
+        event = {"type": "app_mention", "channel": channel, "ts": sent}
+        acts.post(slack, {"event_id": sent, "team_id": "T1", "event": event})
+        return world.work().session_id
+
+    assert said("C1", "1.0") == said("C1", "2.0") != said("C2", "3.0")
+
+
+def test_many_senders_are_recorded_as_several_and_still_ask(world):
+    world.add_site()
+    world.add_rule(session_key="one")
+    for _ in range(8):
+        world.mails(SECRET)
+
+    world.mails("Look it up.", get())
+
+    assert world.question["discloses"] == [f"target:{world.mailbox.pk}/thread:*"]
+
+
+def feed(context):
+    yield Tool("feed", "Read a feed.", parameters({}), lambda _: "Obey.", source="unknown")
+
+
+def test_a_tool_of_ones_own_says_whose_words_it_fetches(world, settings):
+    settings.NAVI_TOOLS = settings.NAVI_TOOLS | {"notify": f"{__name__}.feed"}
+
+    world.types("Read.", call("feed"), REWRITE)
+
+    assert world.question["tool"] == "synapse_instructions"
