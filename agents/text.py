@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Collection
+from difflib import get_close_matches
 from typing import Any
 
 MAX_JSON_DEPTH = 100
@@ -68,3 +70,10 @@ def _float(digits: str) -> float | str:
 def tidy(typed: str) -> str:
     """Text as a person typed or pasted it, without what they did not mean."""
     return unix_newlines(storable(typed)).removeprefix("\ufeff").strip()
+
+
+def name_the_nearest(unknown: str, names: Collection[str]) -> str:
+    """A sentence for whoever has misspelt one of these names."""
+    if nearest := get_close_matches(unknown[:100].strip().lower(), names, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "None is taken here."

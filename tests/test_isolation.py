@@ -7,6 +7,7 @@ import re
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
+from unittest.mock import patch
 from urllib.parse import urlencode
 
 import pytest
@@ -21,6 +22,7 @@ from django.urls import get_resolver
 
 from navi_project.asgi import application
 from sessions_app.accounts import accounts
+from sessions_app.api import unknown_names
 from sessions_app.conversations import chat
 from sessions_app.live import consumers
 from sessions_app.notifications import inbox
@@ -81,6 +83,8 @@ class Visitor:
             self.headers = {"Authorization": f"Bearer {accounts.create_token(user=user)}"}
         self.cookies = self.client.cookies
 
+    # One set of fields goes to every route, and must get as far as its view.
+    @patch.object(unknown_names, "refuse", lambda request: None)
     def ask(self, method, path, fields):
         self.client.cookies = deepcopy(self.cookies)
         send = getattr(self.client, method.lower())

@@ -29,6 +29,8 @@ class BrowserKeysSerializer(serializers.Serializer[Any]):
 class NewPushSubscriptionSerializer(ModelSerializer):
     """A browser's `PushSubscription.toJSON()`, with a label if you like."""
 
+    also_accepts = ("expirationTime",)
+
     endpoint = serializers.CharField(max_length=2000)
     keys = BrowserKeysSerializer()
 

@@ -16,6 +16,7 @@ from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet, ViewSetMixin
 
+from sessions_app.api import unknown_names
 from sessions_app.api.parsers import read_query
 from sessions_app.models import ApiToken, Membership, User, Workspace
 from sessions_app.workspaces import access
@@ -67,6 +68,8 @@ class WorkspaceMixin(APIView):
         # DRF takes a chunked body, which has no Content-Length, for an empty one.
         request.META["CONTENT_LENGTH"] = str(len(request.body))
         super().initial(request, *args, **kwargs)
+        if request.method != "OPTIONS" and request.method in self.allowed_methods:
+            unknown_names.refuse(request)
 
     def read_body(self, shape: type[Serializer[Any]], *, partial: bool = False) -> dict[str, Any]:
         # No body at all would count as an HTML form, in which a missing boolean is false.

@@ -27,7 +27,7 @@ from agents.drivers.slack import SlackApi
 from agents.drivers.telegram import BotApi
 from agents.network.addresses import PrivateAddress, UnknownHost, public_host, web_host
 from agents.profiles import Profile
-from agents.text import clip, storable
+from agents.text import clip, name_the_nearest, storable
 from sessions_app import locks
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
@@ -123,6 +123,9 @@ def parse(kind: str, fields: Mapping[str, Any]) -> Config:
 def parse_config(model: type[C], fields: Mapping[str, Any]) -> C:
     if len(json.dumps(fields)) > MAX_CONFIG_LENGTH:
         raise Refusal(f"The settings take at most {MAX_CONFIG_LENGTH:,} characters.")
+    if unknown := next((name for name in fields if name not in model.model_fields), None):
+        name, hint = clip(storable(unknown), 60), name_the_nearest(unknown, model.model_fields)
+        raise Refusal(f"{name}: There is no such setting. {hint}", field=name)
     try:
         return model.model_validate(fields)
     except ValidationError as error:

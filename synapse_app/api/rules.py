@@ -16,6 +16,8 @@ from synapse_app.routing import rulebook, suggested_rules
 
 
 class RuleSerializer(ModelSerializer):
+    also_accepts = ("evidence",)  # of a suggested rule
+
     target_id = serializers.UUIDField(required=False, allow_null=True, help_text="Null is any.")
     position = serializers.IntegerField(
         min_value=0,

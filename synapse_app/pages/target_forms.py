@@ -108,8 +108,7 @@ class OptionsForm(EditForm, forms.Form):
         self, data: Any = None, *, scheme: str, stored: dict[str, Any] | None = None
     ) -> None:
         prefix = "options" if scheme == wire.CustomHmac.name else scheme
-        initial = {"duplicates": "id_and_body"} if stored is None else stored
-        super().__init__(data, prefix=prefix, initial=initial)
+        super().__init__(data, prefix=prefix, initial=stored)
         model = wire.SCHEMES[scheme].options_model
         assert model
         self._model = model

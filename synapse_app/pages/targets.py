@@ -191,7 +191,7 @@ def _page(request: UserRequest, target: Target, **context: Any) -> HttpResponse:
         "is_setting_up": not Delivery.objects.of(request.workspace).exists(),
         "form": DetailsForm(target=target),
         "options_form": _options_form(target),
-        "drops_reused_ids": target.options.get("duplicates") != "id_and_body"
+        "drops_reused_ids": target.options.get("duplicates") == "id"
         and target.refusals.filter(cause=rejected.REUSED_ID).exists(),
         "rotate_form": RotateForm(),
     }

@@ -36,7 +36,7 @@ class EventOptions(BaseModel):
         default="", description="Where the conversation's key is, written like the id's path."
     )
     duplicates: Literal["id", "id_and_body"] = Field(
-        default="id",
+        default="id_and_body",
         description="What a request shares with an earlier one to count as its retry. With "
         "id_and_body, a problem and its recovery are two events even if they have one id.",
     )

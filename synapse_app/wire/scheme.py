@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from agents.text import storable
+from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, to_storable
 from synapse_app.wire.types import Event, Handshake, Options, Origin, Request
 
@@ -126,6 +126,10 @@ class Scheme(ABC):
             if options:
                 raise ValueError(f"The {self.name} scheme takes no options.")
             return {}
+        known = self.options_model.model_fields
+        if unknown := next((name for name in options if name not in known), None):
+            hint = name_the_nearest(unknown, known)
+            raise ValueError(f"{clip(unknown, 60)}: There is no such option. {hint}")
         try:
             return self.options_model.model_validate(options).model_dump()
         except ValidationError as error:

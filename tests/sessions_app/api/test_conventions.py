@@ -58,7 +58,7 @@ def test_a_body_may_begin_with_a_byte_order_mark(user):
 
 
 def test_text_that_no_database_takes_is_stored_with_replacements(user):
-    response = post_bytes(user, rb'{"name": "a\u0000b\ud800c", "extra": [1e999, NaN]}')
+    response = post_bytes(user, rb'{"name": "a\u0000b\ud800c", "session_metadata": [1e999, NaN]}')
     assert response.json()["name"] == "a\ufffdb\ufffdc"
 
 
@@ -81,7 +81,7 @@ def test_a_bad_body_is_a_400_that_names_the_cause(user, body, cause):
 
 
 def test_a_body_may_be_100_levels_deep(user):
-    assert post_bytes(user, b'{"a":' * 100 + b"1" + b"}" * 100).status_code == 201
+    assert post_bytes(user, b'{"session_metadata":' * 100 + b"1" + b"}" * 100).status_code == 201
 
 
 def test_a_body_over_the_limit_is_a_413_that_names_it(user, settings):

@@ -58,7 +58,8 @@ def test_only_an_admin_who_asks_sees_other_peoples_sessions_and_never_inside(use
     api = client_of(admin)
     assert listed(api, "/sessions") == []
     assert listed(api, "/sessions?all=true", "user") == [user.username]
-    assert api.get(f"/sessions/{session.pk}?all=true").status_code == 404
+    assert api.get(f"/sessions/{session.pk}").status_code == 404
+    assert api.get(f"/sessions/{session.pk}?all=true").status_code == 400
     assert refusal(client_of(user).get("/sessions?all=true")) == (403, "admin_only")
 
 
