@@ -1,4 +1,4 @@
-"""The daily totals of what model calls cost. A day is the user's own, in their time zone."""
+"""The daily totals of what model calls cost. A day is the workspace's own, in its time zone."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Making, changing and deleting a user's connections."""
+"""Making, changing and deleting a workspace's connections."""
 
 import json
 import re

@@ -137,7 +137,7 @@ class Runner:
         try:
             with conversations.lock(self.session):
                 self._add(reply, is_last=is_last)
-                # Last, because all of a user's runs wait for this one row.
+                # Last, because all of a workspace's runs wait for this one row.
                 usage.record(
                     workspace=self.run.workspace, usage=reply.usage, unattended=self.run.unattended
                 )

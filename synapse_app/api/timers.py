@@ -22,7 +22,7 @@ from synapse_app.models import Batch, Expectation, Schedule
 @extend_schema_field(OpenApiTypes.DATETIME)
 class MomentField(serializers.DateTimeField):
     def to_internal_value(self, value: Any) -> Any:
-        """Left as text, since a time with no offset is in the user's own zone."""
+        """Left as text, since a time with no offset is in the workspace's zone."""
         return str(value).strip() or None
 
 

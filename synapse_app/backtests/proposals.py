@@ -1,4 +1,4 @@
-"""Checks the user's pins against an instruction edit that the agent proposes."""
+"""Checks a workspace's pins against an instruction edit that the agent proposes."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""Search over a user's events, receipts and conversations."""
+"""Search over a workspace's events, receipts and conversations."""

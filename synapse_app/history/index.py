@@ -31,7 +31,7 @@ def catch_up(workspace: Workspace | None = None) -> bool:
     deliveries = Delivery.objects.filter(to_index=True)
     messages = Message.objects.filter(to_index=True)
     if workspace:
-        # With + 0 the database reads the few waiting rows, and not all of the user's.
+        # With + 0 the database reads the few waiting rows, and not all of the workspace's.
         deliveries = deliveries.alias(owner=F("workspace") + 0).filter(owner=workspace.pk)
         messages = messages.alias(owner=F("session__workspace") + 0).filter(owner=workspace.pk)
     elif purge.is_merging():

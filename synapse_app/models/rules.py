@@ -9,7 +9,7 @@ LONGEST_WAIT = 24 * 60 * 60
 
 
 class Rule(Held):
-    """Decides on an event before the dispatcher is asked. A user's first match wins."""
+    """Decides on an event before the dispatcher is asked. The first match wins."""
 
     class Action(models.TextChoices):
         IGNORE = "ignore"

@@ -18,7 +18,7 @@ def scheme_choices() -> list[tuple[str, str]]:
 
 
 class Target(Held):
-    """Where one sender delivers a user's events. A deleted one stays, for its history's sake."""
+    """Where one sender delivers a workspace's events. A deleted one stays for its history."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="targets")

@@ -1,9 +1,9 @@
-"""Sends a message to a user at the places that their `push_target` names."""
+"""Sends a message to a workspace's members, at the places that its `push_target` names."""
 
 from dataclasses import dataclass
 
 from agents.text import clip
-from sessions_app.models import Level, Notification, Run
+from sessions_app.models import Level, Notification, Run, Workspace
 from sessions_app.notifications import inbox
 from synapse_app.models import OutboxEvent, UserSettings
 from synapse_app.outbound import hub
@@ -64,7 +64,7 @@ def send(
             subject="navi-notification",
             action=level,
             payload={
-                "user": settings.workspace.name,
+                **whose(settings.workspace),
                 "message": message,
                 "level": level,
                 "session_id": str(run.session_id) if run else None,
@@ -79,3 +79,10 @@ def send(
             workspace_id=settings.workspace_id, message=message, level=level, run=run, link=link
         )
     return SendResult(notification, hub_event)
+
+
+def whose(workspace: Workspace) -> dict[str, str | None]:
+    """For the hub. Anybody can give a shared workspace any name, so it never passes for a user."""
+    if workspace.is_personal:
+        return {"user": workspace.name}
+    return {"user": None, "workspace": workspace.slug}

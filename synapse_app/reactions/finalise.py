@@ -12,6 +12,7 @@ from sessions_app.notifications import inbox
 from synapse_app.limits import budget
 from synapse_app.models import Reason, Status, UserSettings
 from synapse_app.outbound import hub
+from synapse_app.outbound.announce import whose
 from synapse_app.reactions import model_trouble, ordering, states
 
 
@@ -79,7 +80,7 @@ def _tell_hub(run: Run, action: str) -> None:
         subject="reaction",
         action=action,
         payload={
-            "user": run.workspace.name,
+            **whose(run.workspace),
             "session_id": str(run.session_id),
             **(events[-1] if events else {}),
             "event_ids": [event["event_id"] for event in events],

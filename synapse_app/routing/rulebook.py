@@ -1,4 +1,4 @@
-"""The one writer of a user's rules. Their positions always run from 0, with no gaps."""
+"""The one writer of a workspace's rules. Their positions always run from 0, with no gaps."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

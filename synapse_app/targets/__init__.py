@@ -1,1 +1,1 @@
-"""Targets: the addresses at which senders deliver a user's events."""
+"""Targets: the addresses at which senders deliver a workspace's events."""

@@ -196,3 +196,13 @@ def test_edited_arguments_are_checked_as_the_agents_are(user, team, model, flaw)
     acts.work()
     assert ToolCall.objects.get().is_error
     assert api.get("/synapse-settings").data["instructions"] != "Be kind."
+
+
+def test_the_hub_never_takes_a_workspaces_name_for_a_user(user, team, model, hub):
+    api = client_of(user, team)
+    api.patch("/workspaces/ops", {"name": "alice"})
+    api.put("/synapse-settings", {"push_target": "synapse", "completion_notify": "always"})
+    model.queue(route(), call("notify", message="Look."), "Done.")
+    acts.react(TargetFactory(workspace=team))
+    whose = [(event["payload"]["user"], event["payload"]["workspace"]) for event in hub.events]
+    assert whose == [(None, "ops")] * len(whose) != []

@@ -19,6 +19,7 @@ from sessions_app.models import Probe, User
 for name, role in [("ann", "admin"), ("bob", "user"), ("eve", "user"), ("dan", "admin")]:
     print(create_token(user=User.objects.create(username=name, role=role)))
 Probe.objects.create(user=User.objects.first(), results=[])
+User.objects.create(username="gone").delete()
 """
 # What 0.2.0 stores only in passing, or by ways that would take long to set up.
 RARE_ROWS = """
