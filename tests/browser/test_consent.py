@@ -127,11 +127,11 @@ def test_an_admin_pins_a_host_and_an_error_loses_no_credential(phone, sign_in, a
     shown = phone.get_by_text("SHA256:").inner_text()
 
     phone.get_by_label("Name", exact=True).fill("web?")
-    phone.get_by_role("button", name="Save").click()
+    phone.get_by_role("button", name="Save", exact=True).click()
     expect(phone.get_by_text("A name has")).to_be_visible()
     phone.errors[:] = [error for error in phone.errors if "status of 400" not in error]
     phone.get_by_label("Name", exact=True).fill("web")
-    phone.get_by_role("button", name="Save").click()
+    phone.get_by_role("button", name="Save", exact=True).click()
     phone.get_by_role("button", name="Test").click()
 
     expect(phone.get_by_text("Logged in as")).to_be_visible()

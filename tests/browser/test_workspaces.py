@@ -4,7 +4,6 @@ from playwright.sync_api import expect
 
 from agents.scripted import call, route
 from sessions_app.conversations import chat
-from sessions_app.notifications import inbox
 from sessions_app.workspaces import invitations, members
 from tests import acts
 from tests.browser.test_forms import PHONE, button, excuse, tap_twice
@@ -44,7 +43,7 @@ def test_a_newcomer_joins_answers_an_approval_and_is_removed(page, model, team):
 
     members.remove(membership=team.memberships.get(user__username="ana"))
     expect(page.get_by_text("You no longer have access")).to_be_visible()
-    page.go_back()
+    page.reload()
     expect(page.get_by_text("There is nothing here")).to_be_visible()
     excuse(page, "404")
     excuse(page, "WebSocket")
@@ -54,16 +53,16 @@ def test_a_viewer_watches_a_session_live(page, sign_in, model, team):
     session = chat.create(workspace=team)
     sign_in(member_of(team, "viewer"))
     page.goto(session.get_absolute_url())
-    model.queue("Hello.")
+    model.queue(call("notify", message="Look"), "Hello.")
 
     chat.send(session=session, by=member_of(team, "responder"), content="Hi")
 
     expect(page.locator(".message-assistant")).to_have_text("Hello.")
     expect(page.locator(".message-author")).to_be_visible()
     expect(page.get_by_label("Message", exact=True)).to_have_count(0)
-    inbox.create(workspace_id=team.pk, message="Look", link="/app/upcoming")
+    page.get_by_role("link", name="Notifications").click()
     page.get_by_role("link", name="Look").click()
-    page.wait_for_url(f"**/w/{team.slug}/app/upcoming")
+    page.wait_for_url(f"**/w/{team.slug}/app/sessions/{session.pk}?at=*")
 
 
 def test_both_bars_fit_the_narrowest_phone(page, sign_in, team):

@@ -84,6 +84,7 @@ def belongings(user):
         approvals.grant(workspace=user.workspace, tool="notify", scope="x", summary=MARKUP),
         user.workspace.connections.create(kind="telegram", name="bot", config=json.dumps(config)),
         user.channels.create(kind="ntfy", name=MARKUP, config=BOT_TOKEN),
+        user.workspace.shares.create(source="notes", audience=f"chat:{MARKUP}"),
         user.workspace.notes.create(text=MARKUP, accepted=True),
         Schedule.objects.create(workspace=user.workspace, name=MARKUP, task=MARKUP),
         Expectation.objects.create(

@@ -6,14 +6,16 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
-from sessions_app.models import Membership, OutboxMessage, User, Workspace
+from sessions_app.connections import connections
+from sessions_app.models import Membership, OutboxMessage, User
 from sessions_app.notifications import channels, inbox, letters
 from sessions_app.workspaces import invitations, members, workspaces
 from tests.belongings import MARK, furnished, undone
-from tests.crawler import Browser, crawl, furnish_further
+from tests.crawler import Browser, crawl
 from tests.factories import PASSWORD, UserFactory
 
-APP = "/w/ops/app/"
+PREFIX = f"/w/{MARK}"
+APP = f"{PREFIX}/app/"
 ELSEWHERE = {
     *("/api/docs", "/admin/", "/app/logout", "/app/manifest.webmanifest"),
     "/app/settings",  # where quiet hours are set
@@ -22,19 +24,17 @@ ELSEWHERE = {
 
 @pytest.fixture
 def things(db, model, settings):
-    """All that an account has is handed to the shared workspace "ops"."""
-    with furnished(model, settings) as things:
-        furnish_further(things)
-        founder = things["user"]
-        Workspace.objects.filter(person=founder).update(person=None, slug="ops", name="Ops")
-        personal = Workspace.objects.create(person=founder, slug=f"personal-{founder.pk}")
-        founder.memberships.create(workspace=personal, role="owner")
-        yield things | {"workspace": Workspace.objects.get(slug="ops")}
+    with furnished(model, settings, shared=True) as things:
+        config = {"url": "https://mcp.example.com/mcp", "safe_tools": ["add"]}
+        connections.create(
+            workspace=things["workspace"], kind="mcp_http", name="tools", config=config
+        )
+        yield things
 
 
 @pytest.fixture
 def ops(user):
-    return workspaces.create(by=user, name="Ops")
+    return workspaces.create(by=user, name="Ops", slug=MARK)
 
 
 def member(workspace, role, **fields):
@@ -53,7 +53,7 @@ def addresses_on(page):
 def test_every_page_stays_in_its_workspace_and_offers_nothing_that_is_refused(things, role):
     browser = Browser(member(things["workspace"], role))
 
-    pages = crawl(browser, things, under=APP, prefix="/w/ops")
+    pages = crawl(browser, things, under=APP, prefix=PREFIX)
 
     shown = [page for page in pages if "/login" not in page.url and "/first-run" not in page.url]
     leaving = {
@@ -103,7 +103,7 @@ def test_a_removed_member_finds_nothing_and_is_led_back_to_their_own_pages(ops):
 
     for response in (browser.send(form.press()), browser.ask("get", f"{APP}activity")):
         assert response.status_code == 404
-        assert "/w/ops" not in response.text
+        assert PREFIX not in response.text
     assert not ops.sessions.exists()
 
 
@@ -111,7 +111,7 @@ def test_signing_in_leads_back_to_the_workspace(ops, client):
     assert client.get(f"{APP}approvals")["Location"] == f"/app/login?next={APP}approvals"
 
 
-@pytest.mark.parametrize("typed", ["/w/ops", "/w/OPS/", "/w/ops/app"])
+@pytest.mark.parametrize("typed", [PREFIX, f"/w/{MARK.upper()}/", f"{PREFIX}/app"])
 def test_a_workspaces_short_address_leads_to_its_pages_and_leaves_no_prefix_behind(ops, typed):
     assert Browser(member(ops, "viewer")).ask("get", typed)["Location"] == APP
     assert reverse("home") == "/app/"
@@ -183,7 +183,7 @@ def test_personal_things_stay_personal(things):
 
     assert User.objects.get(pk=person.pk).quiet_hours == "22:00-07:00"
     assert things["workspace"].notifications.count() == before
-    assert MARK not in browser.ask("get", f"{APP}settings/channels").text
+    assert "No channels yet" in browser.ask("get", f"{APP}settings/channels").text
 
 
 @pytest.fixture
