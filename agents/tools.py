@@ -57,6 +57,8 @@ class Consent:
     """Names the state that the question rests on. If that changes, the answer is void."""
     connection_id: int | None = None
     """The host or server that the call acts on. The question and any grant end with it."""
+    even_from_members: bool = False
+    """Ask even in a session that holds no outside text."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class PlannedCall:
         consent = self.tool.consent(self.arguments)
         is_risky = (
             consent is not None
-            and rule.has_outside_text(context.session.sources)
+            and (consent.even_from_members or rule.has_outside_text(context.session.sources))
             and not approvals.is_granted(
                 workspace=context.workspace,
                 tool=self.tool.name,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
+from sessions_app.models import Membership, Session
 from sessions_app.toolbox import ToolContext
 from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS
 from synapse_app import instructions
@@ -72,6 +73,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             scope=request.doc.value,
             diff=instructions.diff(current.text_of(request.doc), request.content),
             basis=str(version),
+            even_from_members=not _is_owners_wish(context.session),
         )
 
     def run(arguments: Arguments) -> str:
@@ -106,3 +108,14 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         ),
         repeatable=lambda arguments: Request.of(arguments).content is None,
     )
+
+
+def _is_owners_wish(session: Session) -> bool:
+    """The instructions are set-up, so a responder cannot have them changed by typing for it."""
+    if session.workspace.is_personal:
+        return True
+    authors = {*session.messages.exclude(author=None).values_list("author", flat=True)}
+    owners = Membership.objects.of(session.workspace).filter(role=Membership.Role.OWNER)
+    if authors - {*owners.values_list("user", flat=True)}:
+        raise ToolError("Only an owner can change the instructions, in a session of their own.")
+    return bool(authors) and not session.special

@@ -1,11 +1,14 @@
 """Several people at work on one workspace's events."""
 
+import uuid
+
 import pytest
 
 from agents.scripted import call, route
 from sessions_app.models import ToolCall
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import chat_accounts
+from synapse_app.clock import schedules
 from synapse_app.models import Delivery
 from tests import acts
 from tests.factories import TargetFactory, member_of
@@ -206,3 +209,25 @@ def test_the_hub_never_takes_a_workspaces_name_for_a_user(user, team, model, hub
     acts.react(TargetFactory(workspace=team))
     whose = [(event["payload"]["user"], event["payload"]["workspace"]) for event in hub.events]
     assert whose == [(None, "ops")] * len(whose) != []
+
+
+def test_only_an_owners_chat_rewrites_the_instructions_unasked(team, user, ann, model):
+    def rewritten_by(start):
+        content = str(uuid.uuid4())
+        model.queue(call("synapse_instructions", op="update", content=content), "Done.")
+        start()
+        acts.work()
+        return client_of(user, team).get("/synapse-settings").data["instructions"] == content
+
+    def chat_of(person):
+        api = client_of(person, team)
+        session = api.post("/sessions").data["id"]
+        return lambda: api.post(f"/sessions/{session}/messages", {"content": "Rewrite them."})
+
+    assert rewritten_by(chat_of(user))
+    assert not rewritten_by(chat_of(ann))
+    assert "Only an owner" in model.requests[-1].last
+
+    schedule = schedules.create(workspace=team, task="Rewrite them.", cron="0 9 * * *")
+    assert not rewritten_by(lambda: schedules.run_now(schedule=schedule))
+    assert team.approvals.get().status == "pending"
