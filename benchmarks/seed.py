@@ -121,6 +121,7 @@ def _add_history(
                 event_id=str(n),
                 event_id_digest=Delivery.digest_of(str(n)),
                 event_type="todo.created",
+                title="Due on Friday.",
                 status="finished",
                 profile_id="assistant",
                 run=(run := runs[n * session_count // delivery_count]),

@@ -3,7 +3,7 @@
 from sessions_app.queue.jobs import chore, task
 from synapse_app.backtests import work
 from synapse_app.clock import batches, expectations, schedules
-from synapse_app.history import index, purge
+from synapse_app.history import index, purge, titles
 from synapse_app.inbound import pollers
 from synapse_app.reactions import phone, screening, steps
 
@@ -17,5 +17,6 @@ poll = task("synapse.poll", pollers.queue)
 
 watch_arrivals = chore("synapse.watch_arrivals", expectations.ArrivalWatch(), every=1)
 index_history = chore("synapse.index_history", index.catch_up, every=2)
+title_history = chore("synapse.title_history", titles.catch_up, every=2)
 purge_index = chore("synapse.purge_index", purge.purge, every=30)
 show_typing = chore("synapse.show_typing", phone.show_typing, every=0.5)

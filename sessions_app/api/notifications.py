@@ -17,12 +17,23 @@ from sessions_app.notifications import inbox
 
 class NotificationSerializer(ModelSerializer):
     session_id = serializers.UUIDField(allow_null=True)
+    text = serializers.CharField(help_text="The message without an agent's Markdown.")
     read = serializers.BooleanField(help_text="By you.")
     url = serializers.CharField(help_text="The path of the page that it opens.")
 
     class Meta:
         model = Notification
-        fields = ["id", "message", "level", "session_id", "url", "read", "created_at"]
+        fields = [
+            "id",
+            "title",
+            "message",
+            "text",
+            "level",
+            "session_id",
+            "url",
+            "read",
+            "created_at",
+        ]
 
 
 class NotificationQuery(serializers.Serializer[Any]):

@@ -38,6 +38,7 @@ class SessionSerializer(ModelSerializer):
             "id",
             "user",
             "name",
+            "title",
             "profile_id",
             "special",
             "session_metadata",

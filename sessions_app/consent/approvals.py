@@ -26,6 +26,7 @@ from sessions_app.models import (
     Level,
     Membership,
     Message,
+    Notification,
     Run,
     ToolCall,
     User,
@@ -142,9 +143,10 @@ def request(
         disclosure=question.disclosure,
         expires_at=expires_at,
     )
+    asked = f"{clip(consent.summary, 300)}\n{question.disclosure}"
     inbox.create(
         workspace_id=run.workspace_id,
-        message=f"Approval needed: {clip(consent.summary, 300)}\n{question.disclosure}".strip(),
+        message=f"{Notification.APPROVAL_NEEDED} {asked}".strip(),
         level=Level.INTERVENTION,
         run=run,
         approval=approval,

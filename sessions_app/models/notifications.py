@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -10,6 +11,7 @@ from sessions_app.models.connections import Connection
 from sessions_app.models.runs import Run
 from sessions_app.models.sessions import Session
 from sessions_app.models.workspaces import Held, Membership, Workspace
+from sessions_app.plain_text import from_markdown
 
 
 class Level(models.TextChoices):
@@ -23,6 +25,7 @@ class Level(models.TextChoices):
 
 
 class Notification(Held):
+    APPROVAL_NEEDED = "Approval needed:"
     PREVIEW_LINES = 4
     PREVIEW_LENGTH = 240
 
@@ -34,6 +37,7 @@ class Notification(Held):
     approval = models.ForeignKey(
         Approval, models.SET_NULL, null=True, related_name="+", help_text="What it asks about."
     )
+    title = models.TextField(blank=True, help_text="Of the event that it is about, if any.")
     message = models.TextField()
     level = models.CharField(max_length=12, choices=Level, default=Level.INFO)
     link = models.CharField(max_length=200, blank=True)
@@ -59,10 +63,24 @@ class Notification(Held):
     def __str__(self) -> str:
         return f"Notification {self.pk}"
 
+    @cached_property
+    def text(self) -> str:
+        """The message as people are shown it. An agent writes Markdown, which few places render.
+
+        Any other message stays as it is: an approval, for one, quotes a command.
+        """
+        is_approval = self.approval_id or self.message.startswith(self.APPROVAL_NEEDED)
+        return from_markdown(self.message) if self.run_id and not is_approval else self.message
+
+    @property
+    def subtitle(self) -> str:
+        """The title, where the message does not have it already."""
+        return "" if self.title in self.message else self.title
+
     @property
     def preview(self) -> str:
-        """As much of the message as a list shows."""
-        lines = self.message.split("\n")
+        """As much of the text as a list shows."""
+        lines = self.text.split("\n")
         more = "…" if len(lines) > self.PREVIEW_LINES else ""
         return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
 

@@ -44,6 +44,7 @@ class Run(Job):
         help_text="The failed run whose transcript it goes on from.",
     )
     unattended = models.BooleanField(default=False, help_text="An event started it, not a person.")
+    title = models.TextField(blank=True, help_text="Of the event that it handles.")
     instructions = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     reason = models.CharField(max_length=40, blank=True)

@@ -18,6 +18,7 @@ class Session(Held):
         Workspace, models.CASCADE, related_name="sessions", db_index=False
     )
     name = models.CharField(max_length=NAME_LENGTH, blank=True)
+    title = models.TextField(blank=True, editable=False, help_text="Of the event that began it.")
     profile_id = models.CharField(max_length=100)
     special = models.BooleanField(
         "service session", default=False, help_text="It holds events, whose text is untrusted."
@@ -47,6 +48,11 @@ class Session(Held):
 
     def __str__(self) -> str:
         return self.name or "New chat"
+
+    @property
+    def subtitle(self) -> str:
+        """The title, where it says more than the name does."""
+        return "" if self.title in self.name else self.title
 
     def get_absolute_url(self) -> str:
         return self.workspace.page_url(f"/app/sessions/{self.pk}")

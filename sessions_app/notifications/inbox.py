@@ -22,12 +22,14 @@ def create(
     message: str,
     level: str = Level.INFO,
     run: Run | None = None,
+    title: str = "",
     link: str = "",
     topic: str = "",
     approval: Approval | None = None,
 ) -> Notification:
     notification = Notification.objects.create(
         workspace_id=workspace_id,
+        title=run.title if run else title,
         message=clip(message, MAX_LENGTH),
         level=level,
         run=run,
@@ -46,6 +48,7 @@ def create(
         "notification",
         id=notification.pk,
         message=notification.message,
+        text=notification.text,
         level=level,
         session_id=str(notification.session_id) if notification.session_id else None,
         url=notification.url,

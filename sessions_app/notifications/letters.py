@@ -15,6 +15,7 @@ TITLES = {
     Level.INTERVENTION.value: "navi needs you",
 }
 MOST_FOLDED_SHOWN = 30
+LONGEST_ABOUT = 80
 TOO_LONG = "The call is too long to show here. Read it in navi before you allow it."
 
 
@@ -29,10 +30,13 @@ class Letter:
     workspace: str = ""
     """The name of the shared workspace that it comes from."""
     may_answer: bool = True
+    about: str = ""
+    """The title of the event that it tells of."""
 
     @property
     def title(self) -> str:
-        return f"{TITLES[self.level]} ({self.workspace})" if self.workspace else TITLES[self.level]
+        title = f"{TITLES[self.level]} ({self.workspace})" if self.workspace else TITLES[self.level]
+        return f"{title} · {clip(self.about, LONGEST_ABOUT)}" if self.about else title
 
     @property
     def link(self) -> str:
@@ -64,19 +68,20 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     first = copy.notification
     assert first
     folded = Notification.objects.filter(copies__folded_into=copy).order_by("id")
-    if later := list(folded.only("message", "level")):
+    if later := list(folded.only("message", "level", "run", "approval")):
         return _digest(sorted([first, *later], key=lambda each: each.pk))
     path = first.workspace.page_url(f"/app/notifications/{first.pk}")
     if first.approval and exact_call:
         level = first.level if first.approval.status == Approval.Status.PENDING else Level.INFO
         return Letter(_question(first.approval), level, path, first.approval)
-    return Letter(first.message, first.level, path)
+    # A sender writes the title, so it is kept away from a question about a call.
+    return Letter(first.text, first.level, path, about="" if first.approval else first.subtitle)
 
 
 def _digest(notifications: list[Notification]) -> Letter:
     shown = notifications[:MOST_FOLDED_SHOWN]
     lines = [f"{len(notifications)} notifications:"]
-    lines += [f"• {clip(' '.join(each.message.split()), 200)}" for each in shown]
+    lines += [f"• {clip(' '.join(each.text.split()), 200)}" for each in shown]
     if more := len(notifications) - len(shown):
         lines.append(f"And {more} more, in navi.")
     level = max((each.level for each in notifications), key=Level.values.index)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.cache import patch_vary_headers
@@ -26,6 +26,16 @@ REPEAT_IGNORED = "That was sent twice. navi ignored the repeat."
 
 
 class PageMiddleware(MiddlewareMixin):
+    def process_exception(self, request: UserRequest, error: Exception) -> HttpResponse | None:
+        """A notification outlives the target, timer or other thing that it leads to."""
+        is_missing = isinstance(error, Http404) and request.method == "GET" and not request.htmx
+        if is_missing and hasattr(request, "workspace"):
+            links = (request.path, request.path_info)
+            if request.workspace.notifications.filter(link__in=links).exists():
+                messages.info(request, "What that notification was about has been deleted.")
+                return redirect("notifications")
+        return None
+
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if not request.path.startswith(PAGES):
             return response

@@ -178,7 +178,10 @@ def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, 
         # SQLite's icontains folds the case of ASCII letters only.
         pattern = re.escape(word)
         found = found.filter(
-            Q(name__iregex=pattern) | Q(about__iregex=pattern) | Q(key__iregex=pattern)
+            Q(name__iregex=pattern)
+            | Q(title__iregex=pattern)
+            | Q(about__iregex=pattern)
+            | Q(key__iregex=pattern)
         )
     listed = list(found.order_by("-last_active", "-created_at")[: limit + 1])
     return {

@@ -42,6 +42,7 @@ class AbortRun(Exception):
 def start(
     *,
     session: Session,
+    title: str = "",
     instructions: str = "",
     versions_read: dict[str, int] | None = None,
     continues: Run | None = None,
@@ -53,6 +54,7 @@ def start(
         workspace_id=session.workspace_id,
         session=session,
         conversation_id=session.conversation_id,
+        title=title,
         instructions=instructions,
         versions_read=versions_read or {},
         continues=continues,

@@ -41,10 +41,10 @@ const handlers = {
     setCount("unread", unread, "notifications");
     setCount("approvals", approvals, "approvals");
   },
-  notification({ id, message, level, unread }) {
+  notification({ id, text, level, unread }) {
     setCount("unread", unread, "notifications");
     announce.notifications();
-    toast({ message, level, href: `${homeUrl}notifications/${id}` });
+    toast({ message: text, level, href: `${homeUrl}notifications/${id}` });
   },
   changed: ({ topic }) => announce[topic]?.(),
 };

@@ -60,9 +60,9 @@ class DeliveryAdmin(OwnedAdmin):
         context["may_replay"] = self.has_operate_permission(request)
         return super().render_change_form(request, context, *args, **kwargs)
 
-    @admin.display(ordering="event_type")
+    @admin.display(ordering="title")
     def event(self, delivery: Delivery) -> str:
-        return clip(delivery.event_type, 60)
+        return clip(str(delivery), 60)
 
     @admin.display(description="reason", ordering="reason")
     def why(self, delivery: Delivery) -> str:

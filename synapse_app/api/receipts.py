@@ -8,7 +8,7 @@ from sessions_app.api.runs import RunSerializer
 from sessions_app.models import OutboxMessage
 from synapse_app.models import Attempt, Delivery, OutboxEvent
 
-EVENT = ["id", "target_id", "event_id", "event_type", "created_at", "attempt"]
+EVENT = ["id", "target_id", "event_id", "event_type", "title", "created_at", "attempt"]
 OUTCOME = ["status", "reason", "detail", "profile_id", "session_key", "session_id", "ended_at"]
 
 
@@ -86,6 +86,7 @@ class AttemptSerializer(ReceiptSerializer):
 
 class DeliverySerializer(ModelSerializer):
     target_id = serializers.UUIDField()
+    title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
     session_id = serializers.UUIDField(allow_null=True)
 
     class Meta:
@@ -95,6 +96,7 @@ class DeliverySerializer(ModelSerializer):
 
 class DeliveryDetailSerializer(ReceiptSerializer):
     target_id = serializers.UUIDField()
+    title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
     envelope = serializers.DictField()
     earlier_attempts = AttemptSerializer(many=True, help_text="Oldest first.")
 

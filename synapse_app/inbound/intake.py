@@ -69,6 +69,7 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
         event_id=event.event_id,
         event_id_digest=Delivery.digest_of(event.event_id),
         event_type=event.event_type,
+        title=target.sender.title(event.envelope),
         natural_key=event.natural_key,
         envelope_json=json.dumps(event.envelope, ensure_ascii=False),
         body=body,

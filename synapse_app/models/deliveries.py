@@ -123,6 +123,7 @@ class Delivery(Job, Receipt):
     event_id = models.TextField()
     event_id_digest = models.CharField(max_length=64, editable=False)
     event_type = models.TextField()
+    title = models.TextField(blank=True, help_text="What it is, in one line.")
     natural_key = models.TextField(blank=True, help_text="The sender's own conversation key.")
     conversation = models.ForeignKey(
         Conversation,
@@ -198,6 +199,7 @@ class Delivery(Job, Receipt):
             models.Index(
                 fields=["id"], condition=models.Q(to_index=True), name="delivery_to_index"
             ),
+            models.Index(fields=["id"], condition=models.Q(title=""), name="delivery_untitled"),
         ]
         constraints = [
             models.CheckConstraint(
@@ -208,7 +210,8 @@ class Delivery(Job, Receipt):
         ]
 
     def __str__(self) -> str:
-        return f"{clip(self.event_type, 80)} ({clip(self.event_id, 40)})"
+        """An event from before there were titles has none until `history.titles` reaches it."""
+        return self.title or clip(self.event_type, 120)
 
     def get_absolute_url(self) -> str:
         return self.workspace.page_url(f"/app/activity/{self.pk}")
@@ -225,6 +228,18 @@ class Delivery(Job, Receipt):
     def conversation_key(self) -> str:
         """Empty until it is routed into a conversation."""
         return self.session_key if self.conversation_id else ""
+
+    @property
+    def telling_title(self) -> str:
+        """Empty if the scheme found nothing better than the type."""
+        return "" if self.title == self.event_type else self.title
+
+    @property
+    def readable_key(self) -> str:
+        """Its conversation's key, unless that is only an id, such as a mail's Message-ID."""
+        key = self.session_key or self.natural_key
+        is_senders = key.casefold() == self.natural_key.casefold()
+        return "" if is_senders and not self.target.sender.has_readable_keys else key
 
     @property
     def busy_choice(self) -> str:

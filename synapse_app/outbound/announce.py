@@ -51,6 +51,7 @@ def send(
     message: str,
     level: str,
     run: Run | None = None,
+    title: str = "",
     link: str = "",
     holder: str = "",
 ) -> SendResult:
@@ -76,7 +77,12 @@ def send(
         )
     if not (only_hub and hub_event):
         notification = inbox.create(
-            workspace_id=settings.workspace_id, message=message, level=level, run=run, link=link
+            workspace_id=settings.workspace_id,
+            message=message,
+            level=level,
+            run=run,
+            title=title,
+            link=link,
         )
     return SendResult(notification, hub_event)
 

@@ -35,7 +35,9 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
             )
         profile_id = start.resolve_profile(delivery, delivery.workspace)
         chat.set_profile(session=session, profile_id=profile_id)
-        run = start.new_run(session, settings, holder=lease.holder, continues=failed)
+        run = start.new_run(
+            session, settings, title=failed.title, holder=lease.holder, continues=failed
+        )
         for event in replayed.defer(*Delivery.BULKY):
             states.join_run(
                 event,

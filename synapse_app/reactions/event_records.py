@@ -38,6 +38,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
         session = Session.objects.create(
             workspace=first.workspace,
             name=chat.session_name(name),
+            title=first.telling_title,
             profile_id=profile_id,
             special=True,
             sources=sources,

@@ -9,11 +9,14 @@ from sessions_app import commit_log, signals
 from sessions_app.conversations import transcript
 from sessions_app.models import Level, Run
 from sessions_app.notifications import inbox
+from sessions_app.plain_text import from_markdown
 from synapse_app.limits import budget
 from synapse_app.models import Reason, Status, UserSettings
 from synapse_app.outbound import hub
 from synapse_app.outbound.announce import whose
 from synapse_app.reactions import model_trouble, ordering, states
+
+ANSWER_SHOWN = 500
 
 
 @receiver(signals.run_waiting_changed)
@@ -64,13 +67,19 @@ def _tell_owner(run: Run) -> None:
         outcome, more = "failed", run.detail
     else:
         outcome = "finished with errors" if run.had_errors else "finished"
-        more = run.detail or clip(transcript.last_answer(run), 500)
+        more = run.detail or _opening(transcript.last_answer(run))
+    about = str(run.session) if run.title in str(run.session) else f"{run.session} · {run.title}"
     inbox.create(
         workspace_id=run.workspace_id,
-        message=f"Reaction {outcome}: {run.session}\n\n{more}".strip(),
+        message=f"Reaction {outcome}: {about}\n\n{more}".strip(),
         level=Level.WARNING if run.had_errors else Level.INFO,
         run=run,
     )
+
+
+def _opening(answer: str) -> str:
+    """Markdown that was cut in the middle would keep its marks."""
+    return answer if len(answer) <= ANSWER_SHOWN else clip(from_markdown(answer), ANSWER_SHOWN)
 
 
 def _tell_hub(run: Run, action: str) -> None:

@@ -160,7 +160,7 @@ def _start(
     session = event_records.write(events, session=session, profile_id=profile_ids[-1])
     if conversation and not continued:
         conversations.move_to(conversation, session)
-    run = new_run(session, workspace.synapse, holder=lease.holder)
+    run = new_run(session, workspace.synapse, title=_title_of(events), holder=lease.holder)
     for index, (event, profile_id) in enumerate(zip(events, profile_ids, strict=True)):
         states.join_run(
             lease if event is lease.job else event,
@@ -173,6 +173,11 @@ def _start(
             "synapse.reaction_started", delivery=event.pk, run=run.pk, profile=profile_id
         )
     return Lease(run)
+
+
+def _title_of(events: list[Delivery]) -> str:
+    others = len(events) - 1 + sum(event.followers.count() for event in events)
+    return f"{events[0]} (and {others:,} more)" if others else events[0].telling_title
 
 
 def resolve_profile(delivery: Delivery, workspace: Workspace) -> str:
@@ -188,10 +193,16 @@ def resolve_profile(delivery: Delivery, workspace: Workspace) -> str:
 
 
 def new_run(
-    session: Session, in_force: UserSettings, *, holder: str, continues: Run | None = None
+    session: Session,
+    in_force: UserSettings,
+    *,
+    title: str,
+    holder: str,
+    continues: Run | None = None,
 ) -> Run:
     return lifecycle.start(
         session=session,
+        title=title,
         instructions=in_force.instructions,
         # The run has now read the document, and may not overwrite a later edit unseen.
         versions_read={Doc.REACTION.field: in_force.instructions_version},

@@ -204,6 +204,8 @@ def _notify(lease: Lease[Delivery], message: str, level: str) -> None:
         settings=delivery.workspace.synapse,
         message=message,
         level=level,
+        # A digest is about many events.
+        title="" if delivery.batch_id else delivery.telling_title,
         link=delivery.get_absolute_url(),
     )
     states.end(
@@ -238,7 +240,7 @@ def give_up(lease: Lease[Delivery], reason: str, detail: str) -> None:
     ordering.end_and_wake_next(lease, Status.FAILED, reason, detail)
     inbox.create(
         workspace_id=delivery.workspace_id,
-        message=f"The event {delivery} failed. {detail}",
+        message=f"The event “{delivery}” failed. {detail}",
         level=Level.WARNING,
         link=delivery.get_absolute_url(),
     )

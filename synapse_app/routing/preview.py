@@ -12,7 +12,7 @@ from synapse_app.routing.decision import Decision
 
 EVENTS = 50
 
-_SHOWN = ("id", "event_id", "event_type", "created_at", "understood")
+_SHOWN = ("id", "event_id", "event_type", "title", "created_at", "understood")
 
 
 @dataclass(frozen=True)

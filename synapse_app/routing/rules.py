@@ -57,7 +57,7 @@ def apply(rule: Rule, delivery: Delivery) -> Decision:
         return Decision("skip", Reason.RULE, rule=str(rule))
     text = clip(expressions.render(rule.task, delivery.envelope).strip(), MAX_TASK_LENGTH)
     if rule.action == Rule.Action.NOTIFY:
-        message = text or f"An event arrived: {clip(delivery.event_type, 200)}"
+        message = text or f"An event arrived: {delivery}"
         return Decision(
             "notify",
             Reason.RULE,

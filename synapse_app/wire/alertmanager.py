@@ -9,11 +9,13 @@ from agents.text import clip
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw, read_object, text_at, to_storable, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event, Options, Request
 
 # A reminder can equal a retry byte for byte, so only time tells them apart. Retries begin at
 # once; with the default group_interval no reminder comes sooner than five minutes.
 DEDUPE_WINDOW = timedelta(minutes=2)
+_HOST_LABELS = ("host", "hostname", "instance", "node", "pod", "service", "job")
 
 
 class Alertmanager(Scheme):
@@ -25,6 +27,7 @@ class Alertmanager(Scheme):
         "with the secret as its Authorization credentials."
     )
     sends_secret = True
+    has_readable_keys = False
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         if not (signature := request.header("X-Grafana-Alerting-Signature")):
@@ -47,6 +50,20 @@ class Alertmanager(Scheme):
             dedupe_window=DEDUPE_WINDOW,
         )
         return [event]
+
+    def describe(self, payload: Any) -> str:
+        """Such as "Resolved: DiskFull on db-1, and 2 more"."""
+        name = text_at(payload, "alerts.0.labels.alertname", "commonLabels.alertname")
+        if not name:
+            return super().describe(payload)
+        host = text_at(value_at(payload, "alerts.0.labels"), *_HOST_LABELS)
+        alerts = payload.get("alerts")
+        others = len(alerts) - 1 if isinstance(alerts, list) else 0
+        words = f"{name} on {host}" if host else name
+        return labelled(
+            text_at(payload, "status").capitalize(),
+            f"{words}, and {others:,} more" if others > 0 else words,
+        )
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {"Authorization": f"Bearer {secret}"}

@@ -11,6 +11,7 @@ from synapse_app.wire.cloudevents import has_identity, read_cloudevents
 from synapse_app.wire.content import read_content
 from synapse_app.wire.generic import EventOptions, find
 from synapse_app.wire.scheme import Scheme, new_id
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import AuthenticationFailed, Event, Options, Request
 
 
@@ -65,6 +66,12 @@ class Bearer(Scheme):
             natural_key=find(config.key_path, request, payload),
         )
         return [config.with_body_digest(event) if event_id else event]
+
+    def describe(self, payload: Any) -> str:
+        """A CloudEvent's `subject` only names a thing, so the words of its data follow."""
+        if text_at(payload, "specversion"):
+            return labelled(text_at(payload, "subject"), super().describe(payload.get("data")))
+        return super().describe(payload)
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         named = BearerOptions.model_validate(options).sample_headers(new_id())

@@ -6,10 +6,16 @@ from urllib.parse import unquote_to_bytes
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw, read_object, text_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event, Malformed, Options, Request
 
 _FORM_FIELD = b"payload="
 _REF_FOLDERS = {"branch": "refs/heads/", "tag": "refs/tags/"}
+_NUMBER_PATHS = ("issue.number", "pull_request.number", "discussion.number")
+_TITLE_PATHS = (
+    *("issue.title", "pull_request.title", "discussion.title"),
+    *("release.name", "release.tag_name", "head_commit.message", "commits.0.message", "zen"),
+)
 # A body does not name its event, so signing one goes by the first of these keys that it has.
 _EVENT_BY_KEY = {
     "workflow_run": "workflow_run",
@@ -51,6 +57,19 @@ class GitHub(Scheme):
             self.event(payload, event_id=event_id, event_type=event_type, natural_key=_key(payload))
         ]
 
+    def describe(self, payload: Any) -> str:
+        """Such as "acme/shop#12: The cart is empty"."""
+        place = text_at(payload, "repository.full_name", "organization.login")
+        if number := text_at(payload, *_NUMBER_PATHS):
+            place += f"#{number}"
+        elif ref := text_at(payload, "ref", "workflow_run.head_branch"):
+            place += f" {ref.removeprefix('refs/heads/').removeprefix('refs/tags/')}"
+        for kind in ("workflow_run", "workflow_job", "check_run"):
+            if state := text_at(payload, f"{kind}.conclusion", f"{kind}.status"):
+                name = text_at(payload, f"{kind}.name", "workflow.name") or kind
+                return labelled(place, f"{name} ({state})")
+        return labelled(place, text_at(payload, *_TITLE_PATHS).partition("\n")[0])
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {
             "X-Hub-Signature-256": f"sha256={_signature(secret, body)}",
@@ -77,7 +96,7 @@ def _json_of(body: bytes) -> bytes:
 def _key(payload: dict[str, Any]) -> str:
     if not (repository := text_at(payload, "repository.full_name")):
         return ""
-    if number := text_at(payload, "issue.number", "pull_request.number", "discussion.number"):
+    if number := text_at(payload, *_NUMBER_PATHS):
         return f"gh:{repository}#{number}"
     ref = text_at(payload, "ref")
     # `create` and `delete` give a short name where `push` gives the whole ref.

@@ -8,7 +8,13 @@ from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
 from synapse_app.wire.standard import verify_webhook
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event, Options, Request
+
+_TITLE_PATHS = (
+    *("merge_request.title", "issue.title", "object_attributes.title"),
+    *("commits.0.message", "name", "ref"),
+)
 
 
 class GitLab(Scheme):
@@ -37,6 +43,13 @@ class GitLab(Scheme):
             natural_key=_key(payload),
         )
         return [event]
+
+    def describe(self, payload: Any) -> str:
+        words = text_at(payload, *_TITLE_PATHS).partition("\n")[0]
+        if status := text_at(payload, "object_attributes.status", "build_status"):
+            name = text_at(payload, "build_name", "object_attributes.ref") or words
+            words = f"{name} ({status})"
+        return labelled(text_at(payload, "project.path_with_namespace", "project_name"), words)
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         found = re.search(rb'"object_kind"\s*:\s*"(\w+)"', body)

@@ -6,7 +6,8 @@ from typing import Any
 
 from agents.readers import mail
 from synapse_app.wire.body import text_at, value_at
-from synapse_app.wire.types import Event, Origin
+from synapse_app.wire.titles import labelled
+from synapse_app.wire.types import Event, MailMessage, Origin
 from synapse_app.wire.unposted import Unposted
 
 KEY_PREFIX = "mail:"
@@ -17,9 +18,31 @@ class Mail(Unposted):
     label = "Mailbox (IMAP)"
     hint = "navi reads this mailbox's new messages, and marks none as read."
     keeps_senders_apart = True
+    has_readable_keys = False
 
     def origin(self, envelope: dict[str, Any]) -> Origin:
         return Origin(thread=text_at(envelope, "payload.thread", "event_id"))
+
+    def describe(self, payload: Any) -> str:
+        subject = text_at(payload, "subject", "text") or "(no subject)"
+        return labelled(text_at(payload, "from_name", "from"), subject)
+
+    def mail(self, envelope: dict[str, Any]) -> MailMessage:
+        payload = envelope.get("payload")
+        name, address = text_at(payload, "from_name"), text_at(payload, "from")
+        headers = {
+            "From": f"{name} <{address}>" if name and address else name or address,
+            "Reply to": text_at(payload, "reply_to"),
+            "To": ", ".join(value_at(payload, "to") or ()),
+            "Cc": ", ".join(value_at(payload, "cc") or ()),
+            "Date": text_at(payload, "date"),
+            "Subject": text_at(payload, "subject"),
+        }
+        return MailMessage(
+            {header: value for header, value in headers.items() if value},
+            text_at(payload, "text"),
+            value_at(payload, "attachments") or [],
+        )
 
     def is_echo(self, envelope: dict[str, Any]) -> bool:
         return value_at(envelope, "payload.is_from_navi") is True

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from agents.text import clip, name_the_nearest, storable
-from synapse_app.wire.body import raw, to_storable
-from synapse_app.wire.types import Event, Handshake, Options, Origin, Request
+from synapse_app.wire.body import raw, text_at, to_storable
+from synapse_app.wire.titles import one_line, usual_title
+from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Request
 
 DEFAULT_TYPE = "event"
 TEST_TYPE = "navi.test"
@@ -62,6 +63,8 @@ class Scheme(ABC):
     answered_through = ""
     # Its events come from chats, threads or senders that must not hear one another.
     keeps_senders_apart = False
+    # Its conversation keys mean something to a person, as an issue's number does.
+    has_readable_keys = True
     # The secret itself travels in a header, where only ASCII arrives unchanged.
     sends_secret = False
     # JMESPath for the parts of its natural key that no single field holds in every event.
@@ -87,6 +90,19 @@ class Scheme(ABC):
     def origin(self, envelope: dict[str, Any]) -> Origin:
         """Unless a scheme knows better, its events all have one sender, who hears no answer."""
         return Origin()
+
+    def title(self, envelope: dict[str, Any]) -> str:
+        """One short line that tells a person what the event is. Failing that, its type."""
+        told = one_line(self.describe(envelope.get("payload")))
+        return told or one_line(text_at(envelope, "event_type")) or DEFAULT_TYPE
+
+    def describe(self, payload: Any) -> str:
+        """The words of the title, or none. The payload can have any shape."""
+        return usual_title(payload)
+
+    def mail(self, envelope: dict[str, Any]) -> MailMessage | None:
+        """The event as a mail program would show it, if it is a mail."""
+        return None
 
     def is_echo(self, envelope: dict[str, Any]) -> bool:
         """Did navi itself write this?"""

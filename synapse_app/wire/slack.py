@@ -1,6 +1,8 @@
 """Slack's Events API."""
 
 import hashlib
+import html
+import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +11,13 @@ from agents.text import storable
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw, read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
+from synapse_app.wire.titles import one_line
 from synapse_app.wire.types import Event, Handshake, Malformed, Options, Origin, Request
 
 # An edit, a deletion and a reaction each name their message in a place of their own.
 _THREAD_PATHS = ("event.thread_ts", "event.message.thread_ts", "event.previous_message.thread_ts")
 _MESSAGE_PATHS = ("event.message.ts", "event.previous_message.ts", "event.item.ts", "event.ts")
+_MARKUP = re.compile(r"<(?:@\w+|([^<>|]*))(?:\|([^<>]*))?>")
 _APP_PATHS = ("event.app_id", "event.bot_profile.app_id", "event.message.app_id")
 
 
@@ -83,6 +87,11 @@ class Slack(Scheme):
     def origin(self, envelope: dict[str, Any]) -> Origin:
         thread = thread_of(envelope.get("payload"))
         return thread.origin if thread else Origin(is_relayed=True)
+
+    def describe(self, payload: Any) -> str:
+        text = one_line(text_at(payload, "event.text", "event.message.text"), 500)
+        # Slack writes a mention as <@U123>, and a link as <address|label>.
+        return html.unescape(_MARKUP.sub(lambda found: found[2] or found[1] or "", text))
 
     def is_echo(self, envelope: dict[str, Any]) -> bool:
         """Did the app that this event was sent to write the message?"""

@@ -3,8 +3,9 @@
 from typing import Any
 
 from synapse_app.wire import auth
-from synapse_app.wire.body import raw, read_object, text_at
+from synapse_app.wire.body import raw, read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, TEST_TYPE, Scheme, new_id
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import AuthenticationFailed, Event, Malformed, Options, Request
 
 
@@ -39,6 +40,11 @@ class Stripe(Scheme):
             natural_key=subject and f"stripe:{subject}",
         )
         return [event]
+
+    def describe(self, payload: Any) -> str:
+        subject = value_at(payload, "data.object")
+        words = text_at(subject, "description", "customer_email", "email", "name", "id")
+        return labelled(text_at(payload, "type"), words)
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         timestamp = auth.unix_now()

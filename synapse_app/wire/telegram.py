@@ -9,6 +9,7 @@ from typing import Any
 from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme
+from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event, Malformed, Options, Origin, Request, Writing
 
 # Longer than Telegram retries (a day), shorter than the idle week after which ids may recur.
@@ -149,6 +150,14 @@ class Telegram(Scheme):
         if (chat := chat_of(update)) is None:
             return Origin(is_relayed=True)
         return replace(chat.origin, writing=_writing(update))
+
+    def describe(self, payload: Any) -> str:
+        content = _content(payload)
+        attachment = next((f"({name})" for name in _ATTACHMENTS if value_at(content, name)), "")
+        words = text_at(content, "text", "caption", "query") or attachment.replace("_", " ")
+        # A button's data is a credential, so it is left out.
+        words = words or ("(pressed a button)" if press_of(payload) else "")
+        return labelled(text_at(content, "from.first_name", "chat.title"), words)
 
     def album(self, envelope: dict[str, Any]) -> str:
         """Each photo of an album is an update of its own."""

@@ -82,6 +82,14 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class MailMessage:
+    headers: dict[str, str]
+    """Those that a person reads and that it has, by their usual names."""
+    text: str
+    attachments: list[str]
+
+
+@dataclass(frozen=True)
 class Handshake:
     """A sender's check of the URL: answered with this JSON, and not stored."""
 

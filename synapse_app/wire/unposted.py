@@ -2,6 +2,7 @@
 
 from typing import Any, NoReturn
 
+from synapse_app.wire.body import text_at
 from synapse_app.wire.scheme import Scheme
 from synapse_app.wire.types import AuthenticationFailed
 
@@ -17,3 +18,6 @@ class Clock(Unposted):
     name = "clock"
     label = "navi's clock"
     hint = "Schedules, follow-ups and expectations make these events."
+
+    def describe(self, payload: Any) -> str:
+        return text_at(payload, "name")

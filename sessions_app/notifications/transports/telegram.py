@@ -38,7 +38,7 @@ class Telegram(ChannelTransport):
     def _call(self, method: str, channel: Channel, letter: Letter, more: dict[str, Any]) -> Any:
         assert channel.connection
         bot = TelegramBot.model_validate_json(channel.connection.config)
-        head = "" if letter.level == Level.INFO and not letter.workspace else f"{letter.title}\n"
+        head = "" if letter.title == letters.TITLES[Level.INFO] else f"{letter.title}\n"
         foot = f"\n\n{letter.link}" if letter.link else ""
         room = telegram.MAX_MESSAGE_UNITS - telegram.units(head + foot)
         text, decisions = letter.fitted(room, telegram.units)

@@ -17,7 +17,7 @@ SCAN_LENGTH = 5000
 SEARCHED = ("event_type", "event_id", "understood", "task", "session_key", "rule", "detail")
 SHOWN = (
     *("created_at", "event_type", "event_id", "status", "reason", "rule", "understood", "task"),
-    *("profile_id", "session_key", "natural_key", "target__token_ref"),
+    *("profile_id", "session_key", "natural_key", "title", "target__token_ref", "target__scheme"),
 )
 
 

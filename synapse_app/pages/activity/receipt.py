@@ -125,6 +125,7 @@ def _owned(request: UserRequest) -> QuerySet[Delivery]:
 def _shown_envelope(delivery: Delivery) -> dict[str, Any]:
     shown = json.loads(excerpt(delivery.envelope, ENVELOPE_SHOWN))
     return {
+        "mail": delivery.target.sender.mail(delivery.envelope),
         "envelope": shown,
         "envelope_is_cut": shown != delivery.envelope,
         "envelope_bytes": len(delivery.envelope_json.encode()),

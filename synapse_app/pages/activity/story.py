@@ -24,6 +24,8 @@ class Story:
     number: int
     version_urls: dict[int, str]
     """Of the instruction versions that are still kept."""
+    records: list[Message]
+    """The event's records in the sessions of all attempts, the latest first."""
 
     @property
     def dispatch(self) -> Usage | None:
@@ -80,6 +82,13 @@ class Story:
         ]
 
     @property
+    def record(self) -> Message | None:
+        """Where this attempt's part of its session begins."""
+        ended_at = self.receipt.ended_at
+        own = (each for each in self.records if each.session_id == self.receipt.session_id)
+        return next((each for each in own if not ended_at or each.created_at <= ended_at), None)
+
+    @property
     def is_sending(self) -> bool:
         copies = [copy for sent in self.receipt.sent_notifications for copy in sent.copies.all()]
         return any(copy.due_at for copy in [*copies, *self.receipt.sent_hub_events])
@@ -113,9 +122,17 @@ def of(delivery: Delivery) -> list[Story]:
     """The latest attempt first."""
     urls = _version_urls(delivery.workspace_id)
     earlier = with_related(delivery.earlier_attempts.order_by("-number"))
+    # Collected events share the record of the first.
+    leader_id = delivery.batch.leader_id if delivery.batch else None
+    found = Message.objects.filter(
+        session__in={receipt.session_id for receipt in (delivery, *earlier)} - {None},
+        kind=Message.Kind.EVENT,
+        metadata__delivery_id__in=[delivery.pk, leader_id or delivery.pk],
+    )
+    records = [*found.only("session", "created_at").order_by("-id")]
     return [
-        Story(delivery, delivery.attempt, urls),
-        *(Story(attempt, attempt.number, urls) for attempt in earlier),
+        Story(delivery, delivery.attempt, urls, records),
+        *(Story(attempt, attempt.number, urls, records) for attempt in earlier),
     ]
 
 
