@@ -1,6 +1,6 @@
 """A deliberate new attempt at a delivery."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import structlog
@@ -37,20 +37,22 @@ def replay(
     confirm: bool = False,
     when_busy: str = "",
     by: User | None = None,
-) -> None:
-    """Raises Conflict. Starting over where tools already ran needs `confirm`.
+) -> int:
+    """Returns how many events that moved, since those of one run go on together.
 
+    Raises Conflict. Starting over where tools already ran needs `confirm`.
     A held delivery is resumed. If it shares its run with others, that needs `confirm` too.
     """
     if delivery.status == Status.HELD:
-        holds.resume(workspace=delivery.workspace, only=delivery, confirm=confirm)
+        moved = holds.resume(workspace=delivery.workspace, only=delivery, confirm=confirm)
     else:
         with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
-            _replay_ended(
+            moved = _replay_ended(
                 delivery, from_start=from_start, confirm=confirm, when_busy=when_busy, by=by
             )
     delivery.refresh_from_db()
     log.info("synapse.delivery_replayed", delivery=delivery.pk, attempt=delivery.attempt)
+    return moved
 
 
 @dataclass
@@ -70,29 +72,39 @@ def replay_all(
     """The events of one conversation queue, so that they stay in one session and in order."""
     tally = Tally()
     chosen = list(deliveries.defer(*Delivery.BULKY).order_by("id"))
-    per_run = Counter(delivery.run_id for delivery in chosen)
-    for delivery in chosen:
-        is_whole_run = 0 < holds.run_mates(delivery) < per_run[delivery.run_id]
+    _resume_together([each for each in chosen if each.status == Status.HELD], confirm, tally)
+    for delivery in (each for each in chosen if each.status != Status.HELD):
         try:
-            replay(
+            tally.replayed += replay(
                 delivery=delivery,
                 from_start=from_start,
-                confirm=confirm or is_whole_run,
+                confirm=confirm,
                 when_busy=WhenBusy.QUEUE if len(chosen) > 1 else "",
                 by=by,
             )
-            tally.replayed += 1
         except Conflict as refusal:
-            if refusal.code == "replayed":  # along with an earlier one of the same run
-                tally.replayed += 1
-            else:
+            if refusal.code != "replayed":  # along with an earlier one of the same run
                 tally.refused.append((delivery.pk, str(refusal)))
     return tally
 
 
+def _resume_together(held: list[Delivery], confirm: bool, tally: Tally) -> None:
+    """A burst stays one. What is refused for one limit or run does not stop the rest."""
+    alike = defaultdict(list)
+    for delivery in held:
+        alike[delivery.workspace_id, delivery.reason, delivery.run_id].append(delivery)
+    for group in alike.values():
+        ids = [delivery.pk for delivery in group]
+        only = Delivery.objects.filter(pk__in=ids)
+        try:
+            tally.replayed += holds.resume(workspace=group[0].workspace, only=only, confirm=confirm)
+        except Conflict as refusal:
+            tally.refused += [(pk, str(refusal)) for pk in ids]
+
+
 def _replay_ended(
     delivery: Delivery, *, from_start: bool, confirm: bool, when_busy: str, by: User | None
-) -> None:
+) -> int:
     rows = Delivery.objects.defer(*Delivery.BULKY).select_for_update(no_key=True)
     current = rows.get(pk=delivery.pk)
     if current.attempt != delivery.attempt:
@@ -101,7 +113,8 @@ def _replay_ended(
         raise Conflict(f"The delivery is still {current.status}.", code="unfinished")
     if can_go_on(current) and not from_start:
         # The run's other events failed with it, and go on with it.
-        for sibling in rows.filter(run=current.run, status=Status.FAILED):
+        moved = list(rows.filter(run=current.run, status=Status.FAILED))
+        for sibling in moved:
             states.begin_attempt(sibling, keep_routing=True, by=by)
     elif tools_ran(current) and not confirm:
         raise Conflict(
@@ -109,5 +122,7 @@ def _replay_ended(
             code="confirmation_required",
         )
     else:
+        moved = [current]
         states.begin_attempt(current, keep_routing=False, when_busy=when_busy, by=by)
     model_trouble.settle(delivery.workspace_id, current.reason)
+    return len(moved)

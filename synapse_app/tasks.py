@@ -5,6 +5,7 @@ from synapse_app.backtests import work
 from synapse_app.clock import batches, expectations, schedules
 from synapse_app.history import index, purge, titles
 from synapse_app.inbound import pollers
+from synapse_app.limits import inactive
 from synapse_app.reactions import phone, screening, steps
 
 react = task("synapse.react", steps.queue)
@@ -19,4 +20,5 @@ watch_arrivals = chore("synapse.watch_arrivals", expectations.ArrivalWatch(), ev
 index_history = chore("synapse.index_history", index.catch_up, every=2)
 title_history = chore("synapse.title_history", titles.catch_up, every=2)
 purge_index = chore("synapse.purge_index", purge.purge, every=30)
+watch_inactive = chore("synapse.watch_inactive", inactive.watch, every=2)
 show_typing = chore("synapse.show_typing", phone.show_typing, every=0.5)

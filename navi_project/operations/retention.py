@@ -1,6 +1,5 @@
-"""What is old enough to go, and deleting it without holding up a running server."""
+"""What is old enough to go."""
 
-import time
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,6 +10,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from sessions_app import bulk
 from sessions_app.memory import notes
 from sessions_app.models import (
     Conversation,
@@ -36,7 +36,6 @@ from synapse_app.models.clock import Batch, Schedule
 log = structlog.get_logger()
 
 MOST_DAYS = 36_500
-BATCH = 200
 WORKER_DEAD_AFTER = timedelta(hours=1)
 
 
@@ -45,12 +44,12 @@ def prune_as_configured() -> None:
         counts = prune(days=days)
         log.info("history.pruned", days=days, deleted={k: n for k, n in counts.items() if n})
     else:
-        delete(_deleted_notes(days=MOST_DAYS))
+        bulk.delete(_deleted_notes(days=MOST_DAYS))
 
 
 def prune(*, days: int) -> dict[str, int]:
     """How many of each kind were deleted."""
-    counts = {kind: delete(rows) for kind, rows in expired(days=days).items()}
+    counts = {kind: bulk.delete(rows) for kind, rows in expired(days=days).items()}
     edited = Note.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days))
     edited.exclude(previous_text="").update(previous_text="")
     transaction.on_commit(purge.purge)
@@ -117,22 +116,6 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         "dead workers": WorkerProcess.objects.filter(seen_at__lt=now - WORKER_DEAD_AFTER),
         "expired logins": Login.objects.filter(expire_date__lt=now),
     }
-
-
-def delete(rows: QuerySet[Any]) -> int:
-    deleted = 0
-    keys = remaining = rows.order_by("pk").values_list("pk", flat=True)
-    while batch := list(remaining[:BATCH]):
-        remaining = keys.filter(pk__gt=batch[-1])
-        began = time.monotonic()
-        with transaction.atomic():
-            # Asked again under a lock, since a replay or a message may have revived one.
-            still = list(keys.filter(pk__in=batch).select_for_update(of=["self"], skip_locked=True))
-            rows.model._default_manager.filter(pk__in=still).only("pk").delete()
-        deleted += len(still)
-        # SQLite has one writer at a time, and acks must get their turn.
-        time.sleep(time.monotonic() - began)
-    return deleted
 
 
 def _deleted_notes(*, days: int) -> QuerySet[Note]:

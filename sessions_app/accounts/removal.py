@@ -4,9 +4,10 @@ import structlog
 from django.db import transaction
 from django.dispatch import Signal
 
+from sessions_app import bulk
 from sessions_app.connections import connections
 from sessions_app.live import stream
-from sessions_app.models import Run, User, Workspace
+from sessions_app.models import Notification, Run, Session, User, Workspace
 from sessions_app.runs import lifecycle
 from sessions_app.workspaces import members, workspaces
 
@@ -14,6 +15,8 @@ log = structlog.get_logger()
 
 about_to_delete = Signal()
 """With `workspace`. Whatever still adds rows to it must stop."""
+wound_down = Signal()
+"""With `workspace`, once nothing is at work in it. Large tables are emptied now, in steps."""
 
 
 def delete(*, user: User) -> None:
@@ -51,3 +54,6 @@ def _wind_down(workspace: Workspace) -> None:
             lifecycle.stop(session=run.session, reason=Run.Reason.SESSION_DELETED)
     for connection in workspace.connections.all():
         connections.delete(connection=connection)
+    wound_down.send(Workspace, workspace=workspace)
+    for model in (Notification, Run, Session):
+        bulk.delete(model.objects.filter(workspace=workspace))

@@ -73,6 +73,10 @@ class ModelOutage(models.Model):
     model = models.CharField(max_length=300, primary_key=True)
     cause = models.CharField(max_length=200)
     failures = models.PositiveIntegerField(default=0)
+    failures_by_workspace = models.JSONField(default=dict)
+    is_for_all = models.BooleanField(
+        default=False, help_text="The provider has asked for a wait, or refused the account."
+    )
     since = models.DateTimeField()
     last_failed_at = models.DateTimeField()
     retry_at = models.DateTimeField(

@@ -13,14 +13,14 @@ from sessions_app.queue.leases import Lease
 T = TypeVar("T")
 
 
-def ask(model: Model, put_to: Callable[[Model], T]) -> T:
+def ask(model: Model, put_to: Callable[[Model], T], *, workspace_id: int) -> T:
     """Raises ModelError: one that is worth waiting out, if any of the models gave such a one."""
     models = [model, *catalogue.fallbacks_for(model)]
     errors: list[ModelError] = []
     for candidate in models:
         began = timezone.now()
         try:
-            outages.admit(candidate)
+            outages.admit(candidate, workspace_id=workspace_id)
             answer = put_to(candidate)
         except outages.ModelDown as error:
             errors.append(error)
@@ -29,7 +29,7 @@ def ask(model: Model, put_to: Callable[[Model], T]) -> T:
                 raise
             # With no other to turn to, a lasting fault fails each event at once, and says why.
             if not (error.permanent and candidate is models[-1]):
-                outages.note_failure(candidate, error, began=began)
+                outages.note_failure(candidate, error, workspace_id=workspace_id, began=began)
             errors.append(error)
         else:
             outages.note_success(candidate)

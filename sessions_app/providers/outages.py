@@ -2,6 +2,9 @@
 
 After a few failures in a row, calls to a model are turned away unmade, and one at a time is let
 through as a probe. The first that succeeds ends the outage, and wakes all that waited.
+
+A model can also fail on what one workspace sends it. So a workspace is turned away only once its
+own calls have failed, unless the provider has said that all would.
 """
 
 from collections.abc import Iterator
@@ -47,7 +50,7 @@ def current() -> QuerySet[ModelOutage]:
     return ModelOutage.objects.filter(retry_at__isnull=False).order_by("since")
 
 
-def admit(model: Model) -> None:
+def admit(model: Model, *, workspace_id: int) -> None:
     """Raises ModelDown, unless the model is up or this call is the next probe."""
     if model.name not in _suspected:
         return
@@ -55,12 +58,14 @@ def admit(model: Model) -> None:
     outage = row.first()
     if outage is None:
         _suspected.discard(model.name)
-    elif outage.retry_at and not row.filter(retry_at__lte=now).update(retry_at=now + PROBE_LEASE):
+    elif _keeps_out(outage, workspace_id) and not row.filter(retry_at__lte=now).update(
+        retry_at=now + PROBE_LEASE
+    ):
         _turned_away[model.name] = now
         raise ModelDown(f"The model {model.name} is down. {outage.cause}")
 
 
-def note_failure(model: Model, error: ModelError, *, began: datetime) -> None:
+def note_failure(model: Model, error: ModelError, *, workspace_id: int, began: datetime) -> None:
     now = timezone.now()
     with locks.writing():
         outage, _ = ModelOutage.objects.select_for_update().get_or_create(
@@ -68,10 +73,15 @@ def note_failure(model: Model, error: ModelError, *, began: datetime) -> None:
         )
         if not outage.retry_at and began - outage.last_failed_at > TELL_AFTER:
             outage.failures, outage.since = 0, began  # the earlier ones were a passing fault
+            outage.failures_by_workspace = {}
         outage.failures += 1
         outage.cause, outage.last_failed_at = error.cause.value, now
-        is_certain = error.retry_after or error.permanent or error.cause is Cause.TIMEOUT
-        if is_certain or outage.failures >= FAILURES_IN_A_ROW:
+        outage.is_for_all |= bool(error.retry_after or error.permanent)
+        # A hang costs so much time that one is enough.
+        weight = FAILURES_IN_A_ROW if error.cause is Cause.TIMEOUT else 1
+        counts, name = outage.failures_by_workspace, str(workspace_id)
+        counts[name] = counts.get(name, 0) + weight
+        if outage.is_for_all or sum(counts.values()) >= FAILURES_IN_A_ROW:
             pause = min(2 ** min(outage.failures - 1, 10), LONGEST_PAUSE)
             asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
             outage.retry_at = now + timedelta(seconds=asked or pause)
@@ -106,6 +116,11 @@ def watch() -> None:
             _tell_those_waiting(outage)
 
 
+def _keeps_out(outage: ModelOutage, workspace_id: int) -> bool:
+    own_failures = outage.failures_by_workspace.get(str(workspace_id), 0)
+    return bool(outage.retry_at) and (outage.is_for_all or own_failures >= FAILURES_IN_A_ROW)
+
+
 def _end(name: str) -> None:
     with locks.writing():
         if ModelOutage.objects.filter(model=name).delete()[0]:
@@ -123,7 +138,9 @@ def _waiting() -> Iterator[QuerySet[Job]]:
 
 def _wake(*, most: int | None) -> None:
     for rows in _waiting():
-        chosen = rows.filter(pk__in=rows.order_by("due_at").values("pk")[:most]) if most else rows
+        # A probe is the newest of the least tried, since the others may be what the model fails on.
+        likeliest = rows.order_by("retries", "-pk").values("pk")[:most]
+        chosen = rows.filter(pk__in=likeliest) if most else rows
         # By their age, so that the backlog moves in the order in which it came.
         if chosen.update(due_at=F("created_at")):
             wake(rows.model)

@@ -25,7 +25,7 @@ INTERRUPTED = (
 class Park(Exception):
     """Raised inside a run to make it wait, holding no worker, until then or until it is resumed."""
 
-    def __init__(self, reason: str, detail: str, *, until: datetime) -> None:
+    def __init__(self, reason: str, detail: str, *, until: datetime | None) -> None:
         super().__init__(detail)
         self.reason = reason
         self.until = until

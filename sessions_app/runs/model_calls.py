@@ -53,7 +53,11 @@ class ModelCaller:
             notes=[*self.context.problems, *hints],
         )
         messages = [Message("system", system), *transcript.for_model(session, turns)]
-        return calls.ask(model, lambda chosen: self._complete(chosen, messages, tools, deadline))
+        return calls.ask(
+            model,
+            lambda chosen: self._complete(chosen, messages, tools, deadline),
+            workspace_id=run.workspace_id,
+        )
 
     def record_unused(self, call: FailedCall) -> None:
         """The tokens are spent even if the run has been stopped meanwhile."""
@@ -108,7 +112,7 @@ class ModelCaller:
             return summaries.write(chosen, session.summary, history[:count], self.record_unused)
 
         try:
-            reply = calls.ask(model, write)
+            reply = calls.ask(model, write, workspace_id=session.workspace_id)
         except llm.ModelError as error:
             log.warning("run.summary_failed", run=self.lease.job.pk, error=str(error))
             return

@@ -28,6 +28,7 @@ log = structlog.get_logger()
 
 
 CUT_OFF = "The provider cut the model's answer off, for its length or by a filter."
+DEACTIVATED = "The account has been deactivated."
 EMPTY = "The model gave an empty answer, and did nothing."
 MISWRITTEN = "The model wrote a tool call as text, in a form that could not be made."
 UNANSWERED = "The model answered here and not in the chat, so the sender has had no answer."
@@ -116,9 +117,9 @@ class Runner:
         row = Session.objects.select_related("workspace").filter(pk=self.session.pk).order_by()
         session = next(iter(row), None)
         if session is None or not session.workspace.is_active:
-            raise lifecycle.AbortRun(
-                Run.Reason.ACCOUNT_INACTIVE, "The account has been deactivated."
-            )
+            if session and self.run.unattended:
+                raise lifecycle.Park(Run.Reason.ACCOUNT_INACTIVE, DEACTIVATED, until=None)
+            raise lifecycle.AbortRun(Run.Reason.ACCOUNT_INACTIVE, DEACTIVATED)
         profile = catalogue.find(session.workspace, session.profile_id)
         if profile is None:
             raise lifecycle.AbortRun(

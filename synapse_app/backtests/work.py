@@ -115,6 +115,7 @@ def _ask(
         decision = calls.ask(
             model,
             lambda chosen: dispatcher.ask(chosen, planner.question(chosen, case, event, side)),
+            workspace_id=workspace.pk,
         )
     except llm.ModelError as error:
         if error.permanent:

@@ -40,6 +40,7 @@ OVERLAP = timedelta(seconds=10)
 LOOK_AGAIN_WHILE_MISSED = timedelta(minutes=5)
 HISTORY_READ = 20
 READ_AT_START = 1000
+READ_AT_ONCE = 25
 
 State = Expectation.State
 
@@ -141,8 +142,15 @@ def _deadline_after(expectation: Expectation, moment: datetime) -> datetime:
 
 
 def _check(lease: Lease[Expectation]) -> None:
-    expectation, now = lease.job, timezone.now()
-    if match := _latest_match(expectation):
+    now = timezone.now()
+    match = _latest_match(lease.job)
+    with timers.firing(lease):
+        _conclude(lease, match, now)
+
+
+def _conclude(lease: Lease[Expectation], match: Delivery | None, now: datetime) -> None:
+    expectation = lease.job
+    if match:
         _note_match(lease, match)
     assert expectation.deadline
     if expectation.state != State.MISSED and expectation.deadline <= now:
@@ -162,13 +170,17 @@ def _latest_match(expectation: Expectation) -> Delivery | None:
     if expectation.target_id:
         events = events.filter(target=expectation.target_id)
     events = events.exclude(target__scheme=wire.Clock.name).order_by("-created_at")
-    # An envelope is loaded only if a condition has to read it.
-    for event in events.only(
-        "workspace", "target", "event_id", "event_type", "created_at"
-    ).iterator():
-        event.workspace = expectation.workspace
-        if rules.is_like(expectation, event):
-            return event
+    fields = ["workspace", "target", "event_id", "event_type", "created_at"]
+    if expectation.condition:
+        fields.append("envelope_json")
+    kinds = events.values_list("pk", "event_type")
+    candidates = [pk for pk, kind in kinds if rules.type_matches(expectation.event_type, kind)]
+    for start in range(0, len(candidates), READ_AT_ONCE):
+        some = Delivery.objects.filter(pk__in=candidates[start : start + READ_AT_ONCE])
+        for event in some.only(*fields).order_by("-created_at"):
+            event.workspace = expectation.workspace
+            if rules.is_like(expectation, event):
+                return event
     return None
 
 

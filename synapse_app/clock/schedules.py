@@ -165,4 +165,9 @@ def _is_still_running(schedule: Schedule) -> bool:
     return Delivery.objects.filter(pk=schedule.last_delivery_id or 0, ended_at=None).exists()
 
 
-queue = timers.queue_of(Schedule, _fire_due)
+def _work(lease: Lease[Schedule]) -> None:
+    with timers.firing(lease):
+        _fire_due(lease)
+
+
+queue = timers.queue_of(Schedule, _work)

@@ -114,16 +114,19 @@ def fire(
     return None if arrival.is_duplicate else arrival.delivery
 
 
-def queue_of(model: type[T], handle: Callable[[Lease[T]], None]) -> Queue[T]:
-    def work(lease: Lease[T]) -> None:
-        try:
-            with locks.writing():
-                lease.write()
-                handle(lease)
-        except intake.BacklogFull:
-            lease.release(due_at=timezone.now() + AFTER_FULL_BACKLOG)
+@contextmanager
+def firing(lease: Lease[Any]) -> Iterator[None]:
+    """The transaction in which a timer fires. Senders wait for it, so long reads come before."""
+    try:
+        with locks.writing():
+            lease.write()
+            yield
+    except intake.BacklogFull:
+        lease.release(due_at=timezone.now() + AFTER_FULL_BACKLOG)
 
-    return Queue(model, handle=work, give_up=_give_up, lane=Lane.QUICK, by_calendar=True)
+
+def queue_of(model: type[T], handle: Callable[[Lease[T]], None]) -> Queue[T]:
+    return Queue(model, handle=handle, give_up=_give_up, lane=Lane.QUICK, by_calendar=True)
 
 
 @transaction.atomic

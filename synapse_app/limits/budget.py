@@ -1,5 +1,6 @@
 """The daily token budget of the work that nobody watches, and staff's ceiling on all work."""
 
+from collections.abc import Callable
 from datetime import datetime, time, timedelta
 
 from django.db.models import F, FilteredRelation, Q
@@ -34,6 +35,11 @@ def left(settings: UserSettings, spent: usage.Spent) -> int:
     if settings.token_ceiling is not None:
         tokens = min(tokens, settings.token_ceiling - spent.tokens)
     return max(tokens, 0)
+
+
+def holds(settings: UserSettings, spent: usage.Spent, *, is_waived: Callable[[], bool]) -> bool:
+    """An event that its owner has resumed by itself passes the budget, but not the ceiling."""
+    return not left(settings, spent) and (ceiling_is_reached(settings, spent) or not is_waived())
 
 
 def ceiling_is_reached(settings: UserSettings, spent: usage.Spent) -> bool:
@@ -74,6 +80,11 @@ def top_up(settings: UserSettings) -> None:
     if not left(settings, spent):
         raise Conflict(CEILING_REACHED, code="budget")
     settings.save(update_fields=["topped_up_to", "topped_up_on"])
+
+
+def require_room_under_ceiling(settings: UserSettings) -> None:
+    if ceiling_is_reached(settings, usage.spent_today(settings.workspace)):
+        raise Conflict(CEILING_REACHED, code="budget")
 
 
 def settle(workspace: Workspace) -> None:

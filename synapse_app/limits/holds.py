@@ -9,10 +9,12 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 
+from sessions_app import bulk
 from sessions_app.errors import Conflict
 from sessions_app.models import Session, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.runs import lifecycle
+from synapse_app.clock import batches
 from synapse_app.limits import budget, loop_breaker
 from synapse_app.models import Delivery, Reason, Status, Target, UserSettings
 from synapse_app.reactions import ordering, states
@@ -24,7 +26,8 @@ Chosen = Delivery | QuerySet[Delivery] | None
 
 def counts(workspace: Workspace) -> dict[str, int]:
     """How many events are held, by reason."""
-    return dict(_held(workspace).order_by("reason").values_list("reason").annotate(Count("id")))
+    held = _held(workspace).filter(reason__in=REASONS)
+    return dict(held.order_by("reason").values_list("reason").annotate(Count("id")))
 
 
 def resume(
@@ -32,8 +35,8 @@ def resume(
 ) -> int:
     """Let held events go on, in order, and return how many did. Raises Conflict.
 
-    Those of the budget get one more budget for today. Chosen events that share a run with others
-    can only go on with them, which needs `confirm`.
+    If the budget holds them, chosen events alone are let past it. With none chosen, today gets
+    one more budget. Events that share a run can only go on together, which needs `confirm`.
     """
     held = _with_run_mates(_held(workspace, reason, only), confirm=confirm, verb="resume")
     reasons = _reasons(held)
@@ -43,10 +46,19 @@ def resume(
         raise Conflict(message, code="reactions_disabled")
     if Reason.NO_MODEL in reasons and not settings.NAVI_MODEL:
         raise Conflict("No model is configured yet: set NAVI_MODEL and restart.", code="no_model")
-    if Reason.BUDGET in reasons:
+    if reasons and not workspace.is_active:
+        raise Conflict("The account is deactivated. Activate it first.", code="account_inactive")
+    if Reason.BUDGET in reasons and only is None:
         budget.top_up(current)
-    held.filter(reason=Reason.LOOP).update(waived=True)
-    resumed = _let_go(workspace, held)
+    elif Reason.BUDGET in reasons:
+        budget.require_room_under_ceiling(current)
+        bulk.update(held.filter(reason=Reason.BUDGET), past_budget=True)
+        if _held(workspace, Reason.BUDGET).exclude(pk__in=held.values("pk")).exists():
+            reasons.remove(Reason.BUDGET)  # The owner knows of it, and is not told again.
+    bulk.update(held.filter(reason=Reason.LOOP), waived=True)
+    if only is not None:
+        batches.split_off(held, workspace_id=workspace.pk)
+    resumed = let_go(workspace, held)
     _settle(workspace, reasons)
     return resumed
 
@@ -57,9 +69,12 @@ def discard(
     """End held events, and return how many. They keep their receipts, and can be replayed."""
     held = _with_run_mates(_held(workspace, reason, only), confirm=confirm, verb="discard")
     reasons = _reasons(held)
+    if only is not None:
+        batches.split_off(held, workspace_id=workspace.pk)
     # Those without a run go first, since the end of a run sets its conversation's line moving.
-    discarded = states.discard(held, workspace_id=workspace.pk) + held.exclude(run=None).count()
-    for session in Session.objects.filter(pk__in=held.exclude(run=None).values("session")):
+    parked = held.filter(states.IN_PARKED_RUN)
+    discarded = states.discard(held, workspace_id=workspace.pk) + parked.count()
+    for session in Session.objects.filter(pk__in=parked.values("session")):
         lifecycle.stop(session=session, reason=Reason.USER_DISCARDED)
     _settle(workspace, reasons)
     ordering.wake_all_heads(workspace.pk)
@@ -74,7 +89,15 @@ def limit_was_eased(*, workspace: Workspace, reason: str) -> None:
         loop_breaker.count_again(workspace.pk)
     else:
         budget.settle(workspace)
-    _let_go(workspace, _held(workspace, reason))
+    let_go(workspace, _held(workspace, reason))
+
+
+def let_go(workspace: Workspace, held: QuerySet[Delivery]) -> int:
+    """Put these before the limits again, which stay as they are."""
+    parked = list(held.filter(states.IN_PARKED_RUN).values_list("run_id", flat=True))
+    for run_id in set(parked):
+        lifecycle.resume(run_id=run_id)
+    return len(parked) + states.resume(held, workspace_id=workspace.pk)
 
 
 def run_mates(delivery: Delivery) -> int:
@@ -115,13 +138,6 @@ def _with_run_mates(held: QuerySet[Delivery], *, confirm: bool, verb: str) -> Qu
 
 def _reasons(held: QuerySet[Delivery]) -> set[str]:
     return set(held.values_list("reason", flat=True).distinct())
-
-
-def _let_go(workspace: Workspace, held: QuerySet[Delivery]) -> int:
-    parked = list(held.exclude(run=None).values_list("run_id", flat=True))
-    for run_id in set(parked):
-        lifecycle.resume(run_id=run_id)
-    return len(parked) + states.resume(held, workspace_id=workspace.pk)
 
 
 def _settle(workspace: Workspace, reasons: set[str]) -> None:

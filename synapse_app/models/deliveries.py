@@ -155,6 +155,9 @@ class Delivery(Job, Receipt):
     to_index = models.BooleanField(default=True, editable=False, help_text="Search is behind it.")
     attempt = models.PositiveIntegerField(default=1)
     waived = models.BooleanField(default=False, help_text="Let past the loop breaker by its owner.")
+    past_budget = models.BooleanField(
+        default=False, db_default=False, help_text="Let past the spent budget by its owner."
+    )
     needs_model = models.BooleanField(
         default=False, editable=False, help_text="No rule ends it, so it waits for a model slot."
     )
@@ -247,12 +250,11 @@ class Delivery(Job, Receipt):
 
     @property
     def followers(self) -> "models.QuerySet[Delivery]":
-        """The events that were collected with it, and now share its fate."""
+        """If it leads a released batch: the others, which go where it goes."""
         if not self.batch_id:
             return Delivery.objects.none()
-        return Delivery.objects.filter(batch=self.batch_id, reason=Reason.COLLECTING).exclude(
-            pk=self.pk
-        )
+        led = Delivery.objects.filter(batch=self.batch_id, batch__leader=self.pk)
+        return led.filter(ended_at=None, run=None).exclude(pk=self.pk)
 
     @property
     def is_own(self) -> bool:

@@ -1,7 +1,5 @@
 """What an event leaves in a session: a record for people, and a hidden turn for the model."""
 
-import json
-from collections import Counter
 from itertools import chain
 from typing import Any
 
@@ -15,15 +13,16 @@ from sessions_app.trust import parties, record, rule
 from sessions_app.trust.parties import MEMBERS
 from synapse_app import wire
 from synapse_app.models import Delivery
+from synapse_app.reactions import collected
 from synapse_app.routing import arrival, origins
-from synapse_app.routing.content import content_excerpt, gist
+from synapse_app.routing.content import content_excerpt
 
 SOURCE = "synapse_event"
 EVENTS_KEPT = 20
 EXCERPT_LENGTH = 24_000
 
 
-MOST_SHOWN_OF_COLLECTED = 100
+MOST_WRITINGS = 100
 
 
 def write(events: list[Delivery], *, session: Session | None, profile_id: str) -> Session:
@@ -84,14 +83,13 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
 
 def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
     task, count = delivery.task, delivery.followers.count()
-    if writings := _members_writings(delivery) if count < MOST_SHOWN_OF_COLLECTED else None:
+    if writings := _members_writings(delivery) if count < MOST_WRITINGS else None:
         # The session that a reply goes on in has the quoted message already.
         quoted = "" if delivery.wanted_session_id else "\n".join(w.quoted for w in writings).strip()
         words = "\n".join(map(_in_words, writings))
         return prompts.owner_turn(words, task=task if delivery.rule else "", quoted=quoted)
     if count:
-        task += f"\nThese {count + 1} events were collected. Handle them together, as one."
-        return prompts.event_turn(task=task, envelope_json=_collected(delivery), fresh=fresh)
+        return collected.turn_of(delivery, longest_event=EXCERPT_LENGTH, fresh=fresh)
     if delivery.is_own and not rule.has_outside_text(origins.known(delivery).sources):
         return prompts.timed_turn(task=f"{task}\n{delivery.understood}".strip())
     envelope_json = content_excerpt(delivery.envelope, EXCERPT_LENGTH)
@@ -116,20 +114,6 @@ def _in_words(writing: wire.Writing) -> str:
     edited = "(They have edited a message, which now reads:)" if writing.is_edit else ""
     attached = writing.attachment and f"(Attached, and not shown to you: {writing.attachment}.)"
     return "\n".join(filter(None, [edited, writing.words, attached]))
-
-
-def _collected(leader: Delivery) -> str:
-    events = Delivery.objects.filter(pk=leader.pk) | leader.followers
-    kinds = Counter(clip(kind, 100) for kind in events.values_list("event_type", flat=True))
-    share = EXCERPT_LENGTH // min(kinds.total(), MOST_SHOWN_OF_COLLECTED)
-    latest = events.order_by("-id").defer("body")[:MOST_SHOWN_OF_COLLECTED]
-    shown = [
-        {"arrived": f"{leader.workspace.local(event.created_at):%Y-%m-%d %H:%M}"}
-        | gist(event.envelope, share)
-        for event in latest.iterator(chunk_size=5)
-    ]
-    whole = {"count_by_type": dict(kinds.most_common(20)), "latest_events": shown[::-1]}
-    return json.dumps(whole, ensure_ascii=False)
 
 
 def _summary(delivery: Delivery) -> dict[str, Any]:

@@ -23,7 +23,7 @@ ANSWER_SHOWN = 500
 def follow_waiting(run: Run, **kwargs: Any) -> None:
     states.follow_run(run)
     is_held = states.status_of(run) == Status.HELD
-    if is_held:
+    if run.reason == Reason.BUDGET:
         budget.tell_owner(run.workspace)
     if run.awaits_approval or is_held:
         ordering.wake_head(run.conversation_id)

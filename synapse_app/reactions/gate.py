@@ -1,5 +1,6 @@
 """Which acknowledged events may cause a reaction at all."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from sessions_app.models import Run
@@ -19,8 +20,6 @@ class Objection(NamedTuple):
 
 def objection(delivery: Delivery) -> Objection | None:
     """How the event ends here, if it does."""
-    if not delivery.workspace.is_active:
-        return Objection(Status.DISCARDED, Reason.ACCOUNT_INACTIVE)
     if not delivery.workspace.synapse.reactions_enabled:
         return Objection(Status.DISCARDED, Reason.REACTIONS_DISABLED)
     return objection_to_event(delivery)
@@ -29,9 +28,28 @@ def objection(delivery: Delivery) -> Objection | None:
 def objection_to_event(delivery: Delivery) -> Objection | None:
     if _is_echo(delivery):
         return Objection(Status.SKIPPED, Reason.ECHO)
-    if delivery.target.is_bot and (detail := _why_unheard(delivery)):
+    if detail := _why_unheard(delivery):
         return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)
     return None
+
+
+def judged_otherwise(leader: Delivery) -> list[int]:
+    """The followers that the gate treats unlike their leader, by the bots and chats of today."""
+    if not leader.batch_id:
+        return []
+    chats = defaultdict(list)
+    rows = leader.followers.values_list("pk", "target", "target__is_bot", "natural_key")
+    for pk, target_id, is_bot, chat in rows:
+        chats[(target_id, chat) if is_bot else None].append(pk)
+    events = Delivery.objects.select_related("target").defer(*Delivery.BULKY)
+    verdict = _why_unheard(leader)
+    unlike = (ids for ids in chats.values() if _why_unheard(events.get(pk=ids[0])) != verdict)
+    return [pk for ids in unlike for pk in ids]
+
+
+def still_admits(waiting: Delivery) -> bool:
+    """For an event that another would take into its run, and so past the gate."""
+    return not (_why_unheard(waiting) or judged_otherwise(waiting))
 
 
 def _is_echo(delivery: Delivery) -> bool:
@@ -40,6 +58,8 @@ def _is_echo(delivery: Delivery) -> bool:
 
 
 def _why_unheard(delivery: Delivery) -> str:
+    if not delivery.target.is_bot:
+        return ""
     bot = bot_webhooks.bot_of(delivery.target)
     chat = wire.chat_of(delivery.envelope["payload"])
     if bot is None:
@@ -60,7 +80,7 @@ def guard_run(run: Run) -> None:
             raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
     _require_reactions_on(settings)
-    if not budget.left(settings, spent):
+    if budget.holds(settings, spent, is_waived=run.delivery_set.filter(past_budget=True).exists):
         raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.workspace))
 
 

@@ -18,7 +18,7 @@ from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
-from synapse_app.reactions import event_records, states
+from synapse_app.reactions import event_records, gate, states
 from synapse_app.routing import origins
 
 LONGEST_WAIT_FOR_EARLIER = timedelta(seconds=10)
@@ -102,7 +102,15 @@ def ready(delivery: Delivery) -> list[Delivery]:
 
 def next_batch(delivery: Delivery) -> list[Delivery]:
     """The events for the conversation's next run. One that goes on from a failed run starts it."""
-    return _one_runs_worth(list(takewhile(lambda event: not event.run_id, ready(delivery))))
+
+    def may_join(event: Delivery) -> bool:
+        return not event.run_id and (event is delivery or gate.still_admits(event))
+
+    events = list(takewhile(may_join, ready(delivery)))
+    # As for any leader, its row's lock keeps its followers as they are.
+    leaders = [event.pk for event in events if event.batch_id]
+    list(Delivery.objects.filter(pk__in=leaders).select_for_update(no_key=True).values("pk"))
+    return _one_runs_worth(events)
 
 
 def _one_runs_worth(events: list[Delivery]) -> list[Delivery]:

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from sessions_app import commit_log
+from sessions_app.accounts import usage
 from sessions_app.consent import approvals
 from sessions_app.conversations import conversations
 from sessions_app.live import stream
@@ -34,6 +35,8 @@ CALLS_TO_RECONSIDER = 5
 def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> Lease[Run] | None:
     """The caller holds the conversation's lock, so two events cannot race into two sessions."""
     delivery = lease.job
+    if delivery.batch_id:
+        lease.write()  # Its row's lock keeps its followers as they are, until they join the run.
     if delivery.wanted_session_id:
         sessions = Session.objects.select_for_update(no_key=True)
         if wanted := sessions.filter(pk=delivery.wanted_session_id).first():
@@ -80,7 +83,8 @@ def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
                 workspace_id=workspace.pk, topic=Reason.NO_MODEL, message=message, link=link
             )
         return True
-    if budget.is_spent(workspace.synapse):
+    spent = usage.spent_today(workspace)
+    if budget.holds(workspace.synapse, spent, is_waived=lambda: lease.job.past_budget):
         with transaction.atomic():
             states.hold(lease, Reason.BUDGET, until=budget.tomorrow(workspace))
             budget.tell_owner(workspace)

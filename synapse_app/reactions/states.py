@@ -10,17 +10,16 @@ From then on it follows the run. A constraint ties the four endings to `ended_at
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
-from sessions_app import commit_log
+from sessions_app import bulk, commit_log
 from sessions_app.live import stream
 from sessions_app.models import Run, User
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
-from synapse_app.models import Attempt, Delivery, Reason, Receipt, Status, WhenBusy
+from synapse_app.models import Attempt, Batch, Delivery, Reason, Receipt, Status, WhenBusy
 
 RECEIPT_FIELDS = [f for f in Delivery._meta.fields if hasattr(Receipt, f.name)]
 OUTCOME_FIELDS = ("status", "reason", "detail", "started_at", "ended_at", "dispatcher_usage")
@@ -36,6 +35,9 @@ ROUTING_FIELDS = (
     "withheld",
     "dispatcher_sources",
 )
+IN_PARKED_RUN = Q(Exists(Run.objects.filter(pk=OuterRef("run"), ended_at=None)))
+"""Of held deliveries: those that follow their run, and are not moved by themselves."""
+_FOLLOWING = {"status": Status.WAITING, "reason": Reason.COLLECTING}
 
 # By the worker that holds it
 
@@ -43,12 +45,15 @@ ROUTING_FIELDS = (
 def wait(lease: Lease[Delivery], reason: str, detail: str = "", **fields: Any) -> None:
     """It goes on by itself: at `due_at`, or else when it is the head of its conversation's line."""
     _release(lease, status=Status.WAITING, reason=reason, detail=detail, **fields)
+    lease.job.followers.filter(status=Status.HELD).update(**_FOLLOWING)
 
 
 def hold(lease: Lease[Delivery], reason: str, *, until: datetime | None = None) -> None:
     """A limit stops it. Held events go on together, so they queue to keep their order."""
-    fields = {"due_at": until, "when_busy": _queueing(lease.job)}
-    _release(lease, status=Status.HELD, reason=reason, detail="", **fields)
+    fields = {"status": Status.HELD, "reason": reason, "detail": ""}
+    fields |= {"when_busy": _queueing(lease.job)}
+    _release(lease, due_at=until, **fields)
+    _take_along(lease.job, **fields)
     commit_log.info("synapse.reaction_held", delivery=lease.job.pk, reason=reason)
 
 
@@ -116,7 +121,8 @@ def status_of(run: Run) -> Status:
     if run.status == Run.Status.RUNNING:
         return Status.RUNNING
     if run.status == Run.Status.PARKED:
-        return Status.HELD if run.reason == Reason.BUDGET else Status.WAITING
+        is_held = run.reason in (Reason.BUDGET, Reason.ACCOUNT_INACTIVE)
+        return Status.HELD if is_held else Status.WAITING
     if run.reason in (Reason.USER_DISCARDED, Reason.REACTIONS_DISABLED):
         return Status.DISCARDED
     return Status.FINISHED if run.status == Run.Status.FINISHED else Status.FAILED
@@ -125,30 +131,38 @@ def status_of(run: Run) -> Status:
 # With a batch
 
 
-def lead(delivery: Delivery) -> None:
-    """Send the first of some collected events on its way. The others follow it."""
-    status, reason = (Status.WAITING, Reason.ORDER) if delivery.routed_at else (Status.ACCEPTED, "")
-    Delivery.objects.filter(pk=delivery.pk).update(
-        status=status,
-        reason=reason,
-        detail="",
-        needs_model=False,
-        **leases.revoked(due_at=timezone.now()),
-    )
-    stream.changed(delivery.workspace_id, "deliveries")
+def collect(lease: Lease[Delivery], batch: Batch) -> int:
+    """Put it in the batch, with any that follow it. Returns how many that makes."""
+    joining = 1 + lease.job.followers.count()
+    _take_along(lease.job, batch=batch, **_FOLLOWING)
+    wait(lease, Reason.COLLECTING, batch=batch)
+    return joining
+
+
+def send_on(collected: QuerySet[Delivery], *, workspace_id: int) -> None:
+    """Make these due: a batch's leader, or members that no longer have one."""
+    collected.update(needs_model=False, **_going_on())
+    stream.changed(workspace_id, "deliveries")
     wake(Delivery)
+
+
+def _going_on() -> dict[str, Any]:
+    return leases.revoked(due_at=timezone.now()) | {
+        "status": Case(
+            When(routed_at=None, then=Value(Status.ACCEPTED)), default=Value(Status.WAITING)
+        ),
+        "reason": Case(When(routed_at=None, then=Value("")), default=Value(Reason.ORDER)),
+        "detail": "",
+    }
 
 
 # By its owner
 
 
-@transaction.atomic
 def resume(held: QuerySet[Delivery], *, workspace_id: int) -> int:
     """Make held deliveries due now. Those that have joined a run are left to follow it."""
-    held = held.filter(status=Status.HELD, run=None)
-    due = leases.revoked(due_at=timezone.now()) | {"detail": ""}
-    resumed = held.filter(routed_at=None).update(status=Status.ACCEPTED, reason="", **due)
-    resumed += held.update(status=Status.WAITING, reason=Reason.ORDER, **due)
+    following, others = _by_place(held)
+    resumed = bulk.update(following, **_FOLLOWING) + bulk.update(others, **_going_on())
     stream.changed(workspace_id, "deliveries")
     wake(Delivery)
     return resumed
@@ -156,13 +170,19 @@ def resume(held: QuerySet[Delivery], *, workspace_id: int) -> int:
 
 def discard(held: QuerySet[Delivery], *, workspace_id: int) -> int:
     """End held deliveries. Those that have joined a run are left to follow it."""
-    stream.changed(workspace_id, "deliveries")
-    held = held.filter(status=Status.HELD, run=None)
     fields = {"status": Status.DISCARDED, "reason": Reason.USER_DISCARDED, "detail": ""}
-    ending = fields | _ending(timezone.now())
-    for leader in held.exclude(batch=None).defer(*Delivery.BULKY):
-        _take_along(leader, **ending)
-    return held.update(**ending, **leases.revoked())
+    ending = fields | _ending(timezone.now()) | leases.revoked()
+    discarded = sum(bulk.update(each, **ending) for each in _by_place(held))
+    stream.changed(workspace_id, "deliveries")
+    return discarded
+
+
+def _by_place(held: QuerySet[Delivery]) -> tuple[QuerySet[Delivery], QuerySet[Delivery]]:
+    """Those that follow a leader, and the rest. In this order, none is ever left without one."""
+    held = held.filter(~IN_PARKED_RUN, status=Status.HELD)
+    led = Batch.objects.filter(pk=OuterRef("batch"), leader__isnull=False)
+    follows = Exists(led.exclude(leader=OuterRef("pk")))
+    return held.filter(follows), held.filter(~follows)
 
 
 def begin_attempt(
@@ -179,6 +199,7 @@ def begin_attempt(
     Delivery.objects.filter(pk=delivery.pk).update(
         attempt=F("attempt") + 1,
         waived=True,
+        past_budget=False,
         needs_model=False,
         when_busy=when_busy,
         batch=None,

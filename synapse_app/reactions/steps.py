@@ -22,7 +22,7 @@ from sessions_app.models import Conversation, Level, Run
 from sessions_app.notifications import inbox
 from sessions_app.providers import calls
 from sessions_app.queue.leases import Lease, Queue
-from synapse_app.clock import batches
+from synapse_app.clock import batches, split_messages
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.outbound import announce
 from synapse_app.reactions import (
@@ -62,8 +62,12 @@ def next_step(delivery: Delivery) -> Step:
     # 1. Gate
     if phone.is_answer(delivery):
         return Step(phone.take_answer)
+    if others := gate.judged_otherwise(delivery):
+        return Step(partial(_split_off, others))
     if objection := gate.objection(delivery):
         return Step(partial(_turn_away, objection))
+    if not delivery.workspace.is_active:
+        return Step(_hold_until_active)
 
     # An event that has been routed before goes on from where it waited.
     if delivery.run_id:
@@ -71,8 +75,8 @@ def next_step(delivery: Delivery) -> Step:
     if delivery.routed_at:
         is_digest = delivery.batch and delivery.batch.level
         return Step(_send_digest) if is_digest else Step(_start_in_turn, needs_model=True)
-    if album := batches.album_of(delivery):
-        return Step(partial(_collect_album, album))
+    if message := split_messages.collecting(delivery):
+        return Step(partial(_collect_part, message))
 
     # 2. A rule, or else the dispatcher
     ruled = rules.decide(delivery.workspace.rules.all(), delivery)
@@ -87,9 +91,21 @@ def _turn_away(objection: gate.Objection, lease: Lease[Delivery]) -> None:
     log.info(event, delivery=lease.job.pk, reason=objection.reason)
 
 
-def _collect_album(album: Collecting, lease: Lease[Delivery]) -> None:
+def _split_off(others: list[int], lease: Lease[Delivery]) -> None:
+    batches.split_off(Delivery.objects.filter(pk__in=others), workspace_id=lease.job.workspace_id)
+    lease.release(due_at=timezone.now())
+
+
+def _hold_until_active(lease: Lease[Delivery]) -> None:
+    delivery = lease.job
+    with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
+        states.hold(lease, Reason.ACCOUNT_INACTIVE)
+        ordering.wake_head(delivery.conversation_id)
+
+
+def _collect_part(message: Collecting, lease: Lease[Delivery]) -> None:
     _read_origin(lease)
-    batches.collect(lease, album)
+    batches.collect(lease, message)
 
 
 def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
@@ -118,8 +134,11 @@ def _read_origin(lease: Lease[Delivery]) -> None:
 
 
 def _collecting(decision: Decision, delivery: Delivery) -> Collecting | None:
-    """A replayed event waits for no others."""
-    return decision.collect if delivery.attempt == 1 else None
+    """A replayed event waits for no others, and one for a certain session only for its like."""
+    how = decision.collect if delivery.attempt == 1 else None
+    if how and not how.level and delivery.wanted_session_id:
+        return replace(how, key=f"{how.key}:{delivery.wanted_session_id}")
+    return how
 
 
 def _act(
@@ -170,7 +189,11 @@ def _dispatch(lease: Lease[Delivery]) -> Decision | None:
     model = dispatcher.model()
     assert model
     try:
-        return calls.ask(model, lambda chosen: dispatcher.decide(chosen, delivery))
+        return calls.ask(
+            model,
+            lambda chosen: dispatcher.decide(chosen, delivery),
+            workspace_id=delivery.workspace_id,
+        )
     except llm.ModelError as error:
         log.warning("synapse.dispatcher_failed", delivery=delivery.pk, error=str(error))
         if not (retry := calls.next_try(lease, error)):
@@ -237,6 +260,8 @@ def _unload(delivery: Delivery) -> None:
 @transaction.atomic
 def give_up(lease: Lease[Delivery], reason: str, detail: str) -> None:
     delivery = lease.job
+    if batches.scatter(lease):  # Any of them may be at fault, so each is tried by itself.
+        return
     ordering.end_and_wake_next(lease, Status.FAILED, reason, detail)
     inbox.create(
         workspace_id=delivery.workspace_id,

@@ -24,6 +24,8 @@ class Collecting:
     cron: str = ""
     level: str = ""
     """Set if they end in a notification, and not in a run."""
+    joins_late: bool = False
+    """The event catches up with a batch that has been released, and has started no run yet."""
 
     def release_at(self, *, first: datetime, latest: datetime, zone: ZoneInfo) -> datetime:
         if self.cron:

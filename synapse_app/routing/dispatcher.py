@@ -23,6 +23,7 @@ from synapse_app.routing import arrival, examples, keys, origins, reservations, 
 from synapse_app.routing.content import content_excerpt
 from synapse_app.routing.decision import MAX_TASK_LENGTH, SKIP, Decision
 
+MOST_PARTS = 20
 EXCERPT_LENGTH = 8000
 RECENT_SESSIONS = 200
 TASK_WITHHELD = (
@@ -64,6 +65,13 @@ def decide(chosen: llm.Model, delivery: Delivery) -> Decision:
     if own := next((pin for pin in pins if pin.delivery_id == delivery.pk), None):
         decision = _corrected(decision, own, delivery)
     return _fit_to_hand_over(decision, delivery)
+
+
+def _whole(event: Delivery) -> dict[str, Any]:
+    """A split message is routed once, so the dispatcher reads all of its parts."""
+    others = event.followers.defer("body").order_by("id")[:MOST_PARTS]
+    parts = [other.envelope.get("payload") for other in others]
+    return event.envelope | {"further_parts": parts} if parts else event.envelope
 
 
 def _recent_conversations(event: Delivery) -> dict[str, Conversation]:
@@ -140,7 +148,7 @@ def question(
         "Sender's conversation key": _quoted(clip(event.natural_key, keys.LONGEST_OFFERED)),
         "Recent conversation keys": _quoted(offered),
         # Last, since a small model follows what it has just read.
-        "Event": prompts.framed_event(content_excerpt(event.envelope, EXCERPT_LENGTH)),
+        "Event": prompts.framed_event(content_excerpt(_whole(event), EXCERPT_LENGTH)),
         "Closest example": examples.hint(event, shown[0]) if shown else "",
     }
     opening = catalogue.profiles()[DISPATCHER].prompt.strip()

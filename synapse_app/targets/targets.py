@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
+from sessions_app import bulk
 from sessions_app.accounts import removal
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
@@ -18,7 +19,7 @@ from sessions_app.trust import shares
 from sessions_app.trust.parties import NOTES, Party
 from synapse_app import wire
 from synapse_app.inbound import rejected
-from synapse_app.models import Target
+from synapse_app.models import Delivery, Target
 from synapse_app.models.targets import HUB_SCHEME, Poller
 from synapse_app.targets import bot_webhooks
 
@@ -50,6 +51,11 @@ def require_own(workspace: Workspace, target_id: Any) -> None:
 @receiver(removal.about_to_delete)
 def stop_receiving(workspace: Workspace, **kwargs: Any) -> None:
     Target.objects.filter(workspace=workspace).update(is_active=False)
+
+
+@receiver(removal.wound_down)
+def delete_events(workspace: Workspace, **kwargs: Any) -> None:
+    bulk.delete(Delivery.objects.of(workspace))
 
 
 def create(

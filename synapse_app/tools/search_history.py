@@ -62,7 +62,6 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         DESCRIPTION,
         PARAMETERS,
         run,
-        atomic=True,
         repeatable=lambda _: True,
     )
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, text_at, to_storable
 from synapse_app.wire.titles import one_line, usual_title
-from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Request
+from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Piece, Request
 
 DEFAULT_TYPE = "event"
 TEST_TYPE = "navi.test"
@@ -111,6 +111,10 @@ class Scheme(ABC):
     def album(self, envelope: dict[str, Any]) -> str:
         """Names the message that this event is a part of, if the sender splits them."""
         return ""
+
+    def piece(self, envelope: dict[str, Any]) -> Piece | None:
+        """For a text message, if the sender's apps split long ones and do not mark the pieces."""
+        return None
 
     def sign(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         """The headers of a new delivery of this body, named in lower case."""

@@ -10,11 +10,13 @@ from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme
 from synapse_app.wire.titles import labelled
-from synapse_app.wire.types import Event, Malformed, Options, Origin, Request, Writing
+from synapse_app.wire.types import Event, Malformed, Options, Origin, Piece, Request, Writing
 
 # Longer than Telegram retries (a day), shorter than the idle week after which ids may recur.
 DEDUPE_WINDOW = timedelta(days=6)
 
+# An app splits a text of over 4,096 UTF-16 units, at a break that may come as early as half way.
+_SHORTEST_CUT_PIECE = 2000
 _TOKEN_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 _PASSED_ON = ("forward_origin", "forward_date", "via_bot", "sender_chat")
 _ATTACHMENTS = (
@@ -162,6 +164,18 @@ class Telegram(Scheme):
     def album(self, envelope: dict[str, Any]) -> str:
         """Each photo of an album is an update of its own."""
         return text_at(_content(envelope.get("payload")), "media_group_id")
+
+    def piece(self, envelope: dict[str, Any]) -> Piece | None:
+        update: Any = envelope.get("payload")
+        message = _content(update)
+        if not (text := text_at(message, "text")) or _kind(update).startswith("edited_"):
+            return None
+        date = message.get("date")
+        return Piece(
+            author=text_at(message, "from.id"),
+            is_long=len(text.encode("utf-16-le")) // 2 >= _SHORTEST_CUT_PIECE,
+            sent_at=date if type(date) is int else None,
+        )
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {_TOKEN_HEADER: secret}

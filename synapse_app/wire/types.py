@@ -51,6 +51,17 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A text message, which may be one of several that a chat's app made of a long one."""
+
+    author: str
+    is_long: bool
+    """Long enough to have been cut off, so that another piece may follow."""
+    sent_at: int | None = None
+    """In Unix time, by the service's clock."""
+
+
+@dataclass(frozen=True)
 class Writing:
     """A message that an account at a chat service wrote itself, and did not pass on."""
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from agents.scripted import Answer, call, route, skip
 from navi_project import tasks
-from navi_project.operations import retention
+from sessions_app import bulk
 from sessions_app.conversations import chat
 from sessions_app.memory import notes
 from sessions_app.models import Message, Notification, OutboxMessage, Run, Session, WorkerProcess
@@ -170,7 +170,7 @@ def test_what_has_expired_goes_whatever_its_age(db):
 
 
 def test_it_goes_on_past_one_batch(model, target, monkeypatch):
-    monkeypatch.setattr(retention, "BATCH", 2)
+    monkeypatch.setattr(bulk, "ROWS_AT_ONCE", 2)
     for _ in range(5):
         model.queue(skip())
         acts.react(target)

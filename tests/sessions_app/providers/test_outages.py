@@ -57,3 +57,32 @@ def test_a_fallback_takes_over_and_the_receipt_names_it(target, model, settings,
     assert (event.status, event.dispatcher_usage["model"]) == ("finished", "openai/spare")
     client.force_login(target.workspace.person)
     assert client.get(event.get_absolute_url()).text.count("openai/spare") == 2
+
+
+def fails_on_poison(prompt):
+    return Answer("Oops.", status=500) if "poison" in prompt.last else working(prompt)
+
+
+def test_events_that_the_model_fails_on_do_not_stall_another_workspace(target, admin_target, model):
+    model.script = fails_on_poison
+    for _ in range(12):
+        acts.react(target, {"text": "poison"})
+    assert len(model.requests) == 3
+    assert acts.react(admin_target).status == "finished"
+
+
+def test_nor_their_own_workspace_for_longer_than_one_probe(target, model, clock):
+    model.script = fails_on_poison
+    for _ in range(12):
+        acts.react(target, {"text": "poison"})
+    sound = acts.react(target)
+    clock.advance(seconds=outages.LONGEST_PAUSE)
+    outages.watch()
+    acts.work(sound)
+    assert sound.status == "finished"
+
+
+def test_retry_after_holds_for_every_workspace(target, admin_target, model):
+    model.script = lambda prompt: Answer(status=429, headers={"Retry-After": "90"})
+    acts.react(target)
+    assert (acts.react(admin_target).reason, len(model.requests)) == ("model_retry", 1)

@@ -34,11 +34,6 @@ def test_with_reactions_off_an_event_is_accepted_and_discarded(db, model, logs):
     assert model.requests == []
 
 
-def test_a_deactivated_accounts_event_is_discarded(target, model):
-    User.objects.update(is_active=False)
-    assert acts.react(target).reason == "account_inactive"
-
-
 def test_with_no_model_events_are_held_until_their_owner_resumes_them(target, model, settings):
     settings.NAVI_MODEL = ""
     held = [acts.react(target), acts.react(target)]
