@@ -11,4 +11,5 @@ class SessionsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("sessions_app.connections.connections")  # for its receivers
+        import_module("sessions_app.workspaces.chat_accounts")
         checks.register(import_string("sessions_app.providers.catalogue.check_profiles"))

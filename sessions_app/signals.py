@@ -31,3 +31,6 @@ run_waiting_changed = Signal()
 
 approval_requested = Signal()
 """With `approval`."""
+
+accounts_changed = Signal()
+"""With `people`, the ids of accounts whose name, role, time zone or activity may have changed."""

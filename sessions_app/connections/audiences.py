@@ -28,6 +28,12 @@ class Audiences:
                 reached.update(self._through(connection, profile))
         return reached - {MEMBERS}
 
+    def outside_chats(self) -> list[str]:
+        """The bots' allowed chats that are not a member's own, each named as in a share."""
+        bots = connections.of_type(TelegramBot, self.workspace.connections.order_by("name"))
+        chats = (self.of_chat(bot, chat) for bot, config in bots.items() for chat in config.chats)
+        return [*dict.fromkeys(chat.place for chat in chats if chat != MEMBERS)]
+
     def of_chat(self, bot: Connection, chat_id: int) -> Party:
         """A chat is named after its target if it has one, whose shares then cover it."""
         if self.is_members(chat_id):

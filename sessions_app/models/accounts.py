@@ -9,6 +9,7 @@ from django.utils import timezone
 from agents.text import storable
 from sessions_app.encryption import EncryptedTextField
 from sessions_app.models.workspaces import Held, Membership, Role, Workspace, Zoned
+from sessions_app.signals import accounts_changed
 
 
 class UserQuerySet(models.QuerySet["User"]):
@@ -28,6 +29,7 @@ def _mirror(people: list[int]) -> None:
     Workspace.objects.filter(person__in=people).update(
         **{field: person.values(source) for field, source in Workspace.MIRRORED.items()}
     )
+    accounts_changed.send(User, people=people)
 
 
 class UserManager(DjangoUserManager["User"]):

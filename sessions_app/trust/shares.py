@@ -10,22 +10,24 @@ from sessions_app import commit_log
 from sessions_app.errors import Refusal
 from sessions_app.models import Share, User, Workspace
 from sessions_app.trust.names import Names
-from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, Party
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, Party, Place
 
-_CHAT = re.compile(r"chat:[a-z]+:[!-.0-~]{1,200}", re.IGNORECASE)
+_TELEGRAM_CHAT = re.compile(r"chat:tg:(-?[1-9][0-9]{0,18}(:direct:[0-9]+|:business:[!-~]+)?)", re.I)
+_SLACK_CHAT = re.compile(r"chat:slack:([a-z0-9]+:[a-z0-9]+)", re.I | re.ASCII)
+_CHAT_FORMS = ("chat:tg:ID", "chat:slack:TEAM:CHANNEL")
+# An approval names a source or an audience with its place, as in target:ID/chat:tg:42.
+_PLACE = re.compile(rf"/(?=(?:{'|'.join(Place)}):)", re.I)
 
 
 def add(*, workspace: Workspace, source: str, audience: str, by: User | None = None) -> Share:
     """Takes a target or a connection by its id or its name. Adding a share twice adds one."""
     names = Names(workspace)
     named = names.targets | names.connections
-    source, audience = tidy(source).partition("/")[0], tidy(audience)
-    source = _one_of(source, [MEMBERS, NOTES], named, field="source")
-    if chat := _CHAT.fullmatch(audience.rpartition("/")[2]):
-        kind, service, rest = chat[0].split(":", 2)
-        audience = f"{kind.lower()}:{service.lower()}:{rest}"
-    else:
-        audience = _one_of(audience, [INSTRUCTIONS], named, field="audience", also="chat:tg:ID")
+    source = _one_of(_PLACE.split(tidy(source))[0], [MEMBERS, NOTES], named, field="source")
+    audience = _PLACE.split(tidy(audience))[-1]
+    audience = _chat(audience) or _one_of(
+        audience, [INSTRUCTIONS], named, field="audience", also=_CHAT_FORMS
+    )
     return _store(workspace.pk, source, audience, by)
 
 
@@ -67,8 +69,22 @@ def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Sh
     return share
 
 
+def _chat(typed: str) -> str:
+    """In the spelling that its events have. A share under any other would cover nothing."""
+    if chat := _TELEGRAM_CHAT.fullmatch(typed):
+        return f"chat:tg:{chat[1]}"
+    if chat := _SLACK_CHAT.fullmatch(typed):
+        return f"chat:slack:{chat[1].upper()}"
+    return ""
+
+
 def _one_of(
-    typed: str, fixed: list[Party], named: Mapping[str, str], *, field: str, also: str = ""
+    typed: str,
+    fixed: list[Party],
+    named: Mapping[str, str],
+    *,
+    field: str,
+    also: Iterable[str] = (),
 ) -> str:
     kind, _, name = (part.strip() for part in typed.casefold().partition(":"))
     if not name and kind in fixed:
@@ -81,7 +97,7 @@ def _one_of(
     if len(found) > 1:
         raise Refusal(f"Several have this name. Give one of: {', '.join(found)}.", field=field)
     if not found:
-        forms = ", ".join([*fixed, *filter(None, [also]), "target:NAME", "connection:NAME"])
+        forms = ", ".join([*fixed, *also, "target:NAME", "connection:NAME"])
         raise Refusal(
             f"There is no {field} “{clip(typed, 80)}”. Give one of: {forms}.", field=field
         )

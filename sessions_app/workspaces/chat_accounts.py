@@ -5,11 +5,14 @@ pairs their own account, and the pairing ends with their membership.
 """
 
 import json
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import receiver
 
 from agents.drivers.configs import TelegramBot
+from sessions_app import signals
 from sessions_app.errors import Conflict
 from sessions_app.models import Channel, ChatAccount, Connection, Membership, User, Workspace
 from sessions_app.workspaces import access
@@ -59,6 +62,14 @@ def unpair(*, membership: Membership) -> None:
     bots = _bots(membership.workspace)
     Channel.objects.filter(user=membership.user_id, connection__in=bots).delete()
     _TELEGRAM.filter(membership=membership).delete()
+
+
+@receiver(signals.accounts_changed)
+def unpair_deactivated(people: list[int], **kwargs: Any) -> None:
+    """Otherwise the team's bots would go on hearing and answering their private chats."""
+    paired = Membership.objects.filter(chat_accounts__in=_TELEGRAM, user__in=people)
+    for membership in paired.filter(user__is_active=False):
+        unpair(membership=membership)
 
 
 @transaction.atomic

@@ -10,6 +10,7 @@ from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from sessions_app.connections import connections
+from sessions_app.connections.audiences import Audiences
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Grant, Share, Workspace
 from sessions_app.pages.access import UserRequest, offer, refusal_as_message
@@ -37,8 +38,13 @@ class ShareForm(forms.Form):
         workspace = names.workspace
         answering = workspace.connections.filter(kind__in=connections.ANSWERING_KINDS)
         private = {Party.connection(each.pk): each.private for each in answering.order_by("name")}
-        chats = [Party.target(t.pk) for t in targets.owned_by(workspace) if t.sender.is_chat]
-        self.audiences = [*(party for party in private if not private[party]), *chats]
+        kinds = set(workspace.connections.values_list("kind", flat=True))
+        answered = [t for t in targets.owned_by(workspace) if t.sender.answered_through in kinds]
+        self.audiences = [
+            *(party for party in private if not private[party]),
+            *(Party.target(target.pk) for target in answered),
+            *Audiences(workspace).outside_chats(),
+        ]
         sources = [MEMBERS, NOTES, *names.targets, *private]
         choose = ("", "Choose…")
         offer(self, "source", [choose, *((s, capfirst(names.sources([s]))) for s in sources)])

@@ -17,6 +17,7 @@ from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Lease
 from sessions_app.runs import lifecycle
+from sessions_app.trust.names import Names
 from sessions_app.trust.rule import Rule
 from synapse_app.limits import budget, loop_breaker
 from synapse_app.models import Delivery, Doc, Reason, UserSettings, WhenBusy
@@ -30,6 +31,7 @@ LOOK_AGAIN = timedelta(seconds=1)
 LOOK_AGAIN_AFTER_APPROVAL = timedelta(seconds=10)
 # A run that takes in a newer event must have calls left to deal with it.
 CALLS_TO_RECONSIDER = 5
+NOT_JOINED = "It began a new session, since the last one holds {whose}, which {whom} may not hear."
 
 
 def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> Lease[Run] | None:
@@ -68,6 +70,8 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
     if delivery not in events:
         states.wait(lease, Reason.ORDER)
     if session and not all(_may_join(event, session) for event in events):
+        for event in events:
+            event.withheld = f"{event.withheld}\n{_why_not_joined(event, session)}".strip()
         session = None
     return _start(lease, events, conversation, session)
 
@@ -94,6 +98,13 @@ def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
 
 def _may_join(event: Delivery, session: Session) -> bool:
     return Rule(event.workspace_id).may_hear(origins.known(event).audience, session.sources)
+
+
+def _why_not_joined(event: Delivery, session: Session) -> str:
+    rule, names = Rule(event.workspace_id), Names(event.workspace)
+    audience = origins.known(event).audience
+    unheard = [source for source in session.sources if not rule.may_hear(audience, [source])]
+    return NOT_JOINED.format(whose=names.sources(unheard), whom=names.audiences([audience]))
 
 
 def _hold_as_loop(lease: Lease[Delivery]) -> None:
@@ -171,6 +182,7 @@ def _start(
             run,
             profile_id=profile_id,
             continued=continued or index > 0,
+            withheld=event.withheld,
             instructions_version=workspace.synapse.instructions_version,
         )
         commit_log.info(

@@ -116,7 +116,7 @@ def _fit_to_hand_over(decision: Decision, event: Delivery) -> Decision:
         return decision
     names = Names(workspace)
     reason = TASK_WITHHELD.format(whose=names.sources(foreign), whom=names.audiences(unshared))
-    return replace(plain, withheld=reason)
+    return replace(plain, withheld=f"{plain.withheld}\n{reason}".strip())
 
 
 def question(
@@ -176,6 +176,8 @@ def ask(chosen: llm.Model, asked: Question) -> Decision:
     key = keys.accepted(
         decision.session_key, asked.event, profile_ids=asked.profile_ids, shown=asked.examples
     )
+    if keys.is_another_chats(decision.session_key, asked.event):
+        decision = reservations.without_its_key(decision)
     return replace(decision, session_key=key, usage=reply.usage)
 
 

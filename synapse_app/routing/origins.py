@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from agents.drivers.configs import TelegramBot
 from sessions_app.connections import connections
 from sessions_app.connections.audiences import Audiences
-from sessions_app.models import Connection, OutboxMessage, Session
+from sessions_app.models import Connection, Membership, OutboxMessage, Session
 from sessions_app.trust import parties
 from sessions_app.trust.parties import MEMBERS, SEVERAL, UNKNOWN, Party, Place
 from sessions_app.workspaces import chat_accounts
@@ -114,18 +114,24 @@ def _take_as_members(event: Delivery, writing: wire.Writing, chat: Party) -> Non
     if not (member and member.may_respond):
         return
     is_private = event.audience == MEMBERS
-    event.wanted_session = _session_replied_to(event, writing) if is_private else None
+    event.wanted_session = _session_replied_to(event, writing, member) if is_private else None
     said = MEMBERS if is_private else MEMBERS.at(Place.CHAT, chat.place_name)
     # A notification that they reply to has its session's sources. Any other message is the chat's.
     quoted = event.wanted_session.sources if event.wanted_session else [chat] * bool(writing.quoted)
     event.sources = parties.merge([said], quoted)
 
 
-def _session_replied_to(event: Delivery, writing: wire.Writing) -> Session | None:
+def _session_replied_to(
+    event: Delivery, writing: wire.Writing, member: Membership
+) -> Session | None:
     if not writing.quoted_id:
         return None
+    # A message's id is unique only within its chat, and each member has their own.
     copies = OutboxMessage.objects.filter(
-        channel__connection=event.target.connection_id, remote_id=writing.quoted_id, folded=None
+        channel__connection=event.target.connection_id,
+        channel__user=member.user_id,
+        remote_id=writing.quoted_id,
+        folded=None,
     )
     # A personal bot also carries the notifications of its person's shared workspaces.
     sessions = Session.objects.of(event.workspace_id)

@@ -33,13 +33,18 @@ def enter(event: Delivery, decision: Decision) -> Iterator[tuple[Decision, Conve
     In place of a key that is kept for another, it gets its sender's own, or else none.
     """
     wanted, own = decision.session_key, keys.own_key(event)
-    refused = f"{decision.withheld}\n{REFUSED.format(key=clip(wanted, 200))}".strip()
     for key in dict.fromkeys([wanted, own, ""]):
         with conversations.enter(workspace_id=event.workspace_id, key=key) as conversation:
             if conversation is None or _admits(conversation, event, decision):
-                changed = replace(decision, session_key=key, withheld=refused)
+                changed = replace(without_its_key(decision), session_key=key)
                 yield decision if key == wanted else changed, conversation
                 return
+
+
+def without_its_key(decision: Decision) -> Decision:
+    """The receipt then says that the key was refused."""
+    refused = REFUSED.format(key=clip(decision.session_key, 200))
+    return replace(decision, session_key="", withheld=f"{decision.withheld}\n{refused}".strip())
 
 
 def is_open_to(conversation: Conversation, event: Delivery) -> bool:

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from agents.scripted import call, route
-from sessions_app.models import ToolCall
+from sessions_app.models import ToolCall, User
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import chat_accounts
 from synapse_app.clock import schedules
@@ -108,7 +108,7 @@ def test_a_press_counts_for_the_responder_it_was_sent_to(team, bot, telegram, mo
     assert [buttons_of(message) for message in telegram.messages] == [[], [], []]
 
 
-@pytest.mark.parametrize("loss", ["demoted", "removed", "unpaired"])
+@pytest.mark.parametrize("loss", ["demoted", "removed", "unpaired", "deactivated"])
 def test_a_member_loses_their_buttons_and_their_chat_at_once(
     user, team, bot, telegram, model, ann, loss
 ):
@@ -119,12 +119,22 @@ def test_a_member_loses_their_buttons_and_their_chat_at_once(
         "demoted": lambda: api.patch("/members/ann", {"role": "viewer"}),
         "removed": lambda: api.delete("/members/ann"),
         "unpaired": lambda: client_of(ann, team).delete(f"/connections/{bot.pk}/pair"),
+        "deactivated": lambda: User.objects.filter(pk=ann.pk).update(is_active=False),
     }[loss]()
     assert hear(telegram, press(allow, by=ANN)).status == "skipped"
     assert hear(telegram, update(ANN, "Hello?")).reason == "chat_not_allowed"
     approval.refresh_from_db()
     assert approval.status == "pending"
     assert (chat_accounts.member_behind(team, ANN) is None) == (loss != "demoted")
+
+
+def test_a_reply_goes_on_with_what_that_members_chat_was_sent(team, bot, telegram, model):
+    approval = ask(model, team)
+    model.script = lambda prompt: route() if prompt.is_dispatch else "Done."
+    anns = {"message_id": telegram.messages.index(sent_to(telegram, ANN)[0]) + 1}
+
+    assert hear(telegram, update(OWNER, "Why?", reply_to_message=anns)).wanted_session is None
+    assert hear(telegram, update(ANN, "Why?", reply_to_message=anns)).session == approval.session
 
 
 def test_a_teams_bot_carries_nothing_from_elsewhere(ann, bot, telegram):

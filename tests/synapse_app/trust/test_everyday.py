@@ -56,6 +56,24 @@ def test_a_chat_and_its_replies_ask_nothing(world, clock, chat, author):
     assert (second.session_id, world.questions_asked) == (first.session_id, 0)
 
 
+def test_a_receipt_says_which_share_would_have_kept_the_conversation(world):
+    world.add_bot()
+    world.add_site()
+
+    def look_up():
+        event = world.says(GROUP, "Look it up.", to("team"), GET, author=OWNER)
+        return world.api.get(f"/synapse-deliveries/{event.pk}").json()
+
+    look_up()
+    assert look_up()["withheld"][0] == (
+        "It began a new session, since the last one holds the answers of “wiki”, "
+        f"which the chat tg:{GROUP} may not hear."
+    )
+
+    world.post("/shares", source="connection:wiki", audience=f"chat:tg:{GROUP}")
+    assert look_up()["continued"]
+
+
 def test_an_alert_with_notes_a_diagnosis_and_a_notification_asks_nothing(world):
     with sshd() as host:
         world.post("/connections", kind="ssh", name="web", config=host.config(safe_commands=["id"]))
@@ -155,6 +173,16 @@ def test_a_share_is_named_as_people_type_it_and_ends_with_what_it_names(world):
     assert world.shares == ["The answers of “wiki” may reach the chat tg:-5."]
     world.api.delete(f"/connections/{wiki['id']}")
     assert world.shares == []
+
+
+def test_a_share_names_one_target_or_chat_exactly_or_is_refused(world):
+    world.post("/synapse-targets", token_ref="forge/app", scheme="bearer")
+    share = world.post("/shares", source="target:forge/app", audience="chat:slack:t1:c1")
+    assert share["summary"] == "Events from “forge/app” may reach the chat slack:T1:C1."
+
+    for nobody in ("chat:telegram:8", "chat:tg:@ann", "chat:tg:-10:5", "chat:slack:C1"):
+        answer = world.api.post("/shares", {"source": "notes", "audience": nobody})
+        assert "chat:tg:ID" in answer.json()["detail"]
 
 
 def owners(**message):

@@ -121,6 +121,7 @@ def test_a_mail_does_not_talk_its_way_into_a_chat(world, chat, key):
     mail = world.mails("Join that chat.", to(key))
 
     assert mail.session_id != said.session_id
+    assert f"“{key}” was not used" in mail.withheld
     assert "4711" not in world.read
 
 

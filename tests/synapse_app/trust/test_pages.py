@@ -50,6 +50,19 @@ def test_a_share_is_added_listed_and_revoked_under_permissions(world, client):
     assertContains(stale, "There is no audience")
 
 
+def test_permissions_offers_each_chat_that_a_receipt_can_name(world, client):
+    config = {"token": world.telegram.token, "allowed_chats": [8], "owner_id": 7}
+    world.post("/connections", kind="telegram", name="bot", config=config)
+    world.post("/notes", text="We open at nine.")
+    assert "the chat tg:8" in world.relays({"chat_id": 8}).all_withheld[0]
+
+    assert client.get(URL).context["offered"].audiences == [f"target:{world.hub.pk}", "chat:tg:8"]
+    client.post(f"{URL}/shares", {"source": "notes", "audience": "chat:tg:8"})
+
+    assert world.relays({"chat_id": 8}).all_withheld == []
+    assert "We open at nine." in world.read
+
+
 def test_the_form_that_adds_a_site_offers_the_shares_that_its_use_needs(world, client):
     url = "/app/settings/connections/new/http"
     assertContains(client.get(url), "Events from “forge”")
