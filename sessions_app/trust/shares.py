@@ -28,6 +28,9 @@ def add(*, workspace: Workspace, source: str, audience: str, by: User | None = N
     audience = _chat(audience) or _one_of(
         audience, [INSTRUCTIONS], named, field="audience", also=_CHAT_FORMS
     )
+    if audience.startswith((Place.CHAT, "target:")) and _has_only_conversations(workspace, source):
+        message = "No share lets a chat hear another chat or a mail thread."
+        raise Refusal(message, field="source")
     return _store(workspace.pk, source, audience, by)
 
 
@@ -67,6 +70,12 @@ def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Sh
     if is_new:
         commit_log.info("share.added", share=share.pk, workspace=workspace_id)
     return share
+
+
+def _has_only_conversations(workspace: Workspace, source: str) -> bool:
+    """The hub has other events as well, which a share does cover."""
+    named = (each for each in workspace.targets.all() if Party.target(each.pk) == source)
+    return any(target.sender.keeps_senders_apart and not target.is_hub for target in named)
 
 
 def _chat(typed: str) -> str:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from agents.scripted import call, route
 from sessions_app.models import Approval, OutboxMessage
+from sessions_app.trust import shares
 from synapse_app.models import Delivery, InstructionVersion
 from tests.synapse_app.trust.world import CUSTOMER, GROUP, OWNER, STRANGER
 
@@ -190,7 +191,7 @@ class Story:
         audience = self.random.choice(
             [*sites, f"chat:tg:{CUSTOMER}", f"target:{self.world.bot.pk}"]
         )
-        self.world.post("/shares", source=source, audience=audience)
+        shares.switch(self.world.workspace.pk, source, audience, on=True)
         self.shared.add((source, audience))
 
     def decide(self):

@@ -5,6 +5,7 @@ import pytest
 from agents.scripted import call, route
 from agents.tools import Tool, parameters
 from sessions_app.models import Session
+from sessions_app.trust import shares
 from synapse_app.models import Delivery, Schedule
 from tests import acts
 from tests.factories import TargetFactory
@@ -254,7 +255,11 @@ def test_history_keeps_the_sources_of_what_it_quotes(world):
 
 
 def test_no_share_lets_one_chat_hear_another(world):
-    world.post("/shares", source=f"target:{world.bot.pk}", audience=f"target:{world.bot.pk}")
+    bot = f"target:{world.bot.pk}"
+    for source in (bot, "target:mail"):
+        refused = world.api.post("/shares", {"source": source, "audience": f"chat:tg:{STRANGER}"})
+        assert "No share lets a chat hear" in refused.json()["detail"]
+    shares.switch(world.workspace.pk, bot, bot, on=True)
     world.add_rule(session_key="one")
     customer = world.says(CUSTOMER, SECRET)
     assert world.says(STRANGER).session_id != customer.session_id
