@@ -157,9 +157,9 @@ class ConnectionForm(EditForm, forms.Form):
 
     def _start_like(self, original: Connection) -> None:
         settings = _as_typed(connections.config_of(original))
-        self.initial |= {
-            name: value for name, value in settings.items() if name not in self.NOT_COPIED
-        }
+        self.initial.update(
+            (name, v) for name, v in settings.items() if name not in self.NOT_COPIED
+        )
         self.initial.update(profiles=original.profiles, private=original.private)
 
     def _show(self, connection: Connection) -> list[str]:

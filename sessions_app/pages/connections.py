@@ -11,7 +11,6 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import (
     HttpResponseClientRedirect,
-    reswap,
     retarget,
     trigger_client_event,
 )
@@ -84,9 +83,8 @@ def _another_like(request: UserRequest, connection: Connection) -> HttpResponse:
     form = FORMS[connection.kind](workspace=request.workspace, like=connection)
     form.fields["name"].widget.attrs["autofocus"] = True
     context = {"form": form, "action": url, "offers_another": True}
-    response = reswap(
-        render(request, "connections/form.html", context), "outerHTML show:window:top"
-    )
+    response = render(request, "connections/form.html", context)
+    response["HX-Reswap"] = "outerHTML show:window:top"
     toast = {"message": f"Saved {connection}. Now the next one.", "level": "success"}
     return trigger_client_event(response, "toast", toast)
 

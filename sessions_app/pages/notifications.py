@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import trigger_client_event
 
 from sessions_app.notifications import devices, inbox
 from sessions_app.pages import turns
@@ -60,7 +61,8 @@ def read_all(request: UserRequest) -> HttpResponse:
 def send_test(request: UserRequest) -> HttpResponse:
     # In the personal workspace, so that it reaches nobody else's devices.
     inbox.create(workspace_id=request.user.workspace.pk, message="This is a test notification.")
-    return HttpResponse(status=204)
+    toast = {"message": "A test is on its way to your devices and channels."}
+    return trigger_client_event(HttpResponse(status=204), "toast", toast)
 
 
 @for_every_member

@@ -1,5 +1,8 @@
 """A team in the browser: an invitation, live pages, the switcher and a removal."""
 
+import json
+
+import pytest
 from playwright.sync_api import expect
 
 from agents.scripted import call, route
@@ -8,6 +11,13 @@ from sessions_app.workspaces import invitations, members
 from tests import acts
 from tests.browser.test_forms import PHONE, button, excuse, tap_twice
 from tests.factories import PASSWORD, TargetFactory, member_of
+from tests.servers.push_service import push_service
+
+
+@pytest.fixture(scope="module")
+def live_variables():
+    return {"NAVI_PUSH_ALLOW_PRIVATE": "true"}
+
 
 CRAMPED = """() => {
   const texts = [...document.querySelectorAll(".nav a")].map((link) => {
@@ -76,3 +86,23 @@ def test_both_bars_fit_the_narrowest_phone(page, sign_in, team):
     assert not page.evaluate(CRAMPED)
     expect(page.get_by_label("Account menu")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_device_is_enabled_from_a_shared_workspace_and_is_the_persons_own(page, sign_in, team):
+    viewer = member_of(team, "viewer")
+    sign_in(viewer)
+    page.context.grant_permissions(["notifications"])
+    with push_service() as service:
+        # Chromium subscribes only at its vendor's service, so that one call is stood in for.
+        page.add_init_script(f"""
+            const fields = {json.dumps(service.subscription())};
+            const subscription = {{...fields, toJSON: () => fields, unsubscribe() {{}}}};
+            PushManager.prototype.subscribe = async () => subscription;
+            PushManager.prototype.getSubscription = async () => subscription;
+        """)
+        page.goto(team.page_url("/app/notifications"))
+
+        button(page, "Enable on this device").click()
+
+        expect(page.get_by_text("this device", exact=True)).to_be_visible()
+    assert viewer.push_subscriptions.count() == 1
