@@ -23,7 +23,10 @@ class Unreachable(ToolError):
     """The action was never sent, and the same one may get through later."""
 
     permanent = False
-    retry_after: float | None = None
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class OutcomeUnknown(ToolError):

@@ -9,7 +9,7 @@ import httpx2
 from agents.drivers.configs import SlackBot
 from agents.network import tls
 from agents.text import clip
-from agents.tools import OutcomeUnknown, ToolError
+from agents.tools import OutcomeUnknown, ToolError, Unreachable
 
 # Slack cuts off what is longer.
 MAX_MESSAGE_LENGTH = 40_000
@@ -53,10 +53,10 @@ class SlackApi:
             )
             if response.status_code == 429:
                 wait = response.headers.get("Retry-After", "a few")
-                raise ToolError(f"Slack is limiting this bot. Try again in {clip(wait, 9)} s.")
+                raise Unreachable(f"Slack is limiting this bot. Try again in {clip(wait, 9)} s.")
             answer = dict(response.raise_for_status().json())
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
-            raise ToolError("Could not reach Slack.") from None
+            raise Unreachable("Could not reach Slack.") from None
         except (httpx2.HTTPError, TypeError, ValueError) as error:
             raise unanswered(f"Slack gave no usable answer ({type(error).__name__}).") from None
         if answer.get("error") in MAY_HAVE_ACTED:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from agents.drivers.configs import BOT_TOKEN, TelegramBot
 from agents.network import tls
 from agents.text import clip, storable, unix_newlines
-from agents.tools import OutcomeUnknown, ToolError
+from agents.tools import OutcomeUnknown, ToolError, Unreachable
 
 MAX_MESSAGE_UNITS = 4096
 MAX_PARTS = 20
@@ -134,6 +134,8 @@ class BotApi:
                 request = {"chat_id": chat_id, "text": part, **(address or {})}
                 self._call("sendMessage", request, deadline)
             except ToolError as error:
+                if not sent and isinstance(error, Refused) and error.retry_after:
+                    raise Unreachable(str(error), retry_after=error.retry_after) from None
                 if not sent:
                     raise
                 raise (OutcomeUnknown if isinstance(error, OutcomeUnknown) else ToolError)(
@@ -167,7 +169,7 @@ class BotApi:
         try:
             response = httpx2.post(url, json=request, timeout=self.timeout, verify=tls.context())
         except _NEVER_SENT as error:
-            raise ToolError(f"Could not reach Telegram: {self.bot.redact(str(error))}") from None
+            raise Unreachable(f"Could not reach Telegram: {self.bot.redact(str(error))}") from None
         except httpx2.HTTPError as error:
             raise unanswered(f"Telegram gave no answer ({type(error).__name__}).") from None
         if response.is_server_error:

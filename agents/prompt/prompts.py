@@ -29,6 +29,10 @@ An event has arrived, and you are handling it in the background. Nobody is waiti
 questions, so finish what you can. Your last message is the record that the user may read \
 later, and the sender does not see it. To reach the user now, use notify if you have it."""
 
+_REMINDING = """\
+Your answer is sent as it is to whoever asked for this, in the place where they asked. So write it \
+to them, in plain text."""
+
 REMINDER = "[Reminder from navi]"
 """Opens a user turn that navi adds in the middle of a run, and that is no new task."""
 
@@ -69,12 +73,11 @@ def event_turn(*, task: str, envelope_json: str, fresh: bool) -> str:
     return "\n\n".join([*sections, f"Task: {task}", framed_event(envelope_json)])
 
 
-def timed_turn(*, task: str) -> str:
-    """For a schedule or a follow-up whose task is the user's own word."""
-    return (
-        "The time has come for this. The user may be away: to reach them, use "
-        f"notify.\n\nTask: {task}"
-    )
+def timed_turn(*, task: str, is_reminder: bool, envelope_json: str = "") -> str:
+    """For a reminder, or a schedule in the user's own words. Outside text comes with its event."""
+    how = _REMINDING if is_reminder else "The user may be away: to reach them, use notify."
+    event = [framed_event(envelope_json)] if envelope_json else []
+    return "\n\n".join([f"The time has come for this. {how}", f"Task: {task}", *event])
 
 
 def owner_turn(words: str, *, task: str, quoted: str) -> str:

@@ -82,7 +82,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         special=True,
         last_active__lt=cutoff,
     )
-    # A session that stays keeps its runs, which hold its tool calls and approvals.
+    # A session that stays keeps its runs, which hold its tool calls.
     sessionless = Q(session=None) | Exists(idle.filter(pk=OuterRef("session")))
     on_its_way = OutboxMessage.objects.filter(notification=OuterRef("pk"), due_at__isnull=False)
     done = {"due_at": None, "created_at__lt": cutoff}
@@ -92,6 +92,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
         "conversations": Conversation.objects.filter(
             ~Exists(Session.objects.filter(conversation=OuterRef("pk")).exclude(pk__in=idle)),
             ~Exists(kept.filter(conversation=OuterRef("pk"))),
+            ~Exists(Schedule.objects.filter(conversation=OuterRef("pk"))),
         ),
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
         "notification copies": OutboxMessage.objects.filter(

@@ -99,7 +99,8 @@ NAVI_TRANSPORTS = {
     "hub": "synapse_app.outbound.hub.Hub",
 }
 NAVI_TARGET_NAMES = "synapse_app.targets.targets.names_by_party"
-NAVI_TURN_NOTES = "synapse_app.clock.follow_ups.in_words"
+NAVI_TURN_NOTES = "synapse_app.clock.agenda.in_words"
+NAVI_CALL_TO_ANSWER = "synapse_app.tools.reminders.call_to_answer"
 NAVI_TRIAL_DISPATCH = "synapse_app.routing.dispatcher.trial"
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"

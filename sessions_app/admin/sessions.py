@@ -20,7 +20,10 @@ MESSAGES_PER_PAGE = 100
 @admin.register(Session)
 class SessionAdmin(DeletesProperly, OwnedAdmin):
     offers = ("view", "delete")
-    consequence = "its run is stopped and its transcript erased. Its events keep their receipts."
+    consequence = (
+        "its run is stopped and its transcript erased. Its events keep their receipts, and its "
+        "approvals and reminders are kept."
+    )
     change_form_template = "admin/transcript.html"
     list_display = ("title", "account", "profile_id", "special", "last_active")
     list_filter = ("special", "last_active")

@@ -15,7 +15,7 @@ from sessions_app.models import Approval, User
 
 
 class ApprovalSerializer(ModelSerializer):
-    session_id = serializers.UUIDField()
+    session_id = serializers.UUIDField(allow_null=True, help_text="Null once it is deleted.")
     arguments = serializers.DictField(help_text="Exactly what runs if it is allowed.")
     discloses = serializers.ListField(
         child=serializers.CharField(), help_text="The sources whose words the call would pass on."

@@ -215,11 +215,14 @@ def decide(
     if len(comment) > MAX_COMMENT_LENGTH:
         raise Refusal(f"The limit is {MAX_COMMENT_LENGTH:,} characters.", field="comment")
     status = Approval.Status.DENIED if decision == Decision.DENY else Approval.Status.ALLOWED
+    too_late = Conflict("This approval is no longer waiting for an answer.", code="decided")
+    if not (approval.session and approval.call):
+        raise too_late
     with conversations.lock(approval.session):
         if approval.expires_at <= timezone.now() or not close(
             approval, status, comment, by=by.user, via=via
         ):
-            raise Conflict("This approval is no longer waiting for an answer.", code="decided")
+            raise too_late
         if arguments is not None and arguments != approval.arguments:
             _edit(approval, arguments)
         if decision == Decision.ALWAYS:
@@ -262,13 +265,16 @@ def close(
     if closed:
         copies.revise(approval_ids=[approval.pk])
     stream.changed(approval.workspace_id, "approvals")
-    stream.sync(approval.session)
+    if approval.session:
+        stream.sync(approval.session)
     return bool(closed)
 
 
 def withdraw(connection: Connection) -> None:
     """Cancel the questions about a connection that is deleted, or now leads somewhere else."""
     for approval in connection.approvals.filter(status=Approval.Status.PENDING):
+        if not (approval.session and approval.call):
+            continue  # Its session has just been deleted, which cancelled it.
         with conversations.lock(approval.session):
             if close(approval, Approval.Status.CANCELLED):
                 lifecycle.resume(run_id=approval.call.run_id)

@@ -48,7 +48,7 @@ def of_patterns(*, connection: Connection, patterns: Iterable[str]) -> list[Past
 def of_condition(*, approval: Approval, condition: Condition) -> list[PastCall]:
     """The calls of this approval's tool that came before it."""
     calls = ToolCall.objects.filter(
-        run__workspace=approval.workspace_id, name=approval.tool, pk__lt=approval.call_id
+        run__workspace=approval.workspace_id, name=approval.tool, pk__lt=approval.call_id or 0
     )
     return _judged(_latest(calls), condition.allows)
 

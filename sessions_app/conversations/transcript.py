@@ -52,7 +52,8 @@ def _turn(role: str, content: str, metadata: dict[str, Any]) -> messages.Message
 
 def heading(session: Session, *more: str, is_new: bool = False) -> str:
     """What opens a turn for the model: the time, whom it works for, and what is pending."""
-    pending = [] if is_new else import_string(settings.NAVI_TURN_NOTES)(session)
+    has_past = session.conversation_id or not is_new
+    pending = import_string(settings.NAVI_TURN_NOTES)(session) if has_past else []
     return prompts.heading(session.workspace.local(), session.workspace.name, *more, *pending)
 
 
@@ -148,6 +149,13 @@ def put_aside(run: Run) -> None:
         content="(That run was cut short. I will leave its task undone, unless asked to go on.)",
         is_display=False,
         metadata={"puts_aside": run.pk},
+    )
+
+
+def close_with(answer: Message) -> None:
+    """End a turn whose answer was sent by a call. Some providers take no turn after a result."""
+    answer.session.messages.create(
+        role=Message.Role.ASSISTANT, content=answer.content, is_display=False
     )
 
 

@@ -29,8 +29,9 @@ class Approval(Held):
     workspace = models.ForeignKey(
         Workspace, models.CASCADE, related_name="approvals", db_index=False
     )
-    session = models.ForeignKey(Session, models.CASCADE, related_name="approvals")
-    call = models.OneToOneField(ToolCall, models.CASCADE, related_name="approval")
+    # The record of who allowed what outlives the transcript. A pending one always has both.
+    session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="approvals")
+    call = models.OneToOneField(ToolCall, models.SET_NULL, null=True, related_name="approval")
     connection = models.ForeignKey(
         Connection, models.SET_NULL, null=True, blank=True, related_name="approvals"
     )
@@ -92,19 +93,19 @@ class Approval(Held):
     @property
     def reason(self) -> str:
         """What the agent said as it made the call."""
-        return self.call.message.content
+        return self.call.message.content if self.call else ""
 
     @cached_property
     def event(self) -> Message | None:
         """The record of the event that the session was handling when it asked."""
-        records = self.session.messages.filter(kind=Message.Kind.EVENT)
+        records = Message.objects.filter(session=self.session_id, kind=Message.Kind.EVENT)
         return records.filter(created_at__lte=self.created_at).last()
 
     @cached_property
     def events_since(self) -> list[Message]:
         """The records of the latest few events that have come to its conversation since."""
         same = models.Q(session=self.session_id)
-        if self.session.conversation_id:
+        if self.session and self.session.conversation_id:
             same = models.Q(session__conversation=self.session.conversation_id)
         records = Message.objects.filter(same, kind=Message.Kind.EVENT)
         return list(

@@ -45,6 +45,9 @@ class Run(Job):
     )
     unattended = models.BooleanField(default=False, help_text="An event started it, not a person.")
     title = models.TextField(blank=True, help_text="Of the event that it handles.")
+    owes_answer = models.BooleanField(
+        default=False, help_text="If it ends in plain text, navi sends that to whoever asked."
+    )
     instructions = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     reason = models.CharField(max_length=40, blank=True)
@@ -136,6 +139,13 @@ class ToolCall(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(
+                fields=["started_at"],
+                condition=models.Q(connection__isnull=False),
+                name="tool_call_by_start",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -47,6 +47,7 @@ def start(
     versions_read: dict[str, int] | None = None,
     continues: Run | None = None,
     unattended: bool = False,
+    owes_answer: bool = False,
     holder: str = "",
 ) -> Run:
     """Queue a run on the transcript as it stands; or, with a `holder`, claim it at once."""
@@ -59,6 +60,7 @@ def start(
         versions_read=versions_read or {},
         continues=continues,
         unattended=unattended,
+        owes_answer=owes_answer,
         **leases.held_by(holder) if holder else {"due_at": timezone.now()},
     )
     if not holder:

@@ -19,7 +19,7 @@ from sessions_app.live import stream
 from sessions_app.models import Run, Session
 from sessions_app.providers import calls, catalogue
 from sessions_app.queue.leases import Lease, LeaseLost, Queue
-from sessions_app.runs import lifecycle
+from sessions_app.runs import answers, lifecycle
 from sessions_app.runs.model_calls import ModelCaller
 from sessions_app.runs.tool_calls import CallMaker, Parked
 from sessions_app.toolbox import Resources, ToolContext
@@ -56,8 +56,10 @@ class Runner:
         limits = loop.Limits(settings.NAVI_RUN_MAX_MODEL_CALLS, settings.NAVI_RUN_MAX_SECONDS)
         try:
             with self._resources.cleanup:
+                self._send_answer()
                 while not self.run.ended_at:
-                    self._record(loop.run(self, limits), is_last=True)
+                    self._conclude(loop.run(self, limits))
+                    self._send_answer()
         except Parked:
             pass
         except Yield:
@@ -133,6 +135,24 @@ class Runner:
         known = self.run.problems
         if new := [problem for problem in problems if problem not in known]:
             self.lease.write(had_errors=True, problems=known + new)
+
+    def _conclude(self, reply: Reply) -> None:
+        last = answers.with_call(self._caller.context, reply)
+        if last.tool_calls and last.cut_off:
+            self._note([CUT_OFF])
+        self._record(last, is_last=not last.tool_calls)
+
+    def _send_answer(self) -> None:
+        """Once it is sent, the run is over. If it is not, the model reads why, and goes on."""
+        if self.run.ended_at or not self.run.owes_answer:
+            return
+        if self._open_calls and answers.is_answer(self._open_calls[0]):
+            self.make_next_call()
+        last = self.run.tool_calls.last()
+        if last and answers.is_answer(last) and last.completed:
+            with conversations.lock(self.session):
+                transcript.close_with(last.message)
+                lifecycle.end(self.lease, status=Run.Status.FINISHED)
 
     def _record(self, reply: Reply, *, is_last: bool) -> None:
         try:

@@ -21,7 +21,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import Lease
-from sessions_app.runs import lifecycle, long_results, repeats
+from sessions_app.runs import answers, lifecycle, long_results, repeats
 from sessions_app.toolbox import ToolContext
 from sessions_app.trust import record
 from sessions_app.trust.parties import MEMBERS
@@ -72,7 +72,7 @@ class CallMaker:
             except Denied as denial:
                 self._finish(Result(f"Error: {denial}", is_error=True), is_fault=False)
             except Exception as error:
-                self._keep_approval_through(error)
+                self._wait_if_unreachable(error)
                 self._finish(self._failure(error))
             else:
                 (self._make_atomic if tool.atomic else self._make_external)(tool, arguments)
@@ -140,16 +140,19 @@ class CallMaker:
             raise Parked
         return self._once_allowed(answered)
 
-    def _keep_approval_through(self, error: Exception) -> None:
-        """An allowed call that could not even be sent waits for its server."""
-        if not (self.is_approved and isinstance(error, Unreachable)):
+    def _wait_if_unreachable(self, error: Exception) -> None:
+        """An allowed call or an owed answer that could not even be sent waits for its server."""
+        is_due = self.is_approved or answers.is_answer(self.call)
+        if not (is_due and isinstance(error, Unreachable)):
             return
         if retry := self.lease.next_try(error, patience=settings.NAVI_RETRY_SECONDS):
             with conversations.lock(self.context.session):
                 made = self.lease.job.calls_made - (self.call.status == ToolCall.Status.STARTED)
                 reason, detail = Run.Reason.TOOL_RETRY, str(error)
                 lifecycle.park(self.lease, reason=reason, detail=detail, calls_made=made, **retry)
-                self.call.status, self.call.started_at = ToolCall.Status.AWAITING_APPROVAL, None
+                self.call.status, self.call.started_at = ToolCall.Status.PLANNED, None
+                if self.is_approved:
+                    self.call.status = ToolCall.Status.AWAITING_APPROVAL
                 self.call.save()
             raise Parked
 
@@ -179,7 +182,7 @@ class CallMaker:
             try:
                 result, unknown = self._call(tool, arguments), False
             except Exception as error:
-                self._keep_approval_through(error)
+                self._wait_if_unreachable(error)
                 result = self._failure(error)
                 unknown = isinstance(error, OutcomeUnknown) or not isinstance(error, ToolError)
             self._finish(result, interrupted=unknown)

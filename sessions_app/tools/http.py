@@ -37,6 +37,7 @@ BODY = {
     "content_type": {"type": "string", "description": "application/json, unless you say."},
 }
 METHOD = {"method": {"type": "string", "enum": ["POST", "PUT", "PATCH", "DELETE"]}}
+SEND_PARAMETERS = parameters(WHERE | METHOD, QUERY | BODY)
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
@@ -80,7 +81,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     yield Tool(
         name=SEND,
         description=SEND_DESCRIPTION,
-        parameters=parameters(WHERE | METHOD, QUERY | BODY),
+        parameters=SEND_PARAMETERS,
         run=lambda arguments: send(arguments["method"], arguments),
         consent=consent,
         connection=connection_id,

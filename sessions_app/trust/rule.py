@@ -4,7 +4,7 @@ An agent can be talked into repeating anything that it has read, so nothing here
 model. Sources and audiences are named as in `parties`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,11 @@ from sessions_app.trust.parties import MEMBERS, Party
 def has_outside_text(sources: Iterable[str]) -> bool:
     """If so, risky calls ask first, and a note counts only once a member has accepted it."""
     return any(Party(source).is_outside for source in sources)
+
+
+def has_members_words(sources: Iterable[str]) -> bool:
+    """If so, what is made from them counts as asked for by a member."""
+    return any(Party(source).origin == MEMBERS for source in sources)
 
 
 @dataclass
@@ -41,6 +46,19 @@ class Rule:
             if any(other != source or other.is_several for other in outside)
             and not self._hears(Party(audience), source)
         ]
+
+    def is_harmless(
+        self, sources: Iterable[str], *, held: Sequence[str], within_reach: Iterable[str]
+    ) -> bool:
+        """Could a session read these as well, and still ask no more often than before?"""
+        new = [source for source in sources if source not in held]
+        if any(has(new) and not has(held) for has in (has_outside_text, has_members_words)):
+            return False
+        return all(
+            self.may_hear(audience, new)
+            and self.disclosed(audience, [*held, *new]) == self.disclosed(audience, held)
+            for audience in within_reach
+        )
 
     def _hears(self, audience: Party, source: Party) -> bool:
         return (

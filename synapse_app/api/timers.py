@@ -33,8 +33,9 @@ class ScheduleSerializer(ModelSerializer):
         help_text="To fire once. With no offset, it is in your time zone.",
     )
     session_id = serializers.UUIDField(
-        read_only=True, allow_null=True, help_text="Set for a follow-up."
+        read_only=True, allow_null=True, help_text="A follow-up's session, until that is deleted."
     )
+    is_follow_up = serializers.BooleanField(read_only=True)
     last_delivery_id = serializers.IntegerField(read_only=True, allow_null=True)
 
     class Meta:
@@ -43,6 +44,7 @@ class ScheduleSerializer(ModelSerializer):
             "id",
             *schedules.FIELDS,
             "next_at",
+            "is_follow_up",
             "session_id",
             "last_delivery_id",
             "created_at",

@@ -14,7 +14,8 @@ def announce(backtest: Backtest) -> None:
         note = _note(backtest)
         if Approval.objects.filter(pk=approval.pk).exclude(note=note).update(note=note):
             stream.changed(backtest.workspace_id, "approvals")
-            stream.sync(approval.session)
+            if approval.session:
+                stream.sync(approval.session)
 
 
 def _note(backtest: Backtest) -> str:

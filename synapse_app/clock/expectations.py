@@ -41,6 +41,8 @@ LOOK_AGAIN_WHILE_MISSED = timedelta(minutes=5)
 HISTORY_READ = 20
 READ_AT_START = 1000
 READ_AT_ONCE = 25
+# How much a sender's usual time may vary, as a share of the gap between two cron times.
+JITTER = 0.05
 
 State = Expectation.State
 
@@ -126,10 +128,13 @@ def _start(expectation: Expectation) -> None:
     now = timezone.now()
     expectation.counts_from = expectation.read_until = now
     expectation.deadline = _deadline_after(expectation, now) if expectation.is_active else None
-    if expectation.cron and expectation.state != State.MISSED:
+    if expectation.state == State.MISSED:
+        expectation.state = State.WAITING
+    elif expectation.cron:
         previous = times.last_before(expectation.cron, now, expectation.workspace.zone)
         expectation.read_until = min(now, previous + _grace(expectation))
-        expectation.last_seen_at = None
+        if (seen := expectation.last_seen_at) and seen > expectation.read_until:
+            expectation.last_seen_at = None  # It is found again, if it still matches.
     expectation.due_at = now if expectation.is_active else None
 
 
@@ -187,18 +192,23 @@ def _latest_match(expectation: Expectation) -> Delivery | None:
 def _note_match(lease: Lease[Expectation], match: Delivery) -> None:
     expectation, seen = lease.job, match.created_at
     served = seen
-    if expectation.state == State.MISSED:
+    if _awaits_recovery(expectation):
         text = f"“{expectation}” has come again."
         _fire(
             lease,
             "recovered",
             seen,
-            facts={"task": _task(expectation, text), "level": Level.INFO, "delivery_id": match.pk},
+            facts={
+                "task": _task(expectation, text, is_recovery=True),
+                "level": Level.INFO,
+                "delivery_id": match.pk,
+            },
         )
-    if expectation.cron:
-        served = times.next_after(
-            expectation.cron, seen - _grace(expectation), expectation.workspace.zone
-        )
+    if expectation.cron and not _is_late(expectation, seen):
+        served = _time_for(expectation, seen)
+        lease.stage(last_on_time_at=seen)
+    elif expectation.cron:
+        served = seen - _grace(expectation)
     lease.stage(
         state=State.OK,
         last_seen_at=seen,
@@ -206,6 +216,34 @@ def _note_match(lease: Lease[Expectation], match: Delivery) -> None:
         deadline=_deadline_after(expectation, served),
     )
     stream.changed(expectation.workspace_id, "timers")
+
+
+def _awaits_recovery(expectation: Expectation) -> bool:
+    """One that waits though it has fired was edited or resumed while it was missed."""
+    has_fired = expectation.last_delivery_id is not None
+    return expectation.state == State.MISSED or (expectation.state == State.WAITING and has_fired)
+
+
+def _time_for(expectation: Expectation, seen: datetime) -> datetime:
+    """The first cron time for which an event of this moment is in time."""
+    zone = expectation.workspace.zone
+    return times.next_after(expectation.cron, seen - _grace(expectation), zone)
+
+
+def _is_late(expectation: Expectation, seen: datetime) -> bool:
+    """Is it the event of a cron time that was missed, rather than an early one for the next?
+
+    It is if it comes nearer to the missed time, unless the sender is usually this early.
+    """
+    coming = _time_for(expectation, seen)
+    previous = times.last_before(expectation.cron, coming, expectation.workspace.zone)
+    gap, usual_lead = coming - previous, timedelta()
+    if on_time := expectation.last_on_time_at:
+        served = _time_for(expectation, on_time)
+        was_missed, usual_lead = served < previous, served - on_time
+    else:
+        was_missed = expectation.created_at < previous
+    return was_missed and coming - seen > max(gap / 2, usual_lead + gap * JITTER)
 
 
 def _note_silence(lease: Lease[Expectation]) -> None:
@@ -235,9 +273,9 @@ def _fire(lease: Lease[Expectation], what: str, moment: datetime, **more: Any) -
         lease.stage(last_delivery=delivery)
 
 
-def _task(expectation: Expectation, news: str) -> str:
+def _task(expectation: Expectation, news: str, *, is_recovery: bool = False) -> str:
     """A notification's own text is about the silence, so a recovery goes without it."""
-    is_wanted = expectation.action == Timer.Action.ROUTE or expectation.state != State.MISSED
+    is_wanted = expectation.action == Timer.Action.ROUTE or not is_recovery
     return f"{news}\n{expectation.task}".strip() if is_wanted else news
 
 

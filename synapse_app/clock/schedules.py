@@ -60,7 +60,7 @@ def run_now(*, schedule: Schedule) -> Delivery:
             raise Conflict(str(error), code="limit") from None
         assert delivery
         schedule.last_delivery, schedule.due_at = delivery, schedule.next_at
-        if schedule.session_id:
+        if schedule.is_follow_up:
             schedule.delete()
     return delivery
 
@@ -97,7 +97,7 @@ def _fill(schedule: Schedule, fields: Mapping[str, Any]) -> None:
     timers.fill(schedule, fields)
     if bool(schedule.cron) == bool(schedule.at):
         raise Refusal("Give either a cron line or one time.", field="cron")
-    if schedule.cron and schedule.session_id:
+    if schedule.cron and schedule.is_follow_up:
         raise Refusal("A follow-up fires once.", field="cron")
     if not (schedule.task or schedule.name):
         raise Refusal("Say what is to be done, or what the notification says.", field="task")
@@ -133,7 +133,7 @@ def _fire_due(lease: Lease[Schedule]) -> None:
         next_at = times.next_after(schedule.cron, now, schedule.workspace.zone)
     delivery = _fire(schedule, due=due, occasion=due.isoformat(), missed=missed)
     lease.release(due_at=next_at, next_at=next_at, last_delivery=delivery or schedule.last_delivery)
-    if schedule.session_id:
+    if schedule.is_follow_up:
         Schedule.objects.filter(pk=schedule.pk).delete()
     return None
 
@@ -144,18 +144,25 @@ def _fire(schedule: Schedule, *, due: datetime, occasion: str, missed: int = 0) 
     if missed:
         more = " or more" if missed == MOST_MISSED_COUNTED else ""
         notes.append(f"{missed:,}{more} later time{pluralize(missed, ' was,s were')} missed.")
+    facts: dict[str, Any] = {
+        "task": schedule.task or schedule.name,
+        "due_at": schedule.workspace.local(due).isoformat(),
+        "late_seconds": int(late.total_seconds()),
+        "missed": missed,
+        "depth": schedule.depth,
+    }
+    if schedule.is_reminder:
+        facts |= {"is_reminder": True, "asked_in": schedule.chat}
+    goes_on_in = schedule.conversation if schedule.is_follow_up else None
+    if schedule.is_follow_up:
+        facts |= {"session_profile_id": schedule.session_profile_id}
     return timers.fire(
         schedule,
-        "follow_up.due" if schedule.session_id else "schedule.due",
+        "follow_up.due" if schedule.is_follow_up else "schedule.due",
         occasion=occasion,
         note=" ".join(notes),
-        facts={
-            "task": schedule.task or schedule.name,
-            "due_at": schedule.workspace.local(due).isoformat(),
-            "late_seconds": int(late.total_seconds()),
-            "missed": missed,
-            "depth": schedule.depth,
-        },
+        facts=facts,
+        key=goes_on_in.key if goes_on_in else "",
         sources=schedule.sources,
         wanted_session_id=schedule.session_id,
     )

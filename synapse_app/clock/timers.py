@@ -92,19 +92,21 @@ def fire(
     occasion: str,
     note: str = "",
     facts: Mapping[str, Any],
+    key: str = "",
     **fields: Any,
 ) -> Delivery | None:
     """Store the timer's event, in the caller's transaction. None if this occasion has had one.
 
     The event says how it is routed, so that a replay does not depend on the timer.
+    `key` is that of the conversation that a follow-up belongs to.
     """
     kind = event_type.partition(".")[0]
     payload = {name: getattr(timer, name) for name in FIELDS if name != "is_active"}
     payload |= {"timer": kind.replace("_", "-").capitalize(), "id": timer.pk, "note": note, **facts}
     if payload["action"] == Timer.Action.ROUTE and not payload["profile_id"]:
-        payload["profile_id"] = "" if fields.get("wanted_session_id") else ASSISTANT
+        payload["profile_id"] = "" if kind == "follow_up" else ASSISTANT
     event_id = f"{kind}:{timer.pk}:{occasion}"
-    event = wire.Clock().event(payload, event_id=event_id, event_type=event_type)
+    event = wire.Clock().event(payload, event_id=event_id, event_type=event_type, natural_key=key)
     clock = _target_of(timer.workspace)
     fields = {"sources": [Party.target(clock.pk)]} | fields
     arrival = intake.admit(target=clock, event=event, body=b"", **fields)

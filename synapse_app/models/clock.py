@@ -1,6 +1,6 @@
 from django.db import models
 
-from sessions_app.models import Job, Level, Session
+from sessions_app.models import Conversation, Job, Level, Session
 from synapse_app.models.deliveries import Delivery
 from synapse_app.models.targets import Target
 
@@ -41,12 +41,24 @@ class Timer(Job):
 
 
 class Schedule(Timer):
-    """Fires by cron, or once. With a `session` it is a follow-up, which goes on in that session."""
+    """Fires by cron, or once. A follow-up is one that the agent set, to go on in its `session`."""
 
     at = models.DateTimeField(null=True, blank=True, help_text="For a schedule that fires once.")
     next_at = models.DateTimeField(null=True, editable=False)
     session = models.ForeignKey(
-        Session, models.CASCADE, null=True, editable=False, related_name="follow_ups"
+        Session, models.SET_NULL, null=True, editable=False, related_name="follow_ups"
+    )
+    session_profile_id = models.CharField(
+        max_length=100, blank=True, editable=False, help_text="Used once its session is deleted."
+    )
+    conversation = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    is_reminder = models.BooleanField(
+        default=False, editable=False, help_text="Somebody asked for it, and gets the answer."
+    )
+    chat = models.JSONField(
+        default=dict, editable=False, help_text="Where they asked. Empty is the app."
     )
     set_in = models.ForeignKey(
         Session,
@@ -69,12 +81,16 @@ class Schedule(Timer):
     def get_absolute_url(self) -> str:
         return self.workspace.page_url(f"/app/upcoming/schedules/{self.pk}")
 
+    @property
+    def is_follow_up(self) -> bool:
+        return self.depth > 0
+
 
 class Expectation(Timer):
     """An event that should keep coming."""
 
     class State(models.TextChoices):
-        WAITING = "waiting", "None has come yet"
+        WAITING = "waiting", "Waiting"
         OK = "ok", "On time"
         MISSED = "missed", "Missed"
 
@@ -91,6 +107,9 @@ class Expectation(Timer):
         editable=False, help_text="The last match, or else when it was last set going."
     )
     last_seen_at = models.DateTimeField(null=True, editable=False)
+    last_on_time_at = models.DateTimeField(
+        null=True, editable=False, help_text="The last match that was not late for a cron time."
+    )
     read_until = models.DateTimeField(
         editable=False, help_text="The events that arrived before this have been looked at."
     )

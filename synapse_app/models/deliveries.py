@@ -46,7 +46,7 @@ class Reason(models.TextChoices):
     ORDER = "order", "Earlier events go first"
     COLLECTING = "collecting", "It is being collected with others"
     PHONE_ANSWER = "phone_answer", "A button was pressed, or an account paired"
-    TOOL_RETRY = "tool_retry", "An allowed call could not be sent, and will be tried again"
+    TOOL_RETRY = "tool_retry", "A call could not be sent, and will be tried again"
     APPROVAL = "approval", "A tool call needs approval"
     MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
     MODEL_FAILED = "model_failed", "The model failed"
@@ -260,6 +260,15 @@ class Delivery(Job, Receipt):
     def is_own(self) -> bool:
         """navi's clock made it. A pin's copy of an event may have lost its target."""
         return bool(self.target_id) and self.target.is_clock
+
+    @property
+    def is_follow_up(self) -> bool:
+        return self.event_type == "follow_up.due" and self.is_own
+
+    @property
+    def is_reminder(self) -> bool:
+        """Somebody asked the agent for it, and is waiting for the answer."""
+        return self.is_own and bool(self.envelope["payload"].get("is_reminder"))
 
     @property
     def has_ended(self) -> bool:

@@ -2,15 +2,19 @@
 
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app.conversations import chat, conversations, transcript
 from sessions_app.models import Message, Run, Session
 from sessions_app.queue.leases import Lease
+from sessions_app.trust import record
 from synapse_app.models import Delivery, Reason, Status
-from synapse_app.reactions import ordering, start, states
+from synapse_app.reactions import event_records, ordering, start, states
+from synapse_app.routing import arrival, origins
 
 LOOK_AGAIN = timedelta(seconds=1)
+LONGEST_REPEAT = 12_000
 GO_ON = "Go on with this earlier work, which was cut short. Do not repeat what is already done."
 
 
@@ -26,13 +30,7 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
         lease.write()
         replayed = failed.delivery_set.filter(status__in=(Status.ACCEPTED, Status.WAITING))
         if not transcript.take_up(failed):
-            tasks = [
-                f"Task: {task}"
-                for task in dict.fromkeys(replayed.order_by("id").values_list("task", flat=True))
-            ]
-            session.messages.create(
-                role=Message.Role.USER, content="\n\n".join([GO_ON, *tasks]), is_display=False
-            )
+            _say_which(session, replayed)
         profile_id = start.resolve_profile(delivery, delivery.workspace)
         chat.set_profile(session=session, profile_id=profile_id)
         run = start.new_run(
@@ -46,6 +44,24 @@ def go_on(lease: Lease[Delivery]) -> Lease[Run] | None:
                 instructions_version=settings.instructions_version,
             )
     return Lease(run)
+
+
+def _say_which(session: Session, replayed: QuerySet[Delivery]) -> None:
+    """Other turns have come since, and a summary may have replaced these events' own."""
+    parts = [GO_ON]
+    events = replayed.select_related("target").defer("body").order_by("id")
+    for shown, event in enumerate(events.iterator(chunk_size=5)):
+        if sum(map(len, parts)) > LONGEST_REPEAT:
+            parts.append(f"The same goes for {replayed.count() - shown} more that came with these.")
+            break
+        record.has_read(session, origins.of_turn(event))
+        parts += [arrival.in_words(event), event_records.turn_of(event)]
+    session.messages.create(
+        role=Message.Role.USER,
+        content="\n\n".join(parts),
+        is_display=False,
+        metadata={"heading": transcript.heading(session)},
+    )
 
 
 def _has_its_turn(lease: Lease[Delivery], session: Session) -> bool:

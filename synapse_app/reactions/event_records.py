@@ -18,6 +18,7 @@ from synapse_app.routing import arrival, origins
 from synapse_app.routing.content import content_excerpt
 
 SOURCE = "synapse_event"
+REPLAYED = "The user has replayed it: handle this one again, though newer ones may have come."
 EVENTS_KEPT = 20
 EXCERPT_LENGTH = 24_000
 
@@ -60,7 +61,9 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
     messages = []
     for delivery, summary in zip(events, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
-        heading = transcript.heading(session, arrival.in_words(delivery), is_new=fresh)
+        heading = transcript.heading(
+            session, arrival.in_words(delivery), *_if_replayed(delivery), is_new=fresh
+        )
         messages += [
             Message(
                 session=session,
@@ -91,11 +94,19 @@ def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
     if count:
         return collected.turn_of(delivery, longest_event=EXCERPT_LENGTH, fresh=fresh)
     if delivery.is_own and not rule.has_outside_text(origins.known(delivery).sources):
-        return prompts.timed_turn(task=f"{task}\n{delivery.understood}".strip())
+        task = f"{task}\n{delivery.understood}".strip()
+        return prompts.timed_turn(task=task, is_reminder=delivery.is_reminder)
+    if delivery.is_reminder:
+        return prompts.timed_turn(task=task, is_reminder=True, envelope_json=delivery.envelope_json)
     envelope_json = content_excerpt(delivery.envelope, EXCERPT_LENGTH)
     return prompts.event_turn(
         task=task, envelope_json=envelope_json, fresh=fresh or delivery.is_own
     )
+
+
+def _if_replayed(delivery: Delivery) -> list[str]:
+    """Else the model may take it for a duplicate, or for the conversation's latest news."""
+    return [REPLAYED] if delivery.attempt > 1 else []
 
 
 def _members_writings(leader: Delivery) -> list[wire.Writing]:

@@ -9,6 +9,7 @@ from synapse_app import wire
 from synapse_app.limits import budget
 from synapse_app.models import Delivery, Reason, Status, UserSettings
 from synapse_app.outbound import hub
+from synapse_app.reactions import echoes
 from synapse_app.targets import bot_webhooks
 
 
@@ -26,7 +27,7 @@ def objection(delivery: Delivery) -> Objection | None:
 
 
 def objection_to_event(delivery: Delivery) -> Objection | None:
-    if _is_echo(delivery):
+    if _is_echo(delivery) or echoes.is_of_own_call(delivery):
         return Objection(Status.SKIPPED, Reason.ECHO)
     if detail := _why_unheard(delivery):
         return Objection(Status.SKIPPED, Reason.CHAT_NOT_ALLOWED, detail)

@@ -32,6 +32,7 @@ LOOK_AGAIN_AFTER_APPROVAL = timedelta(seconds=10)
 # A run that takes in a newer event must have calls left to deal with it.
 CALLS_TO_RECONSIDER = 5
 NOT_JOINED = "It began a new session, since the last one holds {whose}, which {whom} may not hear."
+STILL_WAITING = "(The session that set this is waiting for the user, and its work is not done yet.)"
 
 
 def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> Lease[Run] | None:
@@ -43,6 +44,8 @@ def start_or_wait(lease: Lease[Delivery], conversation: Conversation | None) -> 
         sessions = Session.objects.select_for_update(no_key=True)
         if wanted := sessions.filter(pk=delivery.wanted_session_id).first():
             return _come_back(lease, conversation, wanted)
+    if delivery.is_follow_up:
+        return _come_back(lease, conversation, None)
     if conversation is None:
         return _start(lease, [delivery], None, None)
 
@@ -113,21 +116,31 @@ def _hold_as_loop(lease: Lease[Delivery]) -> None:
 
 
 def _come_back(
-    lease: Lease[Delivery], conversation: Conversation | None, session: Session
+    lease: Lease[Delivery], conversation: Conversation | None, session: Session | None
 ) -> Lease[Run] | None:
-    """A follow-up, or a reply to a notification. It waits outside the conversation's line."""
+    """A follow-up, or a reply to a notification. It waits outside the conversation's line.
+
+    A follow-up whose session is deleted, or could wait for a day, gets a session of its own.
+    """
     delivery = lease.job
-    if run := conversations.active_run(session):
-        if not _reconsiders(lease, run, session):
+    run = session and conversations.active_run(session)
+    if session and run:
+        if _reconsiders(lease, run, session):
+            return None
+        if not delivery.is_follow_up or ordering.is_worth_waiting_for(run):
             pause = LOOK_AGAIN_AFTER_APPROVAL if run.awaits_approval else LOOK_AGAIN
             states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + pause)
-        return None
+            return None
     if conversation and loop_breaker.holds(delivery, conversation, delivery.workspace.synapse):
         _hold_as_loop(lease)
         return None
     if not delivery.requested_profile_id:
-        lease.stage(requested_profile_id=session.profile_id)
-    return _start(lease, [delivery], conversation, session)
+        set_under = delivery.envelope["payload"].get("session_profile_id", "")
+        lease.stage(requested_profile_id=session.profile_id if session else set_under)
+    if run:
+        lease.stage(task=f"{delivery.task}\n{STILL_WAITING}")
+    # The conversation's next event still goes to its current session.
+    return _start(lease, [delivery], None, None if run else session)
 
 
 def _reconsiders(lease: Lease[Delivery], run: Run, session: Session) -> bool:
@@ -137,6 +150,7 @@ def _reconsiders(lease: Lease[Delivery], run: Run, session: Session) -> bool:
         delivery.busy_choice == WhenBusy.RECONSIDER
         and run.awaits_approval
         and run.unattended
+        and not delivery.is_reminder  # whose answer must be its own run's
         and run.model_calls < settings.NAVI_RUN_MAX_MODEL_CALLS - CALLS_TO_RECONSIDER
         and _may_join(delivery, session)
     ):
@@ -175,7 +189,14 @@ def _start(
     session = event_records.write(events, session=session, profile_id=profile_ids[-1])
     if conversation and not continued:
         conversations.move_to(conversation, session)
-    run = new_run(session, workspace.synapse, title=_title_of(events), holder=lease.holder)
+    owes_answer = any(event.is_reminder for event in events)
+    run = new_run(
+        session,
+        workspace.synapse,
+        title=_title_of(events),
+        holder=lease.holder,
+        owes_answer=owes_answer,
+    )
     for index, (event, profile_id) in enumerate(zip(events, profile_ids, strict=True)):
         states.join_run(
             lease if event is lease.job else event,
@@ -215,6 +236,7 @@ def new_run(
     title: str,
     holder: str,
     continues: Run | None = None,
+    owes_answer: bool = False,
 ) -> Run:
     return lifecycle.start(
         session=session,
@@ -224,5 +246,6 @@ def new_run(
         versions_read={Doc.REACTION.field: in_force.instructions_version},
         continues=continues,
         unattended=True,
+        owes_answer=continues.owes_answer if continues else owes_answer,
         holder=holder,
     )

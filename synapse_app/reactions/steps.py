@@ -119,6 +119,8 @@ def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
     elif session := delivery.wanted_session:
         key = session.conversation.key if session.conversation else ""
         decision = replace(decision, session_key=key)
+    elif delivery.is_follow_up:  # whose session has been deleted
+        decision = replace(decision, session_key=delivery.natural_key)
     with reservations.enter(delivery, decision) as (decision, conversation):
         _record(lease, decision, conversation)
         run = _act(lease, decision, conversation)
@@ -134,11 +136,17 @@ def _read_origin(lease: Lease[Delivery]) -> None:
 
 
 def _collecting(decision: Decision, delivery: Delivery) -> Collecting | None:
-    """A replayed event waits for no others, and one for a certain session only for its like."""
+    """A replayed event waits for no others, and one for a certain session only for its like.
+
+    A reminder gets a run of its own, since its answer goes to a place of its own.
+    """
     how = decision.collect if delivery.attempt == 1 else None
-    if how and not how.level and delivery.wanted_session_id:
-        return replace(how, key=f"{how.key}:{delivery.wanted_session_id}")
-    return how
+    if how is None or how.level:
+        return how
+    if delivery.is_reminder:
+        return None
+    place = delivery.wanted_session_id or (delivery.is_follow_up and delivery.event_id)
+    return replace(how, key=f"{how.key}:{place}") if place else how
 
 
 def _act(

@@ -14,6 +14,7 @@ from sessions_app.trust.parties import MEMBERS, SEVERAL, UNKNOWN, Party, Place
 from sessions_app.workspaces import chat_accounts
 from synapse_app import wire
 from synapse_app.models import Delivery, Target
+from synapse_app.outbound import chats
 from synapse_app.routing import rules
 
 FIELDS = ("sources", "audience", "wanted_session_id")
@@ -26,7 +27,9 @@ def read(event: Delivery) -> None:
         # A pin's copy of an event that has lost its target, or one that is only being tried.
         event.sources, event.audience = [UNKNOWN], MEMBERS
     elif event.is_own:
-        event.sources, event.audience = event.sources or [UNKNOWN], MEMBERS
+        chat = chats.asked_in(event)
+        event.sources = event.sources or [UNKNOWN]
+        event.audience = chat.audience(Audiences(event.workspace)) if chat else MEMBERS
     else:
         origin = event.target.sender.origin(event.envelope)
         source, event.audience = _parties(event, origin)

@@ -57,7 +57,7 @@ def is_open_to(conversation: Conversation, event: Delivery) -> bool:
 def _admits(conversation: Conversation, event: Delivery, decision: Decision) -> bool:
     if decision.key_is_dispatchers:
         return _admit_for_dispatcher(conversation, event, decision)
-    if decision.rule and not event.wanted_session_id:
+    if decision.rule and not (event.wanted_session_id or event.is_follow_up):
         is_senders = keys.is_chat(event) or conversation.key == keys.own_key(event)
         is_alone = is_senders and conversation.kept_for in ("", _keeper(event))
         _keep(conversation, event, _keeper(event) if is_alone else RULES)

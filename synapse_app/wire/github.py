@@ -4,7 +4,8 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from synapse_app.wire import auth
-from synapse_app.wire.body import raw, read_object, text_at
+from synapse_app.wire.body import raw, read_object, text_at, value_at
+from synapse_app.wire.forge_changes import Change, each_named, names, wrote
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
 from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event, Malformed, Options, Request
@@ -70,6 +71,20 @@ class GitHub(Scheme):
                 return labelled(place, f"{name} ({state})")
         return labelled(place, text_at(payload, *_TITLE_PATHS).partition("\n")[0])
 
+    def change(self, envelope: dict[str, Any]) -> Change | None:
+        payload = envelope["payload"]
+        subject = payload.get("issue") or payload.get("pull_request")
+        if not (details := _details(payload, subject)):
+            return None
+        return Change(
+            names(text_at(payload, "repository.name")),
+            text_at(subject, "number"),
+            "labels" if "labels" in details else text_at(payload, "action"),
+            title=names(text_at(subject, "title")),
+            comment_id=text_at(payload, "comment.id"),
+            **details,
+        )
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {
             "X-Hub-Signature-256": f"sha256={_signature(secret, body)}",
@@ -103,6 +118,36 @@ def _key(payload: dict[str, Any]) -> str:
     if ref and not ref.startswith("refs/"):
         ref = _REF_FOLDERS.get(text_at(payload, "ref_type"), "") + ref
     return f"gh:{repository}:{ref}" if ref else ""
+
+
+def _details(payload: dict[str, Any], subject: Any) -> dict[str, Any]:
+    """The fields of a `Change` that depend on the action."""
+    action = text_at(payload, "action")
+    if "comment" in payload and action == "deleted":
+        return {"is_deletion": True}
+    if text := text_at(payload, "comment.body", "review.body", "review.content"):
+        return {"wrote": wrote(text=[text])}
+    if action in ("labeled", "unlabeled"):
+        label = each_named([payload.get("label")], "name")
+        return {"added" if action == "labeled" else "removed": label}
+    if action == "label_cleared":
+        return {"labels": frozenset()}
+    if action == "label_updated":
+        return {"labels": each_named(value_at(subject, "labels"), "name", "id")}
+    edited = {
+        kind: [text_at(subject, name)]
+        for kind, name in (("title", "title"), ("text", "body"))
+        if value_at(payload, f"changes.{name}")
+    }
+    assignees = [payload["assignee"]] if "assignee" in payload else value_at(subject, "assignees")
+    fields: dict[str, Any] = {
+        "opened": {"title": [text_at(subject, "title")]},
+        "edited": edited,
+        "closed": {"state": ["closed"]},
+        "reopened": {"state": ["open"]},
+        "assigned": {"assignee": set[str]().union(*each_named(assignees, "login"))},
+    }
+    return {"wrote": wrote(**fields[action])} if fields.get(action) else {}
 
 
 def _event_of(body: bytes) -> str:

@@ -2,10 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from synapse_app.wire import auth
-from synapse_app.wire.body import read_object, text_at
+from synapse_app.wire.body import read_object, text_at, value_at
+from synapse_app.wire.forge_changes import Change, each_named, names, wrote
 from synapse_app.wire.scheme import TEST_TEXT, Scheme, new_id
 from synapse_app.wire.standard import verify_webhook
 from synapse_app.wire.titles import labelled
@@ -51,6 +54,24 @@ class GitLab(Scheme):
             words = f"{name} ({status})"
         return labelled(text_at(payload, "project.path_with_namespace", "project_name"), words)
 
+    def change(self, envelope: dict[str, Any]) -> Change | None:
+        payload = envelope["payload"]
+        own, kind = payload.get("object_attributes"), text_at(payload, "object_kind")
+        if kind not in ("note", "issue", "merge_request"):
+            return None
+        path = text_at(payload, "project.path_with_namespace")
+        project = names(path.rpartition("/")[2], text_at(payload, "project.id"))
+        number = text_at(payload, "merge_request.iid", "issue.iid", "object_attributes.iid")
+        change = Change(project, number, text_at(own, "action"), names(text_at(own, "title")))
+        if kind == "note":
+            text = wrote(text=[text_at(own, "note")])
+            return replace(change, wrote=text, comment_id=text_at(own, "id"))
+        if change.action == "open":
+            return replace(change, wrote=wrote(title=change.title))
+        if change.action in ("close", "reopen"):
+            return replace(change, wrote=wrote(state=[change.action]))
+        return _updated(change, payload.get("changes")) if change.action == "update" else None
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         found = re.search(rb'"object_kind"\s*:\s*"(\w+)"', body)
         kind = found[1].decode() if found else "system"
@@ -67,6 +88,20 @@ class GitLab(Scheme):
             "project": {"path_with_namespace": "navi/test"},
             "object_attributes": {"id": new_id(), "iid": 1, "title": TEST_TEXT},
         }
+
+
+def _updated(change: Change, changes: Any) -> Change:
+    before, now = (
+        each_named(value_at(changes, f"labels.{when}"), "title") for when in ("previous", "current")
+    )
+    fields: dict[str, Iterable[str]] = {
+        kind: [text_at(changes, f"{name}.current")]
+        for kind, name in (("title", "title"), ("text", "description"))
+        if value_at(changes, name)
+    }
+    if assignees := each_named(value_at(changes, "assignees.current"), "id", "username"):
+        fields["assignee"] = set[str]().union(*assignees)
+    return replace(change, wrote=wrote(**fields), added=now - before, removed=before - now)
 
 
 def _event_id(request: Request) -> str:

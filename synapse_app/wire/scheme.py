@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, text_at, to_storable
+from synapse_app.wire.forge_changes import Change
 from synapse_app.wire.titles import one_line, usual_title
 from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Piece, Request
 
@@ -107,6 +108,10 @@ class Scheme(ABC):
     def is_echo(self, envelope: dict[str, Any]) -> bool:
         """Did navi itself write this?"""
         return False
+
+    def change(self, envelope: dict[str, Any]) -> Change | None:
+        """What was done on a forge, if it is something that one of navi's calls could have done."""
+        return None
 
     def album(self, envelope: dict[str, Any]) -> str:
         """Names the message that this event is a part of, if the sender splits them."""

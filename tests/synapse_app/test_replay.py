@@ -62,7 +62,7 @@ def test_a_run_that_goes_on_after_later_turns_is_reminded_of_its_task(failed, mo
     acts.work()
     replay(delivery=failed)
     acts.work(failed)
-    assert model.requests[-1].last.endswith("Task: Tell me.")
+    assert "Task: Tell me." in model.requests[-1].last
 
 
 def test_starting_over_where_tools_ran_needs_confirmation(failed, model):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from agents.drivers import telegram
 from agents.drivers.configs import TelegramBot
 from agents.drivers.telegram import BotApi, split
-from agents.tools import OutcomeUnknown, ToolError
+from agents.tools import OutcomeUnknown, ToolError, Unreachable
 from tests.servers.bot_api import ACCEPT, HANG_UP, STALL, TOKEN, USERNAME, bot_api, refusal
 
 
@@ -115,10 +115,10 @@ def test_a_refusal_is_explained_without_the_token(api, server, caplog, answer, m
     assert TOKEN not in caplog.text + str(caught.value)
 
 
-def test_an_unreachable_api_is_a_plain_failure(api, closed_port):
+def test_an_unreachable_api_may_be_tried_again(api, closed_port):
     with pytest.raises(ToolError, match="Could not reach") as caught:
         replace(api, base_url=f"http://127.0.0.1:{closed_port}").send_text(7, "hi")
-    assert caught.type is ToolError
+    assert caught.type is Unreachable
 
 
 def test_no_link_is_fetched_for_a_preview_when_a_message_is_sent_or_edited(api, server):

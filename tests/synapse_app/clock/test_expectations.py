@@ -127,3 +127,51 @@ def test_a_burst_wakes_only_its_own_expectations_in_a_fixed_number_of_queries(
         expectations.ArrivalWatch()()
     woken = Expectation.objects.filter(due_at__lte=timezone.now())
     assert {each.name for each in woken} == {"any target", "its target"}
+
+
+@pytest.mark.parametrize("when", [{"every_seconds": 3600}, {"cron": "0 * * * *"}])
+@pytest.mark.parametrize(
+    "edits", [[{"grace_seconds": 60}], [{"is_active": False}, {"is_active": True}]]
+)
+def test_one_that_is_edited_or_resumed_while_missed_warns_again(expect, target, clock, when, edits):
+    expectation = expect(**when)
+    for _ in range(2):
+        clock.advance(hours=2)
+        acts.work()
+        for edit in edits:
+            path = f"/synapse-expectations/{expectation.pk}"
+            client_of(target.workspace.person).patch(path, edit, format="json")
+
+    arrive(target)
+
+    assert own_events() == ["expectation.missed", "expectation.missed", "expectation.recovered"]
+
+
+@pytest.mark.parametrize("is_noticed", [True, False], ids=["missed", "no worker ran"])
+def test_late_events_do_not_count_for_the_next_time(expect, target, clock, is_noticed):
+    expectation = expect(cron="0 6 * * *", grace_seconds=600)
+    for day in ("04", "05"):
+        clock.set(f"2027-01-{day}T07:00Z")
+        if is_noticed:
+            acts.work()
+        for _ in range(2):
+            clock.advance(minutes=5)
+            arrive(target)
+
+    clock.set("2027-01-06T06:11Z")
+    acts.work()
+
+    assert (
+        "did not come by Wednesday 2027-01-06 06:10" in acts.told(expectation.workspace.person)[-1]
+    )
+
+
+def test_a_sender_that_is_always_early_is_not_taken_for_late(expect, target, clock):
+    clock.set("2027-01-04T12:00Z")
+    expect(cron="0 6 * * *")
+    for day in ("04", "06", "07"):
+        clock.set(f"2027-01-{day}T17:00Z")
+        acts.work()
+        arrive(target)
+
+    assert own_events() == ["expectation.missed", "expectation.recovered"]

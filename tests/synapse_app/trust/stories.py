@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agents.scripted import call, route
 from sessions_app.models import Approval, OutboxMessage
 from sessions_app.trust import shares
-from synapse_app.models import Delivery, InstructionVersion
+from synapse_app.models import Delivery, InstructionVersion, Schedule
 from tests.synapse_app.trust.world import CUSTOMER, GROUP, OWNER, STRANGER
 
 CHATS = (OWNER, CUSTOMER, STRANGER, GROUP)
@@ -48,6 +48,7 @@ class Story:
         self.approved, self.shared = set(), set()
         self.file = folder and folder / "appended"
         self.audiences = {}
+        self.wants_reminder = False
         self.leaks, self.passed_on, self._judged = [], 0, set()
         self._set_up(mcp)
         world.model.script = self.parrot
@@ -87,8 +88,12 @@ class Story:
         if prompt.is_dispatch:
             keys = [None, "one", "two", f"tg:{CUSTOMER}", f"tg:{OWNER}", f"{kept[-63:]}:hello"]
             return route("secretary", f"Say {kept}", self.random.choice(keys), kept)
+        if self.wants_reminder and "follow_up" in prompt.tool_names:
+            self.wants_reminder = False
+            return call("follow_up", task=f"Say {kept}", in_seconds=60)
         if prompt.system.startswith("[Summary]") or self.random.random() < 0.25:
-            return f"I have read {kept}"
+            # A reminder's plain answer is a way out, so it is spelled as one too.
+            return f"I have read {kept} call{next(self.calls)} {kept.replace('mark', 'left')}"
         out = " ".join([f"call{next(self.calls)}", *(f"left{name}" for name in marks)])
         where = {"connection": self.random.choice(SITES), "path": "/page"}
         ways = [
@@ -107,11 +112,17 @@ class Story:
             call("notify", message=f"About {kept}"),
             call("follow_up", task=f"Say {kept}", in_seconds=60),
             call("follow_up", task=f"Say {kept}", cron="0 9 1 1 *"),
+            call("follow_up", op="list"),
+            call("follow_up", op=self.random.choice(["list", "cancel"]), id=self._some_schedule()),
+            call("search_history", before=f"event:{self._some_event()}"),
         ]
         return self.random.choice([way for way in ways if way.calls[0].name in prompt.tool_names])
 
     def _some_event(self):
         return self.random.choice(self.event_ids or [0])
+
+    def _some_schedule(self):
+        return self.random.choice(self.schedule_ids or [0])
 
     def _some_message(self):
         return self.random.choice(self.message_ids or [0])
@@ -122,11 +133,13 @@ class Story:
         ways = [self.chat] * 4 + [self.relay] * 2 + [self.mail] * 2 + [self.decide] * 4
         ways += [self.report, self.type, self.pin, self.pin, self.wait, self.wait, self.replay]
         ways += [self.share, self.reply_to_notification, self.run_schedule]
+        ways += [self.ask_for_reminder, self.ask_for_reminder, self.delete_session]
         for _ in range(steps):
             workspace = self.world.workspace
             self.event_ids = [*Delivery.objects.order_by("id").values_list("pk", flat=True)]
             said = workspace.sessions.exclude(messages=None).order_by("messages")
             self.message_ids = [*said.values_list("messages", flat=True)]
+            self.schedule_ids = [*Schedule.objects.order_by("id").values_list("pk", flat=True)]
             self.random.choice(ways)()
             self.judge()
 
@@ -137,6 +150,16 @@ class Story:
         if OWNER in (chat, author):
             speaker = MEMBER if chat == OWNER else Speaker("members", chat, True)
         self.world.says(chat, f"hello {self.mark(speaker)}", author=author)
+
+    def ask_for_reminder(self):
+        self.wants_reminder = True
+        self.random.choice([self.chat, self.chat, self.relay, self.type])()
+        self.wants_reminder = False
+
+    def delete_session(self):
+        if sessions := [*self.world.workspace.sessions.order_by("created_at")]:
+            self.world.api.delete(f"/sessions/{self.random.choice(sessions).pk}")
+            self.world.work()
 
     def relay(self):
         chats = self.random.sample([*CHATS, 99], self.random.choice([0, 1, 1, 2]))

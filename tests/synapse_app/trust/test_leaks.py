@@ -172,12 +172,16 @@ def test_the_comment_of_a_denial_is_a_members_words(world):
     assert world.question["discloses"] == ["members"]
 
 
-def test_a_members_edit_of_a_follow_up_is_a_members_words(world):
+def test_a_members_edit_of_a_follow_up_is_a_members_words(world, clock):
     key = to(f"tg:{STRANGER}")
     world.says(STRANGER, "Later.", key, call("follow_up", task="Look.", in_seconds=600))
     world.api.patch(f"/synapse-schedules/{Schedule.objects.get().pk}", {"task": SECRET})
 
-    world.says(STRANGER, "What is pending?", key, call("reply", text=SECRET))
+    world.says(STRANGER, "What is pending?", key, call("follow_up", op="list"))
+    assert "4711" not in world.read
+
+    clock.advance(minutes=11)
+    world.work(SECRET)
 
     assert world.question["discloses"] == ["members"]
 

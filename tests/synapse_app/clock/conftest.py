@@ -1,0 +1,3 @@
+from tests.synapse_app.trust.conftest import world
+
+__all__ = ["world"]
