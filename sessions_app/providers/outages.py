@@ -17,7 +17,7 @@ from django.utils import timezone
 from agents.llm import Model
 from agents.llm.model_errors import Cause, ModelError
 from agents.text import clip
-from sessions_app import locks
+from sessions_app import bulk, locks
 from sessions_app.models import Job, Notification
 from sessions_app.models.jobs import ModelOutage
 from sessions_app.notifications import inbox
@@ -97,7 +97,7 @@ def note_success(model: Model) -> None:
 def try_now() -> None:
     """Let the next probe through at once, whatever the provider asked for."""
     current().update(retry_at=timezone.now())
-    _wake(most=1)
+    _wake_probe()
 
 
 def watch() -> None:
@@ -108,10 +108,10 @@ def watch() -> None:
     for name in _turned_away.keys() - {outage.model for outage in outages}:
         if now - _turned_away[name] > TIME_TO_PARK:
             del _turned_away[name]
-            _wake(most=None)
+            _wake_all()
     for outage in outages:
         if outage.retry_at and outage.retry_at <= now:
-            _wake(most=1)
+            _wake_probe()
         if outage.retry_at and now - outage.since > TELL_AFTER:
             _tell_those_waiting(outage)
 
@@ -123,10 +123,11 @@ def _keeps_out(outage: ModelOutage, workspace_id: int) -> bool:
 
 def _end(name: str) -> None:
     with locks.writing():
-        if ModelOutage.objects.filter(model=name).delete()[0]:
-            Notification.objects.filter(topic=_topic(name)).update(topic="")
-            _wake(most=None)
-            log.info("model.recovered", model=name)
+        if not ModelOutage.objects.filter(model=name).delete()[0]:
+            return
+        Notification.objects.filter(topic=_topic(name)).update(topic="")
+    _wake_all()
+    log.info("model.recovered", model=name)
 
 
 def _waiting() -> Iterator[QuerySet[Job]]:
@@ -136,13 +137,18 @@ def _waiting() -> Iterator[QuerySet[Job]]:
             yield rows.filter(holder="", due_at__gt=timezone.now())
 
 
-def _wake(*, most: int | None) -> None:
+def _wake_probe() -> None:
+    """The newest of the least tried, since the others may be just what the model fails on."""
     for rows in _waiting():
-        # A probe is the newest of the least tried, since the others may be what the model fails on.
-        likeliest = rows.order_by("retries", "-pk").values("pk")[:most]
-        chosen = rows.filter(pk__in=likeliest) if most else rows
+        likeliest = rows.order_by("retries", "-pk").values("pk")[:1]
+        if rows.filter(pk__in=likeliest).update(due_at=F("created_at")):
+            wake(rows.model)
+
+
+def _wake_all() -> None:
+    for rows in _waiting():
         # By their age, so that the backlog moves in the order in which it came.
-        if chosen.update(due_at=F("created_at")):
+        if bulk.update(rows, due_at=F("created_at")):
             wake(rows.model)
 
 

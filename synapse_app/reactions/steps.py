@@ -111,8 +111,14 @@ def _collect_part(message: Collecting, lease: Lease[Delivery]) -> None:
 def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
     _read_origin(lease)
+    parts_read = delivery.followers.count()
     decision = ruled or _reply(delivery) or _dispatch(lease)
     if decision is None:
+        return None
+    if decision.action == "skip" and decision.usage and delivery.followers.count() > parts_read:
+        # The rest of the message came while the dispatcher was thinking, so it is asked again.
+        usage.record(workspace=delivery.workspace, usage=decision.usage, unattended=True)
+        lease.release(due_at=timezone.now())
         return None
     if decision.action != "react":
         decision = replace(decision, session_key="")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents.scripted import Answer, call
+from navi_project.operations import retention
 from sessions_app.connections import connections
 from sessions_app.errors import Conflict
 from synapse_app import replay
@@ -138,6 +139,15 @@ def test_acting_on_one_of_a_held_burst_leaves_the_rest(
 def test_a_held_burst_is_discarded_with_its_true_count(held, user):
     assert holds.discard(workspace=user.workspace) == 4
     assert outcomes(held[0]) == [("discarded", "user_discarded")] * 4
+
+
+def test_a_held_burst_goes_on_when_its_first_has_been_pruned(held, user):
+    first, *rest = held[0]
+    holds.discard(workspace=user.workspace, only=first)
+    retention.prune(days=0)
+    assert not those(first).exists()
+    assert holds.resume(workspace=user.workspace) == 3
+    assert outcomes(rest) == [("finished", "")] * 3
 
 
 def test_a_held_burst_that_is_replayed_stays_one(held):

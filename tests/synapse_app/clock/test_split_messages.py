@@ -7,6 +7,7 @@ from sessions_app.models import Run
 from sessions_app.queue import jobs, leases
 from synapse_app.limits import holds
 from synapse_app.models import Batch, Delivery
+from synapse_app.routing import dispatcher
 from synapse_app.targets import bots
 from tests import acts
 from tests.servers.bot_api import update
@@ -104,3 +105,24 @@ def test_another_persons_or_a_later_message_is_no_piece(bot, clock, other):
     acts.work()
     clock.advance(seconds=3)
     assert runs() == [1, 1]
+
+
+def test_a_part_that_comes_while_the_dispatcher_thinks_is_not_skipped_unread(
+    bot, model, clock, monkeypatch
+):
+    decide = dispatcher.decide
+
+    def slowly(*question):
+        monkeypatch.setattr(dispatcher, "decide", decide)
+        decision = decide(*question)
+        acts.post(bot, photo("Pay this"))
+        take_one(Delivery)
+        return decision
+
+    monkeypatch.setattr(dispatcher, "decide", slowly)
+    model.queue('{"skip": true}')
+    acts.post(bot, photo())
+    acts.work()
+    clock.advance(seconds=3)
+    assert runs() == [2]
+    assert ["Pay this" in prompt.last for prompt in model.requests] == [False, True, True]
