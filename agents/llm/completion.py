@@ -35,6 +35,7 @@ def complete(
     temperature: float | None = None,
     response_schema: dict[str, Any] | None = None,
     on_text: Callable[[str], None] | None = None,
+    on_silence: Callable[[], None] | None = None,
     on_failure: Callable[[FailedCall], None] | None = None,
     timeout: float | None = None,
 ) -> Reply:
@@ -44,6 +45,7 @@ def complete(
     cannot, the reply is free text, so the prompt must describe the format too.
 
     `on_text` makes it stream. It is called in this thread, and what it raises passes through.
+    `on_silence` is called in the same way, twice a second while no text comes.
     `on_failure` is told what the call has cost if it ends in any exception.
     """
     load()
@@ -57,7 +59,7 @@ def complete(
         raise ModelError(str(error), permanent=True) from None
     call = _Call(model, Question(fitted, tools, temperature, response_schema))
     try:
-        return call.make(messages, on_text, timeout)
+        return call.make(messages, on_text, on_silence, timeout)
     except BaseException as error:
         if on_failure:
             on_failure(call.failure(error))
@@ -77,17 +79,18 @@ class _Call:
         self,
         history: Sequence[Message],
         on_text: Callable[[str], None] | None,
+        on_silence: Callable[[], None] | None,
         timeout: float | None,
     ) -> Reply:
         deadline = None if timeout is None else self._started + timeout
         # An answer that is not streamed is silent until it is whole, so a slow model would time
-        # out only when nobody watches. Streaming costs several times the CPU, so only those do.
+        # out for that alone. Streaming costs several times the CPU, so only those stream unasked.
         stream = bool(on_text) or self._started < _slow_until.get(self._model, 0)
         while True:
             request = Request(self._model, self._question, stream=stream, without=self._without)
             self._draft = Draft()
             try:
-                Exchange(request.arguments, self._draft).wait(deadline, on_text)
+                Exchange(request.arguments, self._draft).wait(deadline, on_text, on_silence)
             except ModelError as error:
                 if error.cause is Cause.TIMEOUT:
                     self._note_slowness()

@@ -11,6 +11,8 @@ from agents.llm.draft import Draft
 from agents.llm.library import load
 from agents.llm.model_errors import Cause, ModelError, explain
 
+TICK_SECONDS = 0.5
+
 
 class Exchange:
     """The answer is read in a thread of its own.
@@ -25,26 +27,34 @@ class Exchange:
         self._news: queue.SimpleQueue[str | ModelError | None] = queue.SimpleQueue()
         self._abandoned = False
 
-    def wait(self, deadline: float | None, on_text: Callable[[str], None] | None) -> None:
+    def wait(
+        self,
+        deadline: float | None,
+        on_text: Callable[[str], None] | None,
+        on_silence: Callable[[], None] | None,
+    ) -> None:
         """Fill the draft, or raise ModelError."""
         threading.Thread(target=self._read, name="model-call", daemon=True).start()
         try:
             while isinstance(news := self._next(deadline), str):
-                if on_text:
+                if news and on_text:
                     on_text(news)
+                elif not news and on_silence:
+                    on_silence()
         finally:
             self._abandoned = True
         if news:
             raise news
 
     def _next(self, deadline: float | None) -> str | ModelError | None:
-        left = None if deadline is None else deadline - time.monotonic()
+        """Text, which is empty if none came for a tick; or how the answer has ended."""
+        left = TICK_SECONDS if deadline is None else deadline - time.monotonic()
+        if left <= 0:
+            return ModelError("The model did not finish its answer in time.", cause=Cause.TIMEOUT)
         try:
-            if left is None or left > 0:
-                return self._news.get(timeout=left)
+            return self._news.get(timeout=min(left, TICK_SECONDS))
         except queue.Empty:
-            pass
-        return ModelError("The model did not finish its answer in time.", cause=Cause.TIMEOUT)
+            return ""
 
     def _read(self) -> None:
         try:

@@ -46,6 +46,7 @@ def write(
     earlier: str,
     turns: Sequence[Message],
     on_failure: Callable[[FailedCall], None],
+    on_silence: Callable[[], None] | None = None,
 ) -> Reply:
     """Raises ModelError."""
     room = min(window.room_in(llm.window_of(model)) * 2 // 3, 2 * HISTORY_TOKENS)
@@ -59,6 +60,8 @@ def write(
         Message("system", _ORDER),
         Message("user", f"<conversation>\n{quoted}\n</conversation>"),
     ]
-    reply = llm.complete(model, asked, on_failure=on_failure, timeout=model.timeout)
+    reply = llm.complete(
+        model, asked, on_silence=on_silence, on_failure=on_failure, timeout=model.timeout
+    )
     longest = min(MAX_SUMMARY_TOKENS, budget(model) // 4)
     return replace(reply, content=window.start(reply.content.strip(), longest))

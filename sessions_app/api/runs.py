@@ -4,6 +4,7 @@ from rest_framework import serializers
 
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.models import Run, ToolCall
+from sessions_app.models.tries import ModelTry
 
 
 class ToolCallSerializer(ModelSerializer):
@@ -14,7 +15,16 @@ class ToolCallSerializer(ModelSerializer):
         fields = ["call_id", "name", "arguments", "status", "is_error", "started_at", "ended_at"]
 
 
+class ModelTrySerializer(serializers.Serializer[ModelTry]):
+    number = serializers.IntegerField()
+    model = serializers.CharField()
+    began_at = serializers.DateTimeField()
+    seconds = serializers.FloatField()
+    error = serializers.CharField()
+
+
 class RunSerializer(ModelSerializer):
+    failed_tries = ModelTrySerializer(many=True, help_text="The latest 20 failed model calls.")
     tool_calls = ToolCallSerializer(many=True)
 
     class Meta:
@@ -30,6 +40,7 @@ class RunSerializer(ModelSerializer):
             "had_errors",
             "model_calls",
             "failed_calls",
+            "failed_tries",
             "last_error",
             "tokens",
             "tokens_estimated",

@@ -71,6 +71,9 @@ class ModelOutage(models.Model):
     """A model whose last call failed in a way that any other would. All workers share the row."""
 
     model = models.CharField(max_length=300, primary_key=True)
+    access_digest = models.CharField(
+        max_length=64, blank=True, help_text="Of the address and the key that failed."
+    )
     cause = models.CharField(max_length=200)
     failures = models.PositiveIntegerField(default=0)
     failures_by_workspace = models.JSONField(default=dict)
@@ -85,3 +88,7 @@ class ModelOutage(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+    @property
+    def is_paused(self) -> bool:
+        return self.retry_at is not None and self.retry_at > timezone.now()

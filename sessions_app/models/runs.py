@@ -6,9 +6,10 @@ from sessions_app.models.connections import Connection
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.jobs import Job
 from sessions_app.models.sessions import Message, Session
+from sessions_app.models.tries import AsksModel
 
 
-class Run(Job):
+class Run(Job, AsksModel):
     """The agent's work on a session's latest turn. It holds all that is needed to go on with it."""
 
     class Status(models.TextChoices):

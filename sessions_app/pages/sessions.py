@@ -108,8 +108,9 @@ def send(request: UserRequest, pk: UUID) -> HttpResponse:
             session=_own(request, pk), by=request.user, content=request.POST.get("content", "")
         )
     except Refusal as refusal:
-        context = {"tone": "error", "text": refusal}
-        return render(request, "ui/callout.html", context, status=status_of(refusal))
+        context = {"refusal": refusal}
+        response = render(request, "sessions/refusal.html", context, status=status_of(refusal))
+        return trigger_client_event(response, "navi:transcript")
     return trigger_client_event(HttpResponse(), "navi:sent")
 
 

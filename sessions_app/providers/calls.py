@@ -1,5 +1,6 @@
 """Puts a question to a model, or to the first of its fallbacks that is up."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ def ask(model: Model, put_to: Callable[[Model], T], *, workspace_id: int) -> T:
         began = timezone.now()
         try:
             outages.admit(candidate, workspace_id=workspace_id)
+            asked_at = time.monotonic()
             answer = put_to(candidate)
         except outages.ModelDown as error:
             errors.append(error)
@@ -28,11 +30,13 @@ def ask(model: Model, put_to: Callable[[Model], T], *, workspace_id: int) -> T:
             if not error.model_is_down:
                 raise
             # With no other to turn to, a lasting fault fails each event at once, and says why.
-            if not (error.permanent and candidate is models[-1]):
+            is_final = error.permanent and candidate is models[-1]
+            is_outdated = not error.retry_after and outages.has_worked_since(candidate, asked_at)
+            if not (is_final or is_outdated):
                 outages.note_failure(candidate, error, workspace_id=workspace_id, began=began)
             errors.append(error)
         else:
-            outages.note_success(candidate)
+            outages.note_success(candidate, asked_at=asked_at)
             return answer
     raise min(errors, key=lambda error: (error.permanent, isinstance(error, outages.ModelDown)))
 

@@ -58,6 +58,12 @@ def fallbacks_for(model: Model) -> list[Model]:
     return [_model(name) for name in names if name != model.name]
 
 
+def models_in_use() -> dict[str, Model]:
+    """By name: those of the profiles, and their fallbacks."""
+    chosen = [model for profile in profiles().values() if (model := model_for(profile))]
+    return {each.name: each for model in chosen for each in (model, *fallbacks_for(model))}
+
+
 def _model(name: str) -> Model:
     # The address and the key are one provider's. Another must use its own variables.
     shares = _provider(name) == _provider(settings.NAVI_MODEL)

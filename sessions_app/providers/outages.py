@@ -7,10 +7,12 @@ A model can also fail on what one workspace sends it. So a workspace is turned a
 own calls have failed, unless the provider has said that all would.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 import structlog
+from django.conf import settings
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -18,9 +20,11 @@ from agents.llm import Model
 from agents.llm.model_errors import Cause, ModelError
 from agents.text import clip
 from sessions_app import bulk, locks
+from sessions_app.encryption import keyed_digest
 from sessions_app.models import Job, Notification
 from sessions_app.models.jobs import ModelOutage
 from sessions_app.notifications import inbox
+from sessions_app.providers import catalogue
 from sessions_app.queue import jobs
 from sessions_app.queue.wakeups import wake
 
@@ -40,6 +44,8 @@ _suspected: set[str] = set()
 
 _turned_away: dict[str, datetime] = {}
 """By model: when this process last refused a call."""
+_seen_up: dict[str, float] = {}
+"""By model: the latest time, on the monotonic clock, at which it is known to have worked."""
 
 
 class ModelDown(ModelError):
@@ -47,7 +53,11 @@ class ModelDown(ModelError):
 
 
 def current() -> QuerySet[ModelOutage]:
-    return ModelOutage.objects.filter(retry_at__isnull=False).order_by("since")
+    """Those known to last. With no event left to probe a model, nothing shows that it is down."""
+    probed_since = timezone.now() - timedelta(seconds=settings.NAVI_MODEL_TIMEOUT)
+    return ModelOutage.objects.filter(
+        model__in=catalogue.models_in_use(), retry_at__gt=probed_since
+    ).order_by("since")
 
 
 def admit(model: Model, *, workspace_id: int) -> None:
@@ -57,7 +67,7 @@ def admit(model: Model, *, workspace_id: int) -> None:
     row, now = ModelOutage.objects.filter(model=model.name), timezone.now()
     outage = row.first()
     if outage is None:
-        _suspected.discard(model.name)
+        _clear(model.name)
     elif _keeps_out(outage, workspace_id) and not row.filter(retry_at__lte=now).update(
         retry_at=now + PROBE_LEASE
     ):
@@ -75,6 +85,7 @@ def note_failure(model: Model, error: ModelError, *, workspace_id: int, began: d
             outage.failures, outage.since = 0, began  # the earlier ones were a passing fault
             outage.failures_by_workspace = {}
         outage.failures += 1
+        outage.access_digest = _access_digest(model)
         outage.cause, outage.last_failed_at = error.cause.value, now
         outage.is_for_all |= bool(error.retry_after or error.permanent)
         # A hang costs so much time that one is enough.
@@ -89,20 +100,31 @@ def note_failure(model: Model, error: ModelError, *, workspace_id: int, began: d
     _suspected.add(model.name)
 
 
-def note_success(model: Model) -> None:
+def note_success(model: Model, *, asked_at: float) -> None:
+    _seen_up[model.name] = max(asked_at, _seen_up.get(model.name, 0))
     if model.name in _suspected:
         _end(model.name)
 
 
-def try_now() -> None:
-    """Let the next probe through at once, whatever the provider asked for."""
-    current().update(retry_at=timezone.now())
+def has_worked_since(model: Model, asked_at: float) -> bool:
+    """A call that hung during an outage can time out long after the model is back."""
+    return _seen_up.get(model.name, 0) > asked_at
+
+
+def try_now() -> bool:
+    """Let the next probe through at once, whatever the provider asked for. False if none waits."""
+    is_awaited = any(rows.exists() for rows in _waiting())
+    ModelOutage.objects.exclude(retry_at=None).update(retry_at=timezone.now())
     _wake_probe()
+    return is_awaited
 
 
 def watch() -> None:
     """A chore: it sends a probe when one is due, and tells the users."""
-    outages, now = list(ModelOutage.objects.all()), timezone.now()
+    suspected = set(_suspected)
+    outages, now = _without_the_outdated(ModelOutage.objects.all()), timezone.now()
+    for name in suspected - {outage.model for outage in outages}:
+        _clear(name)
     _suspected.update(outage.model for outage in outages)
     # A row that was turned away just before the end was not waiting yet when all were woken.
     for name in _turned_away.keys() - {outage.model for outage in outages}:
@@ -119,6 +141,28 @@ def watch() -> None:
 def _keeps_out(outage: ModelOutage, workspace_id: int) -> bool:
     own_failures = outage.failures_by_workspace.get(str(workspace_id), 0)
     return bool(outage.retry_at) and (outage.is_for_all or own_failures >= FAILURES_IN_A_ROW)
+
+
+def _without_the_outdated(outages: Iterable[ModelOutage]) -> list[ModelOutage]:
+    """Ends each whose model, address or key is no longer the configured one."""
+    lasting = []
+    for outage in outages:
+        model = catalogue.models_in_use().get(outage.model)
+        if model and outage.access_digest == _access_digest(model):
+            lasting.append(outage)
+        else:
+            _end(outage.model)
+    return lasting
+
+
+def _access_digest(model: Model) -> str:
+    return keyed_digest("model", f"{model.api_base} {model.api_key}")
+
+
+def _clear(name: str) -> None:
+    """Its row is gone, so some worker has had an answer."""
+    _suspected.discard(name)
+    _seen_up[name] = time.monotonic()
 
 
 def _end(name: str) -> None:

@@ -1,6 +1,7 @@
 """Tests the configured models on their real work: routing an event, and using tools."""
 
 import secrets
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -79,6 +80,7 @@ REMEDIES = {
 
 def _try(subject: str, model: llm.Model, test: Test, workspace: Workspace | None) -> Finding:
     spent: list[Usage] = []
+    asked_at = time.monotonic()
     try:
         ok, detail = test(model, spent)
     except llm.ModelError as error:
@@ -88,7 +90,7 @@ def _try(subject: str, model: llm.Model, test: Test, workspace: Workspace | None
         for each in spent:
             if workspace:
                 usage.record(workspace=workspace, usage=each, unattended=False)
-    outages.note_success(model)
+    outages.note_success(model, asked_at=asked_at)
     detail = f"{model.name} {detail} It took {sum(each.seconds for each in spent):.1f} s."
     return Finding(subject, ok, detail, "" if ok else REMEDIES[subject], model.name)
 

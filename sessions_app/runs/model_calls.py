@@ -1,12 +1,15 @@
 """One step's call of the model: its prompt and tools, and the account of what it cost."""
 
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import structlog
 from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 
 from agents import llm
 from agents.llm import summaries
@@ -20,6 +23,7 @@ from sessions_app.live import stream
 from sessions_app.memory import notes
 from sessions_app.models import Run
 from sessions_app.providers import calls
+from sessions_app.providers.tries import TryRecorder
 from sessions_app.queue.leases import Lease
 from sessions_app.runs.drafts import Draft
 from sessions_app.toolbox import ToolContext
@@ -31,6 +35,20 @@ log = structlog.get_logger()
 
 NOTES_WITHHELD = "The agent was not handed your notes, since they are not shared with {whom}."
 FETCH_NOTES = "The user's notes are not shown here. If the task needs them, list them with notes."
+
+# Somebody may yet open or stop a run, and then wants its text so far. But a stream costs several
+# times the CPU of a whole reply, so in a flood only a few of the unwatched ones are streamed.
+_unwatched_streams = threading.Semaphore(4)
+
+
+@contextmanager
+def _room_to_stream(is_watched: bool) -> Iterator[bool]:
+    took_a_place = not is_watched and _unwatched_streams.acquire(blocking=False)
+    try:
+        yield is_watched or took_a_place
+    finally:
+        if took_a_place:
+            _unwatched_streams.release()
 
 
 @dataclass
@@ -83,19 +101,29 @@ class ModelCaller:
     def _complete(
         self, model: llm.Model, messages: list[Message], tools: Sequence[Tool], deadline: float
     ) -> Reply:
-        # Streaming costs several times the CPU, and most reactions have no audience.
-        watched = self.context.workspace.is_watching or not self.lease.job.unattended
-        draft = Draft(self.lease)
+        is_watched = self.context.workspace.is_watching or not self.lease.job.unattended
+        draft, recorder = Draft(self.lease, is_watched=is_watched), TryRecorder(self.lease, model)
+
+        def on_text(text: str) -> None:
+            recorder.note_text()
+            draft.add(text)
+
+        def on_silence() -> None:
+            draft.flush()
+            recorder.note_silence()
+
         try:
-            reply = llm.complete(
-                model,
-                messages,
-                tools=tool_budget.select(tools, messages, llm.window_of(model)),
-                temperature=self.context.profile.temperature,
-                on_text=draft.add if watched else None,
-                on_failure=self.record_unused,
-                timeout=deadline - time.monotonic(),
-            )
+            with recorder, _room_to_stream(is_watched) as streams:
+                reply = llm.complete(
+                    model,
+                    messages,
+                    tools=tool_budget.select(tools, messages, llm.window_of(model)),
+                    temperature=self.context.profile.temperature,
+                    on_text=on_text if streams else None,
+                    on_silence=on_silence,
+                    on_failure=self.record_unused,
+                    timeout=deadline - time.monotonic(),
+                )
         except llm.ModelError:
             draft.discard()
             raise
@@ -109,7 +137,14 @@ class ModelCaller:
             return
 
         def write(chosen: llm.Model) -> Reply:
-            return summaries.write(chosen, session.summary, history[:count], self.record_unused)
+            with TryRecorder(self.lease, chosen) as recorder:
+                return summaries.write(
+                    chosen,
+                    session.summary,
+                    history[:count],
+                    self.record_unused,
+                    recorder.note_silence,
+                )
 
         try:
             reply = calls.ask(model, write, workspace_id=session.workspace_id)
@@ -128,12 +163,14 @@ class ModelCaller:
         run.tokens += spent.tokens
         run.cost = run.cost if spent.cost is None else (run.cost or 0) + spent.cost
         run.tokens_estimated |= spent.estimated
+        if spent.cost is not None:
+            # Added to the row's, since the instance may count a step that a stop has rolled back.
+            fields["cost"] = Coalesce("cost", 0.0) + spent.cost
         with locks.writing():
             # A run that has passed to another worker is left alone.
             ours = Run.objects.filter(Q(epoch=run.epoch) | Q(status=Run.Status.STOPPED), pk=run.pk)
             is_charged = ours.update(
                 tokens=F("tokens") + spent.tokens,
-                cost=run.cost,
                 tokens_estimated=run.tokens_estimated,
                 seconds_worked=self.seconds_worked(),
                 **fields,

@@ -35,6 +35,7 @@ async function refresh() {
   }
   refreshing = false;
   if (outdated) refresh();
+  else if (!("active" in byId("tail").dataset)) document.querySelector("[data-refusal=run_active]")?.remove();
 }
 
 // A swap must not move what is being read, nor close what was opened.

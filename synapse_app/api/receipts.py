@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.notifications import NotificationSerializer
-from sessions_app.api.runs import RunSerializer
+from sessions_app.api.runs import ModelTrySerializer, RunSerializer
 from sessions_app.models import OutboxMessage
 from synapse_app.models import Attempt, Delivery, OutboxEvent
 
@@ -51,6 +51,7 @@ class ReceiptSerializer(ModelSerializer):
         child=serializers.CharField(),
         help_text="What the agent was not handed, and why.",
     )
+    failed_tries = ModelTrySerializer(many=True, help_text="Those of the dispatcher.")
     run = RunSerializer(allow_null=True)
     notifications = SentNotificationSerializer(
         source="sent_notifications", many=True, read_only=True
@@ -72,6 +73,7 @@ class ReceiptSerializer(ModelSerializer):
             "instructions_version",
             "dispatcher_instructions_version",
             "dispatcher_usage",
+            "failed_tries",
             "run",
             "notifications",
             "hub_events",

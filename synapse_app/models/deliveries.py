@@ -10,6 +10,7 @@ from django.utils import timezone
 from agents.text import clip
 from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session, User
 from sessions_app.models.fields import PackedTextField
+from sessions_app.models.tries import AsksModel
 from synapse_app.models.fields import CompressedField
 from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
@@ -60,7 +61,7 @@ class Reason(models.TextChoices):
     INTERNAL_ERROR = "internal_error", "An error in navi"
 
 
-class Receipt(models.Model):
+class Receipt(AsksModel):
     """What became of one attempt at a delivery, and why."""
 
     status = models.CharField(max_length=10, choices=Status, default=Status.ACCEPTED)

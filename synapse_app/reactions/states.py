@@ -22,7 +22,15 @@ from sessions_app.queue.wakeups import wake
 from synapse_app.models import Attempt, Batch, Delivery, Reason, Receipt, Status, WhenBusy
 
 RECEIPT_FIELDS = [f for f in Delivery._meta.fields if hasattr(Receipt, f.name)]
-OUTCOME_FIELDS = ("status", "reason", "detail", "started_at", "ended_at", "dispatcher_usage")
+OUTCOME_FIELDS = (
+    "status",
+    "reason",
+    "detail",
+    "started_at",
+    "ended_at",
+    "dispatcher_usage",
+    "model_tries",
+)
 
 ROUTING_FIELDS = (
     "routed_at",

@@ -21,6 +21,7 @@ from sessions_app.conversations import conversations
 from sessions_app.models import Conversation, Level, Run
 from sessions_app.notifications import inbox
 from sessions_app.providers import calls
+from sessions_app.providers.tries import TryRecorder
 from sessions_app.queue.leases import Lease, Queue
 from synapse_app.clock import batches, split_messages
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
@@ -202,12 +203,13 @@ def _dispatch(lease: Lease[Delivery]) -> Decision | None:
         return None
     model = dispatcher.model()
     assert model
+
+    def decide(chosen: llm.Model) -> Decision:
+        with TryRecorder(lease, chosen) as recorder:
+            return dispatcher.decide(chosen, delivery, recorder.note_silence)
+
     try:
-        return calls.ask(
-            model,
-            lambda chosen: dispatcher.decide(chosen, delivery),
-            workspace_id=delivery.workspace_id,
-        )
+        return calls.ask(model, decide, workspace_id=delivery.workspace_id)
     except llm.ModelError as error:
         log.warning("synapse.dispatcher_failed", delivery=delivery.pk, error=str(error))
         if not (retry := calls.next_try(lease, error)):

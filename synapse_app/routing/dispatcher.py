@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,13 +54,17 @@ def model() -> llm.Model | None:
     return catalogue.model_for(catalogue.profiles()[DISPATCHER])
 
 
-def decide(chosen: llm.Model, delivery: Delivery) -> Decision:
+def decide(
+    chosen: llm.Model, delivery: Delivery, on_silence: Callable[[], None] | None = None
+) -> Decision:
     """Route an event by all that its workspace has saved. Raises ModelError."""
     workspace = delivery.workspace
     pins, recent = examples.teaching_pins(workspace), _recent_conversations(delivery)
     asked = question(chosen, delivery, workspace.synapse, recent, pins)
     decision = replace(
-        ask(chosen, asked), key_is_dispatchers=True, sources=_sources_read(asked, recent)
+        ask(chosen, asked, on_silence),
+        key_is_dispatchers=True,
+        sources=_sources_read(asked, recent),
     )
     if own := next((pin for pin in pins if pin.delivery_id == delivery.pk), None):
         decision = _corrected(decision, own, delivery)
@@ -161,13 +165,16 @@ def question(
     return Question(event, messages, profile_ids, shown, offered)
 
 
-def ask(chosen: llm.Model, asked: Question) -> Decision:
+def ask(
+    chosen: llm.Model, asked: Question, on_silence: Callable[[], None] | None = None
+) -> Decision:
     """Raises ModelError."""
     reply = llm.complete(
         chosen,
         asked.messages,
         temperature=catalogue.profiles()[DISPATCHER].temperature,
         response_schema=answer_schema(asked.profile_ids),
+        on_silence=on_silence,
         timeout=chosen.timeout,
     )
     # The examples' answers have no task, and a model that is not constrained may imitate them.

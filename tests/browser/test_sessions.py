@@ -65,6 +65,7 @@ def test_stop_ends_the_run_and_a_refused_message_is_not_lost(page, model, sessio
     page.errors = [error for error in page.errors if "409" not in error]
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("The run was stopped.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
     assert Run.objects.get().status == "stopped"
     page.get_by_role("button", name="Send").click()
     expect(page.locator(".message-assistant")).to_contain_text(["word0", "Here again."])

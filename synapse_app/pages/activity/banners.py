@@ -1,5 +1,7 @@
 """What waits for the owner above the list: held events, and those that a model failed."""
 
+from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 from django.contrib import messages
@@ -8,17 +10,22 @@ from django.db.models import Max, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from sessions_app.errors import Refusal
+from sessions_app.models import Run, Workspace
+from sessions_app.models.tries import ModelTry
 from sessions_app.pages.access import UserRequest
 from sessions_app.pages.workspaces import for_every_member, for_responders
-from sessions_app.providers import outages
+from sessions_app.providers import outages, probes
 from synapse_app import replay
 from synapse_app.limits import budget, holds
 from synapse_app.models import Delivery, Expectation, Reason, UserSettings
 from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
+
+SLOW_AFTER = timedelta(seconds=10)
 
 
 def context(request: UserRequest) -> dict[str, Any]:
@@ -30,6 +37,7 @@ def context(request: UserRequest) -> dict[str, Any]:
     switched_off = UserSettings.objects.of(request.workspace).filter(reactions_enabled=False)
     return {
         "outages": outages.current(),
+        "slow_tries": _slow_tries(request.workspace),
         "missed": Expectation.objects.filter(
             workspace=request.workspace, is_active=True, state=Expectation.State.MISSED
         )[:5],
@@ -92,9 +100,23 @@ def dismiss_failures(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def try_model_now(request: UserRequest) -> HttpResponse:
-    outages.try_now()
-    messages.info(request, "The next waiting event tries the model now.")
+    if outages.try_now():
+        messages.info(request, "The next waiting event tries the model now.")
+    else:
+        probes.request(workspace=request.workspace)
+        messages.info(request, "No event is waiting, so navi tests the model now.")
     return redirect("activity")
+
+
+def _slow_tries(workspace: Workspace) -> list[ModelTry]:
+    """The calls that have kept events waiting for a while, the oldest first."""
+    now, tries = timezone.now(), []
+    for rows in (Delivery.objects.of(workspace), Run.objects.of(workspace).filter(unattended=True)):
+        # A lease keeps the due time ahead, which lets the index leave out the history.
+        leased = rows.filter(due_at__gt=now, model_tries__isnull=False).exclude(holder="")
+        tries += [row.slow_try for row in leased.only("holder", "model_tries")]
+    slow = [each for each in tries if each and now - each.began_at > SLOW_AFTER]
+    return sorted(slow, key=attrgetter("began_at"))
 
 
 def _undismissed(request: UserRequest) -> QuerySet[Delivery]:

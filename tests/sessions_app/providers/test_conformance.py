@@ -1,5 +1,6 @@
 import json
 import pkgutil
+import threading
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from agents.llm import Model, complete, library
 from agents.messages import Message
 from agents.tools import Tool
 from sessions_app.models import Workspace
+from sessions_app.runs import model_calls
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.servers import providers
@@ -19,7 +21,8 @@ pytestmark = pytest.mark.once
 
 @pytest.mark.parametrize("watched", [False, True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("kind", providers.PROVIDERS)
-def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings):
+def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings, monkeypatch):
+    monkeypatch.setattr(model_calls, "_unwatched_streams", threading.Semaphore(0))
     provider, user = kind(), target.workspace.person
     rulebook.create(workspace=user.workspace, action="route", session_key="one")
     if watched:

@@ -1,6 +1,7 @@
 """The gate, profile resolution, the session and the run."""
 
 import random
+import threading
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,7 @@ from django.utils import timezone
 from agents.scripted import Answer, call, route
 from sessions_app.conversations import chat
 from sessions_app.models import Message, Session, User, Workspace
+from sessions_app.runs import model_calls
 from synapse_app.limits import holds
 from synapse_app.models import Delivery
 from synapse_app.preferences import user_settings
@@ -187,7 +189,8 @@ def test_only_a_fresh_session_gets_the_background_framing(target, model):
     assert ["in the background" in turn.content for turn in turns] == [True, False]
 
 
-def test_a_headless_run_streams_only_while_its_owner_watches(target, model):
+def test_in_a_flood_a_headless_run_streams_only_while_its_owner_watches(target, model, monkeypatch):
+    monkeypatch.setattr(model_calls, "_unwatched_streams", threading.Semaphore(0))
     converse(model)
     acts.react(target)
     Workspace.objects.update(watching_until=timezone.now() + timedelta(minutes=1))
