@@ -100,9 +100,10 @@ def test_the_outbox_drains_under_the_same_keys_when_the_hub_is_back(navi):
     try:
         navi.send(4)
         assert {delivery["status"] for delivery in navi.settle()} == {"finished"}
-        eventually(lambda: len(keys(hub.tries[tried:])) >= 8)
+        eventually(lambda: hub.tries[tried:])  # The others wait for this one to get through.
         refused = keys(hub.tries[tried:])
     finally:
         hub.status = 200
     audit(navi)
-    eventually(lambda: keys(hub.events[taken:]) == refused)
+    eventually(lambda: len(keys(hub.events[taken:])) == 8)
+    assert refused <= keys(hub.events[taken:])
