@@ -59,7 +59,8 @@ def longest_stall(navi):
 
 
 def _quoted(messages, opening):
-    return [n for message in messages if message.startswith(opening) for n in events_in(message)]
+    """Each event once for each message, whose title may name it as well as its text."""
+    return [n for text in messages if text.startswith(opening) for n in {*events_in(text)}]
 
 
 def _at_the_hub(navi, subject):
