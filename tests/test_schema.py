@@ -109,6 +109,7 @@ def sound_bodies(things):
         "POST /grants": {"tool": "synapse_instructions"},
         "POST /push-subscriptions": things["browser"],
         "POST /sessions/{id}/messages": {"content": "Hello"},
+        "POST /shares": {"source": "notes", "audience": "chat:tg:42"},
         "POST /synapse-deliveries/replay": {"ids": [things["delivery"].pk, 0]},
         "POST /synapse-deliveries/{id}/replay": {"confirm": True},
         "POST /synapse-holds/resume": {"reason": "loop"},

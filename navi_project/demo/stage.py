@@ -70,7 +70,7 @@ class Stage:
             reason__in=(Reason.APPROVAL, Reason.COLLECTING)
         )
         if not self.server.wait_until(lambda: not busy.exists(), seconds=WAIT_SECONDS):
-            stuck = [f"{event} is {event.status}. {event.detail}".strip() for event in busy]
+            stuck = [f"{each.event_id} is {each.status}. {each.detail}".strip() for each in busy]
             raise CommandError("\n".join([f"Not settled after {WAIT_SECONDS} s:", *stuck]))
         return list(sent.order_by("id"))
 

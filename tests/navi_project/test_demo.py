@@ -128,5 +128,5 @@ def test_an_event_that_does_not_settle_fails_the_demo_by_name(target, monkeypatc
     idle = SimpleNamespace(stdout=["http://127.0.0.1:0"], poll=lambda: None)
     workerless = stage.Stage(Server(idle))
     workerless.post = lambda sample: acts.send(target, event_id=sample.event_id)
-    with pytest.raises(CommandError, match=r"Not settled.*\n.*backup-0412\) is accepted"):
+    with pytest.raises(CommandError, match=r"Not settled.*\n.*backup-0412 is accepted"):
         workerless.send(samples.BACKUP)
