@@ -73,6 +73,8 @@ class Tool:
     run: Callable[[Arguments], str | Result]
     atomic: bool = False
     """It touches only the database, so it can commit together with its result."""
+    only_reads: bool = False
+    """An atomic tool that changes nothing. It runs before the transaction, and blocks no writer."""
     consent: Callable[[Arguments], Consent | None] = lambda arguments: None
     connection: Callable[[Arguments], int | None] = lambda arguments: None
     """The id of the connection that a call goes through. Two tools may share one."""

@@ -155,8 +155,9 @@ def history() -> Iterator[Figure]:
             "/sessions",
         ):
             yield compare(path, lambda rig, path=path: rig.seconds_to_get(path), 31)
-        for words in ("friday", "customer4242", "friday customer4242"):
+        for words in ("friday", "customer4242", "friday customer4242", "rida", "omer4242"):
             path = f"/synapse-deliveries?q={words}"
+            assert all(rig.client.get(path).json()["results"] for rig in (small, large))
             figure = compare(f"search “{words}”", lambda r, path=path: r.seconds_to_get(path), 31)
             yield replace(figure, at_most=2)
         small.occupy_the_worker()
@@ -207,15 +208,18 @@ def timers() -> Iterator[Figure]:
         yield compare("an ack", lambda rig: rig.post(500).rate)
 
 
-def load_limits() -> Iterator[Figure]:
-    with running({"target_count": 200}) as rig:
+def disk() -> Iterator[Figure]:
+    with running() as rig:
         before = rig.megabytes_on_disk()
         load.post(rig.stack.port, rig.events(200, size=25_000), connections=4)
         rig.settle()
         rig.wait_for_the_index()
         kilobytes = (rig.megabytes_on_disk() - before) * 1024 / 200
-        yield Figure("Disk for a 25 KB event (KB)", kilobytes, 45, "limit", at_most=1)
+        yield Figure("Disk for a 25 KB event (KB)", kilobytes, 60, "limit", at_most=1)
 
+
+def load_limits() -> Iterator[Figure]:
+    with running({"target_count": 200}) as rig:
         load.post(rig.stack.port, rig.events(32, size=5_000_000), connections=32)
         rig.settle()
         yield Figure(
@@ -259,6 +263,7 @@ BENCHMARKS = {
         line,
         scaling,
         timers,
+        disk,
         load_limits,
         sockets,
     )

@@ -19,5 +19,6 @@ class SynapseConfig(AppConfig):
             "limits.holds",
             "preferences.user_settings",
             "backtests.proposals",
+            "history.index",
         ):
             import_module(f"synapse_app.{module_with_receivers}")

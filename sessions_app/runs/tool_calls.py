@@ -3,6 +3,7 @@
 import json
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import structlog
@@ -157,21 +158,25 @@ class CallMaker:
             raise Parked
 
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
+        read = self._result_of(tool, arguments) if tool.only_reads else None
         with conversations.lock(self.context.session):
             self._start(tool, arguments)
-            try:
-                with transaction.atomic():
-                    result = self._call(tool, arguments)
-            except DATABASE_DOWN:
-                raise
-            except Exception as error:
-                result = self._failure(error)
+            result = read or self._result_of(tool, arguments)
             self._record(result)
         if result.follow_up and self.call.result:
             self.call.result.content = result.follow_up()
             with conversations.lock(self.context.session):
                 self.lease.write()
                 self.call.result.save(update_fields=["content"])
+
+    def _result_of(self, tool: Tool, arguments: Arguments) -> Result:
+        try:
+            with nullcontext() if tool.only_reads else transaction.atomic():
+                return self._call(tool, arguments)
+        except DATABASE_DOWN:
+            raise
+        except Exception as error:
+            return self._failure(error)
 
     def _make_external(self, tool: Tool, arguments: Arguments) -> None:
         with self.lease.act():

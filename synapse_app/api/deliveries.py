@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
@@ -12,16 +13,20 @@ from sessions_app.api.fields import ChoiceField, IdField
 from sessions_app.api.pagination import MAX_LIMIT, window_of
 from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of, routes
 from synapse_app import replay
-from synapse_app.api.receipts import DeliveryDetailSerializer, DeliverySerializer
-from synapse_app.history import search
+from synapse_app.api.receipts import (
+    DeliveryDetailSerializer,
+    DeliverySerializer,
+    ListedDeliverySerializer,
+)
+from synapse_app.history import queries, search
 from synapse_app.models import Delivery, Reason, Status
 
 
 class DeliveryQuery(serializers.Serializer[Any]):
     q = serializers.CharField(
         required=False,
-        max_length=500,
-        help_text="Whole words, anywhere in the event or its receipt.",
+        max_length=queries.LONGEST,
+        help_text='Parts of words, OR and "phrases", in the event, its receipt or the answer.',
     )
     status = ChoiceField(Status.values, required=False)
     reason = ChoiceField(Reason.values, required=False)
@@ -64,7 +69,7 @@ class TallySerializer(serializers.Serializer[Any]):
 
 class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
     open_to = dict.fromkeys(["replay", "replay_many"], RESPONDER)
-    serializer_class = DeliverySerializer
+    serializer_class = ListedDeliverySerializer
 
     def get_queryset(self) -> QuerySet[Delivery]:
         return Delivery.objects.of(self.workspace).defer(*Delivery.BULKY)
@@ -78,12 +83,18 @@ class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
             query["event_id_digest__in"] = [Delivery.digest_of(text) for text in spellings]
         words = query.pop("q", "")
         chosen = self.get_queryset().filter(**query)
-        if words:
-            before, most = window_of(request)
-            chosen = chosen.filter(
-                pk__in=search.among(chosen, self.workspace, words, most=most, before=before)
-            )
-        return page_of(self, chosen)
+        return self._search(chosen, words) if words else page_of(self, chosen)
+
+    def _search(self, chosen: QuerySet[Delivery], words: str) -> Response:
+        before, most = window_of(self.request)
+        found = islice(search.among(chosen, self.workspace, words, before=before), most)
+        snippets = {each.pk: str(each.snippet()) for each in found}
+        response = page_of(self, chosen.filter(pk__in=snippets))
+        for row in response.data["results"]:
+            row["snippet"] = snippets[row["id"]]
+        if search.is_incomplete(self.workspace):
+            response["Navi-Still-Indexing"] = "true"
+        return response
 
     @extend_schema(summary="Read a delivery and its receipt", responses=DeliveryDetailSerializer)
     def retrieve(self, request: Request, pk: str) -> Response:

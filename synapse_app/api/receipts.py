@@ -96,6 +96,13 @@ class DeliverySerializer(ModelSerializer):
         fields = [*EVENT, *OUTCOME]
 
 
+class ListedDeliverySerializer(DeliverySerializer):
+    snippet = serializers.CharField(required=False, help_text="With `q`: the text that matched.")
+
+    class Meta(DeliverySerializer.Meta):
+        fields = [*DeliverySerializer.Meta.fields, "snippet"]
+
+
 class DeliveryDetailSerializer(ReceiptSerializer):
     target_id = serializers.UUIDField()
     title = serializers.CharField(source="__str__", help_text="What it is, in one line.")

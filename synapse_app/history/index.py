@@ -1,68 +1,93 @@
-"""Keeps the full-text index up to date, behind the acks and the reactions."""
+"""Keeps the search index up to date, behind the acks and the reactions."""
 
-import re
 import time
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Left
+from django.db.models import Q, QuerySet
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.utils import timezone
 
 from sessions_app import locks
-from sessions_app.models import Message, Workspace
-from sessions_app.models.fields import PackedTextField
-from synapse_app.history import purge, words
-from synapse_app.models import Delivery
-from synapse_app.models.history import DeliveryWords, MessageWords
+from sessions_app.models import Message, Session
+from synapse_app.history import grams, purge, texts
+from synapse_app.history.folding import fold
+from synapse_app.models import Attempt, Delivery, DeliveryWords, IndexRebuild, MessageWords
 
-AT_ONCE = 100
+WORDS: dict[type[Any], type[Any]] = {Delivery: DeliveryWords, Message: MessageWords}
+
+# These keep a transaction short, since an ack on SQLite has to wait for it.
+ROWS_AT_ONCE = 100
+GRAMS_AT_ONCE = 30_000
 SECONDS_AT_A_TIME = 0.25
 # An event that ends within this time is read only once, with its receipt.
 SETTLING = timedelta(seconds=30)
-RECEIPT_TEXTS = ("status", "reason", "detail", "rule", "understood", "task", "session_key")
-
-_ESCAPES = re.compile(r"\\(?:u00[01].|[bfnrt\\])")
 
 
-def catch_up(workspace: Workspace | None = None) -> bool:
+def catch_up() -> bool:
     """Index what is waiting, newest first, for a moment. False if some is left."""
-    deadline = time.monotonic() + SECONDS_AT_A_TIME * (4 if workspace else 1)
-    deliveries = Delivery.objects.filter(to_index=True)
+    deadline = time.monotonic() + SECONDS_AT_A_TIME
+    settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
+    deliveries = Delivery.objects.filter(settled, to_index=True)
     messages = Message.objects.filter(to_index=True)
-    if workspace:
-        # With + 0 the database reads the few waiting rows, and not all of the workspace's.
-        deliveries = deliveries.alias(owner=F("workspace") + 0).filter(owner=workspace.pk)
-        messages = messages.alias(owner=F("session__workspace") + 0).filter(owner=workspace.pk)
-    elif purge.is_merging():
-        return False
-    else:
-        settled = Q(ended_at__isnull=False) | Q(created_at__lt=timezone.now() - SETTLING)
-        deliveries = deliveries.filter(settled)
-    start = Left("envelope_json", words.MOST_CHARACTERS, output_field=PackedTextField())
-    while _add(deliveries, DeliveryWords, "ended_at", "workspace", *RECEIPT_TEXTS, start) + _add(
-        messages, MessageWords, "created_at", "session__workspace", "content"
-    ):
-        if time.monotonic() > deadline:
-            return False
-    return True
+    while time.monotonic() < deadline and not purge.is_merging():
+        added = _add(deliveries, "workspace", "ended_at", "session")
+        added += _add(messages, "session__workspace")
+        if not (added or _queue_outdated()):
+            return not purge.is_merging()
+    return False
 
 
-def _add(waiting: QuerySet[Any], model: type[Any], version: str, owner: str, *texts: Any) -> int:
-    """A row whose `version` field changes while it is read stays waiting."""
-    entries = {}
-    for pk, seen, workspace_id, *values in waiting.order_by("-id").values_list(
-        "pk", version, owner, *texts
-    )[:AT_ONCE]:
-        found = words.to_index(_ESCAPES.sub(" ", "\n".join(values)))
-        entries[pk, seen] = model(of_id=pk, words=" ".join([words.owner(workspace_id), *found]))
+@receiver(pre_delete, sender=Session)
+def forget_answers(instance: Session, **_: Any) -> None:
+    """An event is indexed with its answer, which goes with the session."""
+    replayed = Attempt.objects.filter(session=instance).values("delivery")
+    for answered in (Q(session=instance), Q(pk__in=replayed)):
+        events = Delivery.objects.filter(answered)
+        events.update(to_index=True)
+        DeliveryWords.objects.filter(of__in=events).delete()
+
+
+def _add(waiting: QuerySet[Any], owner: str, *version: str) -> int:
+    """A row whose `version` fields change while it is read stays waiting."""
+    rows, words = waiting.model.objects, WORDS[waiting.model]
+    state = ("pk", owner, *version)
+    seen = {row[0]: row for row in waiting.order_by("-id").values_list(*state)[:ROWS_AT_ONCE]}
+    entries, room = {}, GRAMS_AT_ONCE
+    for pk, text in texts.read(rows.filter(pk__in=seen)):
+        # The event comes last, so that a very long one crowds nothing else out.
+        found = grams.to_index(fold("\n".join(reversed(text.values()))))
+        entries[pk] = words(of_id=pk, words=" ".join([grams.owner(seen[pk][1]), *found]))
+        if (room := room - len(found)) <= 0:
+            break
     if not entries:
         return 0
     with locks.writing():
-        rows = waiting.model.objects.filter(pk__in=[pk for pk, _ in entries])
-        locked = rows.select_for_update(no_key=True, skip_locked=True).values_list("pk", version)
-        current = [entries[key] for key in locked if key in entries]
-        model.objects.bulk_create(
+        if purge.is_merging():
+            return 0
+        locked = rows.filter(pk__in=entries).select_for_update(
+            of=["self"], no_key=True, skip_locked=True
+        )
+        current = [entries[row[0]] for row in locked.values_list(*state) if row == seen[row[0]]]
+        words.objects.bulk_create(
             current, update_conflicts=True, unique_fields=["of"], update_fields=["words"]
         )
         return int(rows.filter(pk__in=[entry.pk for entry in current]).update(to_index=False))
+
+
+def _queue_outdated() -> bool:
+    """Have the next few rows of a rebuild indexed again. False if no rebuild is under way."""
+    if not IndexRebuild.objects.exists():
+        return False
+    with locks.named(0, "rebuild"):
+        for model, words in WORDS.items():
+            for rebuild in IndexRebuild.objects.filter(table_name=words._meta.db_table):
+                outdated = words.objects.filter(pk__lte=rebuild.up_to).order_by("-of_id")
+                if ids := list(outdated.values_list("pk", flat=True)[:ROWS_AT_ONCE]):
+                    model.objects.filter(pk__in=ids).update(to_index=True)
+                    rebuild.up_to = ids[-1] - 1
+                    rebuild.save()
+                else:
+                    rebuild.delete()
+    return True

@@ -1,7 +1,7 @@
 from synapse_app.models.backtests import Backtest, BacktestCase, Pin
 from synapse_app.models.clock import Batch, Expectation, Schedule, Timer
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
-from synapse_app.models.history import DeletedWords, DeliveryWords, MessageWords
+from synapse_app.models.history import DeletedWords, DeliveryWords, IndexRebuild, MessageWords
 from synapse_app.models.outbox import OutboxEvent
 from synapse_app.models.rules import Rule
 from synapse_app.models.settings import Doc, InstructionVersion, UserSettings, WhenBusy
@@ -18,6 +18,7 @@ __all__ = [
     "DeliveryWords",
     "Doc",
     "Expectation",
+    "IndexRebuild",
     "InstructionVersion",
     "MessageWords",
     "OutboxEvent",

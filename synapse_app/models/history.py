@@ -5,7 +5,7 @@ from synapse_app.models.deliveries import Delivery
 
 
 class Words(models.Model):
-    """The distinct words of one row, which the database's full-text index is built on.
+    """The distinct n-grams of one row, which the database's full-text index is built on.
 
     On SQLite triggers keep that index. A migration that alters these tables must make them again.
     """
@@ -35,3 +35,13 @@ class DeletedWords(models.Model):
 
     def __str__(self) -> str:
         return f"Deleted from {self.table_name}"
+
+
+class IndexRebuild(models.Model):
+    """A table's older rows were indexed in another way. A migration adds this, for a worker."""
+
+    table_name = models.TextField(unique=True)
+    up_to = models.BigIntegerField(help_text="The newest row that is still to do.")
+
+    def __str__(self) -> str:
+        return f"Rebuild of {self.table_name}"

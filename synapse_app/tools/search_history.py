@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 from django.db.models.lookups import IRegex
 
@@ -19,6 +20,7 @@ from sessions_app.toolbox import ToolContext
 from sessions_app.trust import parties, record
 from sessions_app.trust.parties import UNKNOWN
 from synapse_app.history import search
+from synapse_app.history.texts import Part
 from synapse_app.models import Delivery, Status
 from synapse_app.routing import origins
 from synapse_app.routing.content import content_excerpt, gist
@@ -26,7 +28,8 @@ from synapse_app.routing.rules import LONGEST_MATCHED_TYPE
 
 DESCRIPTION = """\
 Search the user's past events, what became of them, and conversations. Gives counts and the \
-newest matches. Every word of the query must occur whole; leave it empty to go by time alone. \
+newest matches. Every word of the query must occur, and may be part of a longer one. It takes OR \
+and "quoted phrases"; leave it empty to go by time alone. \
 To read one match, pass its name as open. If the result has more, there are older matches."""
 PARAMETERS = parameters(
     {},
@@ -62,6 +65,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         DESCRIPTION,
         PARAMETERS,
         run,
+        atomic=True,
+        only_reads=True,
         repeatable=lambda _: True,
     )
 
@@ -79,14 +84,25 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
     found = _events(context, period & narrowed, query)
     if query and not narrowed:
         found |= _messages(context, period, query)
+    if query and search.is_incomplete(context.workspace):
+        found["warning"] = "Older history is still being indexed, so matches may be missing."
     return found
 
 
 def _events(context: ToolContext, wanted: Q, query: str) -> dict[str, Any]:
     workspace = context.workspace
     events = Delivery.objects.filter(wanted, workspace=workspace).exclude(run=context.run)
+    snippets: dict[int, dict[str, str]] = {}
     if query:
-        ids = search.among(events, workspace, query, most=MOST_COUNTED)
+        ids, by_outcome = [], []
+        for match in islice(search.among(events, workspace, query), MOST_COUNTED):
+            ids.append(match.pk)
+            if match.parts != {Part.EVENT}:
+                by_outcome.append(match.pk)
+            if len(ids) <= SHOWN:
+                snippets[match.pk] = {"snippet": str(match.snippet())}
+        # Even a count tells that an answer or a receipt has these words.
+        record.has_read(context.session, _sources_of(Delivery.objects.filter(pk__in=by_outcome)))
     else:
         ids = list(events.order_by("-id").values_list("pk", flat=True)[:MOST_COUNTED])
     kinds = Delivery.objects.filter(pk__in=ids).values_list("event_type", "status")
@@ -108,7 +124,9 @@ def _events(context: ToolContext, wanted: Q, query: str) -> dict[str, Any]:
         left = f"Older events that are not shown: {len(ids) - SHOWN}{or_more}."
         found["more"] = f"{left} {NEXT_PAGE} event:{ids[SHOWN - 1]}"
     found["newest"] = [
-        _receipt(workspace, event, 200) | {"event": gist(event.envelope, 300)}
+        _receipt(workspace, event, 200)
+        | snippets.get(event.pk, {})
+        | {"event": gist(event.envelope, 300)}
         for event in shown.order_by("-id").iterator(chunk_size=5)
     ]
     return found
@@ -119,10 +137,17 @@ def _messages(context: ToolContext, wanted: Q, query: str) -> dict[str, Any]:
     said = Message.objects.filter(wanted, session__workspace=workspace).exclude(
         session=context.session
     )
-    ids = search.among(said, workspace, query, most=MESSAGES_SHOWN + 1)
-    matches = Message.objects.filter(pk__in=ids[:MESSAGES_SHOWN]).select_related("session")
+    newest = islice(search.among(said, workspace, query), MESSAGES_SHOWN + 1)
+    snippets = {match.pk: {"snippet": str(match.snippet())} for match in newest}
+    ids = [*snippets]
+    # The one after the last that is shown decides whether the result says that there are more.
+    matches = Message.objects.filter(pk__in=ids).select_related("session").order_by("-id")
     record.has_read(context.session, parties.merge(*(each.session.sources for each in matches)))
-    found: dict[str, Any] = {"messages": [_turn(workspace, each, 300) for each in matches][::-1]}
+    found: dict[str, Any] = {
+        "messages": [
+            _turn(workspace, each, 300) | snippets[each.pk] for each in matches[:MESSAGES_SHOWN]
+        ]
+    }
     if len(ids) > MESSAGES_SHOWN:
         last = ids[MESSAGES_SHOWN - 1]
         found["more_messages"] = f"Older messages are not shown. {NEXT_PAGE} message:{last}"
@@ -173,7 +198,7 @@ def _open(context: ToolContext, name: str) -> dict[str, Any]:
     workspace = context.workspace
     kind, pk = _named(name)
     if kind != "message" and (event := Delivery.objects.filter(workspace=workspace, pk=pk).first()):
-        record.has_read(context.session, _sources_of(event))
+        record.has_read(context.session, _sources_of(Delivery.objects.filter(pk=pk)))
         answers = Message.objects.filter(
             session=event.session_id,
             role=Message.Role.ASSISTANT,
@@ -203,11 +228,16 @@ def _notified(event: Delivery) -> list[str]:
     return sent if len(sent) <= 5 else [*sent[:5], f"And {len(sent) - 5} more."]
 
 
-def _sources_of(event: Delivery) -> list[str]:
-    """Of the event, and of all that was made of it: an answer, a notification or a digest."""
-    along = event.batch.deliveries.all() if event.batch else Delivery.objects.filter(pk=event.pk)
-    made = event.session.sources if event.session else [UNKNOWN] * bool(event.run_id)
-    return parties.merge(origins.of_all(along), event.dispatcher_sources, made)
+def _sources_of(events: QuerySet[Delivery]) -> list[str]:
+    """Of the events, and of all that was made of them: an answer, a notification or a digest."""
+    collected = Delivery.objects.filter(batch__in=events.values("batch"))
+    made = (
+        [*routing, *([UNKNOWN] * bool(run) if session is None else session)]
+        for routing, session, run in events.values_list(
+            "dispatcher_sources", "session__sources", "run"
+        )
+    )
+    return parties.merge(origins.of_all(events), origins.of_all(collected), *made)
 
 
 def _receipt(workspace: Workspace, event: Delivery, length: int) -> dict[str, Any]:

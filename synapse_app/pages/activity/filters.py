@@ -1,20 +1,21 @@
 """Which deliveries the list shows. What a page of it costs does not grow with the history."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from django import forms
 from django.db.models import BigIntegerField, Q, QuerySet
 from django.utils.http import urlencode
 
+from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
-from synapse_app.history import search, words
+from synapse_app.history import queries, search
+from synapse_app.history.matches import Snippet
 from synapse_app.models import Delivery, Reason, Status
 
 PAGE_SIZE = 50
 SCAN_LENGTH = 5000
-SEARCHED = ("event_type", "event_id", "understood", "task", "session_key", "rule", "detail")
 SHOWN = (
     *("created_at", "event_type", "event_id", "status", "reason", "rule", "understood", "task"),
     *("profile_id", "session_key", "natural_key", "title", "target__token_ref", "target__scheme"),
@@ -27,7 +28,13 @@ class Page:
     older: int | None = None
     """The cursor of the next page, if there may be one."""
     cut_short: bool = False
-    """The search stopped after SCAN_LENGTH deliveries."""
+    """The filters stopped after SCAN_LENGTH deliveries."""
+    snippets: dict[int, Snippet] = field(default_factory=dict)
+    still_indexing: bool = False
+
+    @property
+    def rows(self) -> list[tuple[Delivery, Snippet | None]]:
+        return [(delivery, self.snippets.get(delivery.pk)) for delivery in self.deliveries]
 
 
 class CodeField(forms.ChoiceField):
@@ -36,7 +43,7 @@ class CodeField(forms.ChoiceField):
 
 
 class Filters(forms.Form):
-    q = forms.CharField(label="Search", required=False, max_length=500)
+    q = forms.CharField(label="Search", required=False, max_length=queries.LONGEST)
     status = CodeField(required=False, choices=Status.choices)
     reason = CodeField(required=False, choices=Reason.choices)
     target = forms.UUIDField(required=False)
@@ -59,7 +66,8 @@ class Filters(forms.Form):
     def scans(self) -> bool:
         """Does it ask for something that no index gives in order?"""
         chosen = {name for name, value in self.cleaned_data.items() if value} - {"before"}
-        return chosen not in (set(), {"status"}, {"status", "reason"}, {"target"}, {"session"})
+        indexed = (set(), {"status"}, {"status", "reason"}, {"target"}, {"session"})
+        return "q" not in chosen and chosen not in indexed
 
     @property
     def reads_all_history(self) -> bool:
@@ -68,7 +76,14 @@ class Filters(forms.Form):
     def matching(self, workspace: Workspace) -> QuerySet[Delivery]:
         """Those of every page."""
         chosen = Delivery.objects.filter(self._columns(), workspace=workspace)
-        return chosen.filter(self._words() | self._indexed(chosen, workspace, most=SCAN_LENGTH))
+        if not (typed := self.cleaned_data["q"]):
+            return chosen
+        ids = [each.pk for each in islice(search.among(chosen, workspace, typed), SCAN_LENGTH + 1)]
+        if len(ids) > SCAN_LENGTH:
+            raise Refusal(
+                f"Nothing was done: over {SCAN_LENGTH:,} events match. Narrow the search."
+            )
+        return chosen.filter(pk__in=ids)
 
     def page(self, workspace: Workspace) -> Page:
         """The first page is refreshed live, so it scans only the latest deliveries."""
@@ -76,21 +91,27 @@ class Filters(forms.Form):
         before = self.cleaned_data["before"]
         older = owned.filter(pk__lt=before) if before else owned
         chosen = older.filter(self._columns()).select_related("target").only(*SHOWN)
-        indexed = self._indexed(chosen, workspace, most=PAGE_SIZE + 1, before=before)
+        if self.cleaned_data["q"]:
+            return self._searched(chosen, workspace)
         floor = None
         if self.scans and not self.reads_all_history:
             floor = owned.values_list("id", flat=True)[SCAN_LENGTH:].first()
-        scanned = chosen.filter(self._words(), pk__gt=floor or 0)[: PAGE_SIZE + 1]
-        by_words = chosen.filter(indexed) if indexed else []
-        found = sorted({*scanned, *by_words}, key=lambda delivery: -delivery.pk)
+        found = list(chosen.filter(pk__gt=floor or 0)[: PAGE_SIZE + 1])
         if len(found) > PAGE_SIZE:
             return Page(found[:PAGE_SIZE], older=found[PAGE_SIZE - 1].pk)
-        if floor is None:
-            return Page(found)
-        # A whole event id has an index, and is found however old it is.
-        named = chosen.filter(event_id_digest=Delivery.digest_of(self.cleaned_data["q"]))
-        found += [old for old in named.order_by()[:PAGE_SIZE] if old not in found]
-        return Page(found, older=floor + 1, cut_short=True)
+        return Page(found) if floor is None else Page(found, older=floor + 1, cut_short=True)
+
+    def _searched(self, chosen: QuerySet[Delivery], workspace: Workspace) -> Page:
+        typed, before = self.cleaned_data["q"], self.cleaned_data["before"]
+        found = islice(search.among(chosen, workspace, typed, before=before), PAGE_SIZE + 1)
+        snippets = {each.pk: each.snippet() for each in found}
+        ids = [*snippets][:PAGE_SIZE]
+        return Page(
+            sorted(chosen.filter(pk__in=ids).order_by(), key=lambda delivery: -delivery.pk),
+            older=ids[-1] if len(snippets) > PAGE_SIZE else None,
+            snippets=snippets,
+            still_indexing=search.is_incomplete(workspace),
+        )
 
     def _columns(self) -> Q:
         chosen = self.cleaned_data
@@ -99,20 +120,8 @@ class Filters(forms.Form):
         return Q(**{lookup: value for lookup, value in wanted.items() if value})
 
     def clean_q(self) -> str:
-        if len(words.to_find(self.cleaned_data["q"])) > search.MOST_WORDS:
-            raise forms.ValidationError(f"A search has at most {search.MOST_WORDS} words.")
+        try:
+            queries.parse(self.cleaned_data["q"])
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
         return str(self.cleaned_data["q"])
-
-    def _indexed(self, chosen: QuerySet[Delivery], workspace: Workspace, **limits: Any) -> Q:
-        """Whole words, anywhere in the event, however old."""
-        query = self.cleaned_data["q"]
-        return Q(pk__in=search.among(chosen, workspace, query, **limits)) if query else Q()
-
-    def _words(self) -> Q:
-        """Parts of words too, in the receipt."""
-        every = Q()
-        for word in set(self.cleaned_data["q"].split()):
-            # SQLite's LIKE ignores the case of ASCII letters only.
-            lookup, value = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
-            every &= Q(*((f"{name}__{lookup}", value) for name in SEARCHED), _connector=Q.OR)
-        return every

@@ -1,6 +1,7 @@
 import pytest
 from django.db import connection
 
+from agents.scripted import route
 from sessions_app.conversations import chat
 from synapse_app.history import index, purge
 from synapse_app.models import DeletedWords
@@ -11,8 +12,8 @@ from tests.rest import client_of, listed
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-# Long, since FTS5 stores only the end of a word that begins as the one before it does.
-SECRET, KEPT = "qzxsecretword", "keptword"
+# One n-gram, in a script of its own, since FTS5 leaves out what one shares with the one before it.
+SECRET, KEPT = "ᚠᚢᚦ", "keptword"
 
 
 def stored():
@@ -61,4 +62,32 @@ def test_prune_needs_no_worker_to_do_so(target):
     indexed(target, SECRET)
     assert SECRET.encode() in stored()
     manage("prune", "--days", 0)
+    assert SECRET.encode() not in stored()
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_an_answer_leaves_its_events_index_with_its_session(target, user, model, replayed):
+    api = client_of(user)
+    user.workspace.rules.all().delete()
+    model.queue(route(), SECRET, route(), "Something else.")
+    event = indexed(target, KEPT)
+    answered_in = event.session_id
+    if replayed:
+        api.post(f"/synapse-deliveries/{event.pk}/replay")
+        acts.work()
+        index.catch_up()
+    purge.purge()
+
+    assert api.delete(f"/sessions/{answered_in}").status_code == 204
+    purge.purge()
+    index.catch_up()
+
+    assert SECRET.encode() not in stored()
+    assert listed(api, f"/synapse-deliveries?q={SECRET}") == []
+    assert listed(api, f"/synapse-deliveries?q={KEPT}") == [event.pk]
+
+
+def test_a_search_finds_new_events_without_writing_to_the_index(target, user):
+    event = acts.react(target, {"text": SECRET})
+    assert listed(client_of(user), f"/synapse-deliveries?q={SECRET}") == [event.pk]
     assert SECRET.encode() not in stored()

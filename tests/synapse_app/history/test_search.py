@@ -1,61 +1,245 @@
 import json
 import re
+from functools import partial
+from importlib import import_module
 from urllib.parse import urlencode
 
 import pytest
+from django.apps import apps
+from django.db import connection
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from agents.scripted import call, skip
+from agents.scripted import call, route, skip
 from sessions_app.conversations import chat
-from synapse_app.history import search
-from synapse_app.models import DeliveryWords
+from synapse_app.history import grams, index, matches, queries, search, texts
+from synapse_app.history.folding import fold
+from synapse_app.models import Delivery, DeliveryWords, MessageWords
 from tests import acts
 from tests.factories import RuleFactory, TargetFactory
 from tests.rest import client_of, listed
+
+ALERT = {
+    "host": "db-1.prod.example.com",
+    "text": "The disk is full on pgreplica01, in the Tromsø warehouse. See INV10442.",
+}
+NEAR_MISS = {"host": "db-2.prod.example.com", "text": "1 full backup of the disk is done. db-10"}
 
 
 def found(user, words, **more):
     return listed(client_of(user), f"/synapse-deliveries?{urlencode({'q': words} | more)}")
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("Order from Müller GmbH", "MULLER gmbh"),
-        ("Заказ от Иванова", "иванова"),
-        ("東京都の山田さん", "山田"),
-        ("first line\nsecond", "second"),
-        ("mail bob@example.com", "bob@example.com"),
-        ("ग्राहक शर्मा", "शर्मा"),
-        ('it is "AND" or NEAR(x)', '"and" NEAR( * \' :'),
-    ],
-)
-def test_payload_text_is_found_in_any_script_by_its_owner_alone(target, client, text, words):
-    event = acts.send(target, {"deep": [{"text": text}]})
-    acts.send(target, {"text": "other"})
+def snippets(user, words):
+    results = client_of(user).get("/synapse-deliveries", {"q": words}).json()["results"]
+    return [row["snippet"] for row in results]
+
+
+def index_all():
+    while not index.catch_up():
+        pass
+
+
+@pytest.fixture
+def indexed(target):
+    """Has an event ignored and indexed. Its id is a letter, which no search here matches."""
+    RuleFactory(workspace=target.workspace, name="Quiet", action="ignore")
+    ids = iter("klmnopqrstuvw")
+
+    def send(payload):
+        event = acts.react(target, payload, event_id=next(ids))
+        index_all()
+        return event
+
+    return send
+
+
+def test_a_search_finds_what_people_type(indexed, user, client):
+    alert, other = indexed(ALERT), indexed(NEAR_MISS)
+    both = [other, alert]
+    wanted = {
+        **{
+            part: [alert]
+            for part in ("pgreplica", "10442", "wareh", "wareh*", "Tromso", "(tromsø),")
+        },
+        "db-1.prod.example.com": [alert],
+        "example.com": both,
+        "db-1": both,
+        '"db-1"': [alert],
+        "disk full": both,
+        '"disk is full"': [alert],
+        "“Disk  is full”": [alert],
+        '"pgreplica01 in the"': [alert],
+        '"disk is': both,
+        "tromso OR backup": both,
+        "tromso or backup": [],
+        'pgreplica "is full" OR backup': [alert],
+        "tromso OR": [alert],
+        "2": [other],
+        **{nothing: [] for nothing in ('"example.com text"', "load", "ho", "***", '""', "OR")},
+    }
+    client.force_login(user)
+    for words, events in wanted.items():
+        assert found(user, words) == [event.pk for event in events], words
+        assert client.get("/app/activity", {"q": words}).context["page"].deliveries == events, words
+
+
+SPELLINGS = {
+    "Order from Müller GmbH": "MULLER gmbh",
+    "Mu\u0308nchen": "münch",
+    "Hauptstraße 5": "STRASSE",
+    "Łódź, Đà Nẵng, Ærø": "lodz da nang aero",
+    "İSTANBUL Diyarbakır": "istanbul DIYARBAKIR",
+    "ΟΔΌΣ Αθηνάς": "οδος ΑΘΗΝ",
+    "Заказ от Ёлкиной": "елкин",
+    "東京都の山田さん": "山田 都",
+    "ＡＢＣ１２３ ｶﾞｲﾄﾞ": "bc12 ガイド",
+    "서울특별시": "서울",
+    "ग्राहक शर्मा": "शर्मा",
+    "مُحَمَّد ٤٥٦": "محمد 456",
+    "שָׁלוֹם": "שלום",
+    "It’s a ware\xadhouse 🔥": "it's warehouse 🔥",
+    "first line\nsecond\0third": '"line second"',
+    "mail bob@example.com about c++ and snake_case": "bob@example.com c++ e_c",
+    'it is "AND" or NEAR(x) a\\b&c|d': '"and" NEAR( * \' : a\\b&c|d',
+}
+
+
+@pytest.mark.parametrize(("text", "words"), SPELLINGS.items(), ids=range(len(SPELLINGS)))
+def test_text_is_found_in_any_script_by_its_owner_alone(target, indexed, user, text, words):
     acts.send(TargetFactory(), {"text": text})
-    assert found(target.workspace.person, words) == [event.pk]
-    client.force_login(target.workspace.person)
-    assert client.get("/app/activity", {"q": words}).context["page"].deliveries == [event]
+    event = indexed({"deep": [{"text": text}]})
+    indexed({"text": "other"})
+    assert found(user, words) == [event.pk]
 
 
-def test_a_receipt_is_found_once_it_has_ended_and_forgotten_with_its_event(target, model):
+TRICKY = st.text("abØß1 -._'山田कि्🔥\u0301\xad½ﬁ", min_size=1, max_size=12)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(TRICKY, TRICKY, TRICKY, st.booleans())
+def test_the_index_names_every_text_that_matches(before, typed, after, quoted):
+    text = texts.line(before + typed + after)
+    query = queries.parse(f'"{typed}"' if quoted else typed)
+    if query and (match := matches.match(1, {texts.Part.EVENT: text}, query)):
+        assert {gram for [term] in query for gram in term.grams} <= {*grams.to_index(fold(text))}
+        assert any(piece.is_hit for piece in match.snippet().pieces)
+
+
+def test_a_snippet_quotes_what_matched_as_it_was_written(indexed, user, client, model):
+    indexed({"note": f"{'Straße ' * 30}<b>Tromsø</b> warehouse{' and so on' * 30}", "n": 17})
+
+    [snippet] = snippets(user, "tromso 17 wareh")
+    assert re.fullmatch("….{20,40}<b>Tromsø</b> warehouse.{40,60}… · n: 17", snippet)
+    client.force_login(user)
+    page = client.get("/app/activity", {"q": "tromso wareh"}).text
+    assert "&lt;b&gt;<mark>Tromsø</mark>&lt;/b&gt; <mark>wareh</mark>ouse" in page
+    [result] = acts.results_of(model, user, call("search_history", query='"n 17" OR nothing'))
+    assert '"snippet": "n: 17"' in result
+
+
+def test_an_event_is_found_by_the_agents_answer(target, user, model, client):
+    model.queue(route(), "I restarted the exporter.")
+    event = acts.react(target, ALERT)
+    index_all()
+
+    assert snippets(user, "db-1.prod export") == [
+        "host: db-1.prod.example.com · Answer: I restarted the exporter."
+    ]
+    client.force_login(user)
+    assert client.get("/app/activity", {"q": "restart"}).context["page"].deliveries == [event]
+    [result] = acts.results_of(model, user, call("search_history", query="restart"))
+    assert '"events": 1' in result
+    assert '"snippet": "I restarted the exporter."' in result
+
+
+def test_a_receipt_is_found_while_its_event_waits(target, user, model, clock):
     event = acts.send(target)
-    assert found(target.workspace.person, "gannet") == []
+    clock.advance(seconds=60)
+    index_all()
+    assert DeliveryWords.objects.exists()
+    model.queue(route(task="Count the gannets."), acts.LATER)
+    acts.work()
+    assert found(user, "gannet", status="waiting") == [event.pk]
+
+
+def test_a_receipt_is_found_once_it_has_ended_and_forgotten_with_its_event(target, user, model):
+    event = acts.send(target)
+    assert found(user, "gannet") == []
     model.queue(skip("A gannet."))
     acts.work()
-    assert found(target.workspace.person, "gannet", status="skipped") == [event.pk]
+    index_all()
+    assert found(user, "gannet", status="skipped") == [event.pk]
     event.delete()
-    assert list(search._ids(DeliveryWords, target.workspace.person, "gannet")) == []
+    assert found(user, "gannet") == []
 
 
-def test_results_come_in_pages(target, monkeypatch):
+def test_the_start_of_a_huge_event_is_found(indexed, user):
+    event = indexed({"file": "Zm9v" * 20_000, "name": "gannet", "rest": "é\n" * 200_000})
+    assert found(user, "gannet") == [event.pk]
+
+
+@pytest.mark.parametrize("words", ["word " * 31, "w" * 501])
+def test_a_search_past_its_limits_is_refused_everywhere(user, client, model, words):
+    client.force_login(user)
+    assert client.get("/app/activity", {"q": words}).status_code == 400
+    assert client_of(user).get("/synapse-deliveries", {"q": words}).status_code == 400
+    assert "at most" in acts.results_of(model, user, call("search_history", query=words))[0]
+
+
+def test_an_old_index_is_rebuilt_by_a_worker_and_searches_say_so(
+    indexed, user, client, model, monkeypatch
+):
+    monkeypatch.setattr(index, "ROWS_AT_ONCE", 2)
+    events = [indexed(ALERT).pk for _ in range(5)]
+    acts.results_of(model, user)
+    index_all()
+    for words in (DeliveryWords, MessageWords):
+        words.objects.update(words=f"§{user.workspace.pk} pgreplica01 ahead")
+    import_module("synapse_app.migrations.0018_index_rebuild").note_outdated(apps, None)
+    client.force_login(user)
+
+    def warnings():
+        [result] = acts.results_of(model, user, call("search_history", query="replica"))
+        return {
+            "being indexed" in result,
+            "still indexing" in client.get("/app/activity?q=replica").text,
+            "Navi-Still-Indexing" in client_of(user).get("/synapse-deliveries?q=replica"),
+        }
+
+    assert warnings() == {True}
+    index_all()
+    assert warnings() == {False}
+    assert found(user, "replica") == events[::-1]
+    assert not MessageWords.objects.filter(words__contains="ahead").exists()
+
+
+def test_results_come_in_pages_whether_indexed_or_not(target, indexed, monkeypatch):
     monkeypatch.setattr(search, "CHUNK", 2)
-    events = [acts.send(target, {"text": "same"}).pk for _ in range(5)]
+    senders = [indexed, partial(acts.send, target)] * 4
+    events = [send({"text": "same"}).pk for send in senders]
+    DeliveryWords.objects.filter(pk=events[1]).delete()
+    Delivery.objects.filter(pk=events[1]).update(to_index=True)
     api, url, seen = client_of(target.workspace.person), "/synapse-deliveries?q=same&limit=2", []
     while url:
         page = api.get(url).json()
         url, seen = page["next"], seen + [row["id"] for row in page["results"]]
     assert seen == events[::-1]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_agents_search_holds_up_no_ack(indexed, user, model):
+    indexed(ALERT)
+    in_transaction = []
+
+    def note(execute, sql, *more):
+        if "synapse_app_deliverywords" in sql:
+            in_transaction.append(connection.in_atomic_block)
+        return execute(sql, *more)
+
+    with connection.execute_wrapper(note):
+        acts.results_of(model, user, call("search_history", query="replica"))
+    assert in_transaction == [False]
 
 
 def test_the_agent_counts_narrows_and_opens(target, model):

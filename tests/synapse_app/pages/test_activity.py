@@ -112,19 +112,19 @@ def test_paging_misses_and_repeats_nothing_while_events_arrive(client, target):
     assert second.older is None
 
 
-def test_a_live_search_reads_the_latest_events_and_offers_the_rest(client, target, monkeypatch):
+def test_a_live_filter_reads_the_latest_events_and_offers_the_rest(client, target, monkeypatch):
     monkeypatch.setattr(filters, "SCAN_LENGTH", 3)
-    old = stored(target, understood="needle", event_id="evt-17")
+    old = stored(target, understood="needle", event_id="evt-17", profile_id="secretary")
     stored(target, 2)
-    new = stored(target, understood="needle")
-    response = client.get(ACTIVITY, {"q": "needl"})
+    new = stored(target, understood="needle", profile_id="secretary")
+    response = client.get(ACTIVITY, {"profile": "secretary"})
     assert response.context["page"].deliveries == new
     assert "Search the older ones" in response.text
-    rest = {"q": "needl", "before": response.context["page"].older}
+    rest = {"profile": "secretary", "before": response.context["page"].older}
     assert listed(client, **rest) == old
     assert client.get(ACTIVITY, rest, headers=HTMX).status_code == 204
     assert listed(client, q="evt-17") == old
-    assert listed(client, q="needle") == new + old
+    assert listed(client, q="needl") == new + old
 
 
 def test_the_list_makes_the_same_queries_however_long_and_loads_no_payload(client, user, target):

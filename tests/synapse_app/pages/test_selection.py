@@ -76,6 +76,13 @@ def test_every_page_means_all_that_match_up_to_a_limit(client, model, target, mo
     assert attempts(events) == [1, 2, 2, 1]
 
 
+def test_every_page_of_too_wide_a_search_is_refused(client, model, target, monkeypatch):
+    monkeypatch.setattr(filters, "SCAN_LENGTH", 1)
+    events = failing(model, target, 2)
+    assert "Narrow the search" in list_form(client, "?q=todo")("replay", every_page="on").text
+    assert attempts(events) == [1, 1]
+
+
 def test_an_event_whose_tools_ran_is_left_to_its_receipt(client, model, target):
     model.queue(route(), call("notify", message="Once."), "Done.")
     event = acts.react(target)

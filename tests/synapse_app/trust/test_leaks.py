@@ -345,3 +345,15 @@ def test_a_tool_of_ones_own_says_whose_words_it_fetches(world, settings):
     world.types("Read.", call("feed"), REWRITE)
 
     assert world.question["tool"] == "synapse_instructions"
+
+
+@pytest.mark.parametrize(("query", "is_from_notes"), [("quarterly", False), ("floor", True)])
+def test_a_match_in_an_answer_carries_the_sources_of_its_session(world, query, is_from_notes):
+    world.post("/notes", text=SECRET)
+    world.reports("The quarterly report.", route("assistant"), LIST_NOTES, SECRET)
+    world.add_site()
+
+    world.types("Look.", call("search_history", query=query, status="finished"), get())
+
+    assert ("Answer: The floor" in world.read) == is_from_notes
+    assert ("notes" in world.question["disclosure"]) == is_from_notes
