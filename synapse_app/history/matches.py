@@ -47,7 +47,7 @@ class Match:
         return {hit.part for hit in self.hits}
 
     def snippet(self) -> Snippet:
-        pieces = []
+        pieces: list[Piece] = []
         for part, text in self.text.items():
             hits = [hit for hit in self.hits[:MOST_QUOTED] if hit.part is part]
             for number, passage in enumerate(_passages(text, _unfolded(text, hits))):

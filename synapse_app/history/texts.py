@@ -52,12 +52,12 @@ def line(value: str) -> str:
 
 
 def _of_deliveries(rows: QuerySet[Delivery]) -> Iterator[tuple[int, Text]]:
-    event = map(_start, ("event_type", "event_id", "envelope_json"))
+    event = map(_start, ("event_type", "event_id", "title", "envelope_json"))
     found = list(rows.values_list("pk", "session", "run", *event, *RECEIPT))
     answers = _answers({run: session for _, session, run, *_ in found if run and session})
-    for pk, _, run, event_type, event_id, envelope, *receipt in found:
+    for pk, _, run, event_type, event_id, title, envelope, *receipt in found:
         text = {
-            Part.EVENT: _lines([event_type, *_fields(envelope), event_id]),
+            Part.EVENT: _lines([event_type, *_fields(envelope), title, event_id]),
             Part.ANSWER: _lines([answers.get(run, "")]),
             Part.RECEIPT: _lines(receipt),
         }
@@ -75,7 +75,8 @@ def _answers(sessions_by_run: dict[int, Any]) -> dict[int, str]:
 
 
 def _start(field: str) -> Left:
-    return Left(field, MOST_CHARACTERS, output_field=PackedTextField())
+    text: Any = PackedTextField()  # The stubs allow only a CharField.
+    return Left(field, MOST_CHARACTERS, output_field=text)
 
 
 def _fields(envelope_json: str) -> Iterator[str]:

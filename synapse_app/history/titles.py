@@ -26,6 +26,6 @@ def catch_up() -> None:
     if titled:
         with locks.writing():
             for pk, title, session_id, session_title in titled:
-                Delivery.objects.filter(pk=pk).update(title=title)
+                Delivery.objects.filter(pk=pk).update(title=title, to_index=True)
                 if session_id:
                     Session.objects.filter(pk=session_id).update(title=session_title)

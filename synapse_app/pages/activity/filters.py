@@ -66,8 +66,9 @@ class Filters(forms.Form):
     def scans(self) -> bool:
         """Does it ask for something that no index gives in order?"""
         chosen = {name for name, value in self.cleaned_data.items() if value} - {"before"}
-        indexed = (set(), {"status"}, {"status", "reason"}, {"target"}, {"session"})
-        return "q" not in chosen and chosen not in indexed
+        if not chosen or "q" in chosen:
+            return False
+        return chosen not in ({"status"}, {"status", "reason"}, {"target"}, {"session"})
 
     @property
     def reads_all_history(self) -> bool:

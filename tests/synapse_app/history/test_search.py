@@ -196,7 +196,7 @@ def test_an_old_index_is_rebuilt_by_a_worker_and_searches_say_so(
     index_all()
     for words in (DeliveryWords, MessageWords):
         words.objects.update(words=f"§{user.workspace.pk} pgreplica01 ahead")
-    import_module("synapse_app.migrations.0018_index_rebuild").note_outdated(apps, None)
+    import_module("synapse_app.migrations.0022_index_rebuild").note_outdated(apps, None)
     client.force_login(user)
 
     def warnings():

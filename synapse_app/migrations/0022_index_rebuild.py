@@ -15,7 +15,7 @@ def note_outdated(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("synapse_app", "0017_titles")]
+    dependencies = [("synapse_app", "0021_model_tries")]
 
     operations = [
         migrations.CreateModel(
