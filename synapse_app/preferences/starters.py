@@ -96,7 +96,7 @@ the alert resolves.
         reaction="""\
 ## Mail
 - Notify me of a mail that asks something of me or has a deadline: who, what and by when.
-- If it has a deadline, set a follow-up to remind me the day before.
+- If it has a deadline, set a follow-up to notify me the day before.
 - Say nothing of the rest. The morning digest covers it.""",
         dispatcher="""\
 ## Mail

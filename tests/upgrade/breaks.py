@@ -2,7 +2,10 @@
 
 from unittest.mock import ANY
 
-SCHEMA = [r"notifications items (properties pushes is gone|required lacks 'pushes')$"]
+SCHEMA = [
+    r"notifications items (properties pushes is gone|required lacks 'pushes')$",
+    r"^paths /approvals.* session_id type was 'string' and is \['string', 'null'\]$",
+]
 """Patterns for what test_openapi.py would otherwise report as lost."""
 
 

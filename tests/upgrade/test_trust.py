@@ -29,6 +29,8 @@ bot = Target.objects.create(user=user, scheme="telegram", secret_digest="a", sha
 forge = Target.objects.create(user=user, scheme="github", secret_digest="b")
 Schedule.objects.create(user=user, name="owner's", from_owner=True)
 Schedule.objects.create(user=user, name="event's", from_owner=False)
+Schedule.objects.create(user=user, name="asked for", session=asked, set_in=asked, depth=1,
+    from_owner=False)
 for key, target, rule in (("tg:8", bot, ""), ("inbox", forge, "A rule"), ("free", forge, "")):
     conversation = Conversation.objects.create(user=user, key=key, key_digest=key)
     Delivery.objects.create(
@@ -44,6 +46,7 @@ from synapse_app.models import *
 print(json.dumps({
     "sessions": dict(Session.objects.values_list("name", "sources")),
     "schedules": dict(Schedule.objects.values_list("name", "sources")),
+    "reminders": dict(Schedule.objects.filter(is_reminder=True).values_list("name", "depth")),
     "private": dict(Connection.objects.values_list("name", "private")),
     "kept": dict(Conversation.objects.values_list("key", "kept_for")),
     "shares_memory": {target.scheme: target.shares_memory for target in Target.objects.all()},
@@ -70,7 +73,8 @@ def test_a_session_of_unknown_sources_is_the_most_private_and_consent_is_kept(re
             "chat with a host": ["unknown"],
             "event": ["unknown"],
         },
-        "schedules": {"owner's": ["members"], "event's": ["unknown"]},
+        "schedules": {"owner's": ["members"], "event's": ["unknown"], "asked for": ["unknown"]},
+        "reminders": {"asked for": 1},
         "private": {"web": True, "wiki": False},
         "kept": {"tg:8": "tg:8", "inbox": "rules", "free": ""},
         "shares_memory": {"telegram": True, "github": False},
