@@ -130,7 +130,9 @@ class CallMaker:
     def _ask_if_needed(self, planned: PlannedCall) -> Approval | None:
         """Parks the run, unless the call needs no approval or has one from before a newer event."""
         run = self.lease.job
-        is_repeat = not planned.tool.atomic and repeats.may_repeat_interrupted(run, self.call)
+        reads_navi = planned.tool.repeatable(planned.arguments) and not self.call.connection_id
+        is_harmless = planned.tool.atomic or reads_navi
+        is_repeat = not is_harmless and repeats.may_repeat_interrupted(run, self.call)
         if (question := planned.question(is_repeat=is_repeat)) is None:
             return None
         with conversations.lock(self.context.session):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from agents.scripted import call
+from agents.scripted import call, route
 from sessions_app import bulk
 from sessions_app.accounts import removal
 from synapse_app.clock import expectations
@@ -60,3 +60,12 @@ def test_an_accounts_events_are_deleted_in_steps(user, events):
     with statements_on_events("DELETE") as transactions:
         removal.delete(user=user)
     assert (len(set(transactions)), Delivery.objects.count()) == (3, 0)
+
+
+def test_a_search_that_was_interrupted_is_made_again_unasked(target, model):
+    model.queue(route(), call("search_history"), acts.LATER, call("search_history"), "Done.")
+    event = acts.react(target)
+    event.run.tool_calls.update(status="interrupted")
+    acts.skip_waits()
+    acts.work(event)
+    assert (event.status, event.run.calls_made) == ("finished", 2)
