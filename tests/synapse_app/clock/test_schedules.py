@@ -92,7 +92,7 @@ def test_one_time_without_an_offset_is_local(api, user, clock):
     ("fields", "cause"),
     [
         ({"cron": "0 0 31 2 *"}, "day-of-month"),
-        ({"cron": "@daily"}, "five fields"),
+        ({"cron": "0 9 *"}, "five fields"),
         ({"cron": "61 * * * *"}, "minute"),
         ({"at": "2020-01-01T00:00Z"}, "has passed"),
         ({"at": "Friday"}, "Write a time"),
