@@ -120,6 +120,7 @@ def stop(*, session: Session, reason: str = Run.Reason.STOPPED) -> bool:
 def _announce_waiting(run: Run) -> None:
     signals.run_waiting_changed.send(Run, run=run)
     stream.to_session(run, "session_sync")
+    stream.changed(run.workspace_id, "sessions")
 
 
 def _wind_up(run: Run) -> None:

@@ -1,5 +1,7 @@
 """What the pages say while a model hangs, fails and comes back, and when its run is stopped."""
 
+from datetime import timedelta
+
 import pytest
 from bs4 import BeautifulSoup
 
@@ -10,6 +12,7 @@ from sessions_app.models import DailyUsage, ModelOutage, Run
 from sessions_app.providers import calls, catalogue, outages, tries
 from sessions_app.runs import drafts, runner
 from synapse_app import replay
+from synapse_app.pages.activity import banners
 from tests import acts
 from tests.factories import RuleFactory
 
@@ -43,6 +46,7 @@ def after(monkeypatch):
 def quick(monkeypatch):
     monkeypatch.setattr(exchange, "TICK_SECONDS", 0.05)
     monkeypatch.setattr(tries, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(banners, "SLOW_AFTER", timedelta())
 
 
 def working(prompt):
@@ -51,7 +55,7 @@ def working(prompt):
 
 @pytest.mark.parametrize("asker", ["dispatcher", "agent"])
 def test_a_silent_model_is_explained_beside_the_earlier_tries(
-    read, model, target, after, quick, clock, asker
+    read, model, target, after, quick, asker
 ):
     if asker == "agent":
         RuleFactory(workspace=target.workspace, action="react")
@@ -65,7 +69,6 @@ def test_a_silent_model_is_explained_beside_the_earlier_tries(
 
     def look():
         if not pages:
-            clock.advance(seconds=11)
             pages.update({url: read(url) for url in [*urls, "/app/activity"]})
 
     after(tries.TryRecorder, "note_silence", look)
