@@ -13,6 +13,7 @@ from django.utils import timezone
 from sessions_app import bulk
 from sessions_app.memory import notes
 from sessions_app.models import (
+    Approval,
     Conversation,
     Notification,
     OutboxMessage,
@@ -94,6 +95,7 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
             ~Exists(kept.filter(conversation=OuterRef("pk"))),
             ~Exists(Schedule.objects.filter(conversation=OuterRef("pk"))),
         ),
+        "approvals": Approval.objects.filter(sessionless, decided_at__lt=cutoff),
         "runs": Run.objects.filter(sessionless, uncited("run"), ended_at__lt=cutoff),
         "notification copies": OutboxMessage.objects.filter(
             uncited("notification", "notification"),

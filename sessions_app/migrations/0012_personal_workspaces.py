@@ -10,7 +10,9 @@ COUNT_ON = {
     "sqlite": [
         "DELETE FROM sqlite_sequence WHERE name = 'sessions_app_workspace'",
         "INSERT INTO sqlite_sequence (name, seq) "
-        "SELECT 'sessions_app_workspace', seq FROM sqlite_sequence WHERE name = 'sessions_app_user'",
+        # Earlier migrations remade the table of people, which forgot the ids above the highest.
+        "SELECT 'sessions_app_workspace', seq + 1000 FROM sqlite_sequence "
+        "WHERE name = 'sessions_app_user' AND seq > 0",
     ],
     "postgresql": [
         "SELECT setval(pg_get_serial_sequence('sessions_app_workspace', 'id'), GREATEST("

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Left
 from django.db.models.lookups import IRegex
 
@@ -21,7 +21,7 @@ from sessions_app.trust import parties, record
 from sessions_app.trust.parties import UNKNOWN
 from synapse_app.history import search
 from synapse_app.history.texts import Part
-from synapse_app.models import Delivery, Status
+from synapse_app.models import Batch, Delivery, Status
 from synapse_app.routing import origins
 from synapse_app.routing.content import content_excerpt, gist
 from synapse_app.routing.rules import LONGEST_MATCHED_TYPE
@@ -237,7 +237,11 @@ def _sources_of(events: QuerySet[Delivery]) -> list[str]:
             "dispatcher_sources", "session__sources", "run"
         )
     )
-    return parties.merge(origins.of_all(events), origins.of_all(collected), *made)
+    # A digest still quotes a member that has since been replayed or pruned.
+    batches = Batch.objects.filter(pk__in=events.values("batch")).exclude(level="")
+    has_lost_some = batches.alias(left=Count("deliveries")).filter(left__lt=F("size")).exists()
+    lost = [UNKNOWN] if has_lost_some else []
+    return parties.merge(origins.of_all(events), origins.of_all(collected), lost, *made)
 
 
 def _receipt(workspace: Workspace, event: Delivery, length: int) -> dict[str, Any]:

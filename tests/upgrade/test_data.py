@@ -126,7 +126,8 @@ def test_a_new_workspace_takes_no_id_that_a_person_has_had(running):
     """A deleted person's dedupe keys would make its events count as duplicates."""
     running.owners.ann.post("/workspaces", name="Ops")
     code = "from sessions_app.models import Workspace; print(*sorted(Workspace.objects.in_bulk()))"
-    assert running.stack.python(code).split() == ["1", "2", "3", "4", "6"]
+    *personal, shared = map(int, running.stack.python(code).split())
+    assert (personal, shared > 5) == ([1, 2, 3, 4], True)
 
 
 def test_stored_sessions_open_and_those_of_events_count_as_the_most_private(running):

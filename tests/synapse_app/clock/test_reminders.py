@@ -374,7 +374,7 @@ def test_one_from_a_deleted_chat_in_the_app_still_comes(world, fire):
     assert told(world) == ["Stretch!"]
 
 
-def test_pruning_leaves_approvals_and_reminders(world, fire, clock):
+def test_pruning_leaves_reminders_and_takes_an_old_approval_with_its_words(world, fire, clock):
     yearly = call("follow_up", task="Say: happy new year.", cron="0 9 1 1 *")
     clock.set("2027-01-04T00:00Z")
     world.says(CUSTOMER, "Remind me.", chat_key(CUSTOMER), yearly)
@@ -384,7 +384,7 @@ def test_pruning_leaves_approvals_and_reminders(world, fire, clock):
     retention.prune(days=90)
 
     assert (Session.objects.count(), Delivery.objects.count()) == (0, 0)
-    assert Approval.objects.get().status == "allowed"
+    assert not Approval.objects.exists()
     fire("Happy new year!")
     assert world.heard_by(CUSTOMER) == ["Happy new year!"]
 

@@ -357,3 +357,18 @@ def test_a_match_in_an_answer_carries_the_sources_of_its_session(world, query, i
 
     assert ("Answer: The floor" in world.read) == is_from_notes
     assert ("notes" in world.question["disclosure"]) == is_from_notes
+
+
+def test_a_digest_keeps_the_words_of_an_event_that_has_left_it(world, clock):
+    world.add_site()
+    rule = world.add_rule(action="notify", profile_id="", task="{payload.text}", wait_seconds=30)
+    first, mail = world.reports("Hello."), world.mails(SECRET)
+    clock.advance(minutes=1)
+    world.work()
+    world.api.delete(f"/synapse-rules/{rule['id']}")
+    world.post(f"/synapse-deliveries/{mail.pk}/replay")
+    world.work()
+
+    world.reports("Read it out.", to(None), call("search_history", open=f"event:{first.pk}"), get())
+
+    assert "unknown" in world.question["discloses"]
