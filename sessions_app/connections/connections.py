@@ -133,7 +133,9 @@ def parse_config(model: type[C], fields: Mapping[str, Any]) -> C:
         # The rest of the location may be a header's name, and that a credential pasted askew.
         field = clip(storable(str(problem["loc"][0])), 60) if problem["loc"] else None
         message = problem["msg"].removeprefix("Value error, ")
-        if not message.endswith("."):
+        if problem["type"] == "missing":
+            message = f"The {str(field).replace('_', ' ')} is missing."
+        elif not message.endswith("."):
             message = f"{field}: {message}."
         raise Refusal(message, field=field) from None
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from sessions_app.models import User
+from sessions_app.models import User, Workspace
 
 
 class LoginForm(AuthenticationForm):
@@ -24,8 +24,22 @@ class Login(LoginView):
     template_name = "account/login.html"
     redirect_authenticated_user = True
 
+    def get_success_url(self) -> str:
+        url, user = super().get_success_url(), self.request.user
+        assert isinstance(user, User)
+        return _usual_workspace(user).page_url(url) if url == settings.LOGIN_REDIRECT_URL else url
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(has_accounts=User.objects.exists(), **kwargs)
+
+
+def _usual_workspace(user: User) -> Workspace:
+    """Someone who was invited to a team may never use their personal workspace."""
+    own = user.workspace
+    joined = user.memberships.exclude(workspace=own).order_by("id").first()
+    if joined is None or own.sessions.exists() or own.notifications.exists():
+        return own
+    return joined.workspace
 
 
 def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:

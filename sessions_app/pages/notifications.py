@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -22,6 +23,7 @@ PAGE_SIZE = 30
 def listing(request: UserRequest) -> HttpResponse:
     only_unread = "unread" in request.GET
     found = inbox.of(request.membership).select_related("session").order_by("-id")
+    found = found.annotate(approval_status=F("approval__status"))
     unread = found.filter(unread_marks__membership=request.membership)
     paginator = Paginator(unread if only_unread else found, PAGE_SIZE)
     context = {"page": paginator.get_page(request.GET.get("page")), "only_unread": only_unread}

@@ -14,7 +14,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from sessions_app.conversations import chat
+from sessions_app.conversations import chat, conversations
 from sessions_app.errors import Refusal
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
@@ -118,7 +118,12 @@ def send(request: UserRequest, pk: UUID) -> HttpResponse:
 @login_required
 @require_POST
 def stop(request: UserRequest, pk: UUID) -> HttpResponse:
-    lifecycle.stop(session=_own(request, pk))
+    """A receipt names its run, so that an old tab stops no later one."""
+    session = _own(request, pk)
+    with conversations.lock(session):
+        run = conversations.active_run(session)
+        if run and request.POST.get("run") in (None, str(run.pk)):
+            lifecycle.stop(session=session)
     return trigger_client_event(HttpResponse(status=204), "navi:transcript")
 
 

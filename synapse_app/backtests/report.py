@@ -11,6 +11,7 @@ from django.db.models import F
 from sessions_app.models import Workspace
 from synapse_app.backtests.outcomes import Action, Outcome
 from synapse_app.models import Backtest, BacktestCase
+from synapse_app.models.backtests import DELIVERY_TITLE
 from synapse_app.routing.decision import Collecting
 
 _UNDECIDED = (Action.UNKNOWN, Action.DISPATCHER)
@@ -122,10 +123,8 @@ class Report:
 
 
 def of(backtest: Backtest) -> Report:
-    tried = [
-        Tried.of(case)
-        for case in backtest.cases.annotate(arrived=F("delivery__created_at")).reverse()
-    ]
+    cases = backtest.cases.annotate(arrived=F("delivery__created_at"), title=DELIVERY_TITLE)
+    tried = [Tried.of(case) for case in cases.reverse()]
     recent = [each for each in tried if each.case.is_recent]
     compared = [each for each in recent if each.is_comparable]
     return Report(

@@ -253,7 +253,7 @@ def _note_silence(lease: Lease[Expectation]) -> None:
     last = (
         f"The last came on {time_in_words(workspace.local(seen))}."
         if seen
-        else "None has come yet."
+        else "None has come since you began to expect it."
     )
     due = time_in_words(workspace.local(expectation.deadline))
     text = f"“{expectation}” did not come by {due}. {last}"

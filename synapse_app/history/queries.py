@@ -36,7 +36,7 @@ def parse(typed: str) -> Query:
     query: Query = []
     is_alternative, count = False, 0
     for phrase, word in _TERMS.findall(texts.line(typed)):
-        if word == "OR" and query:
+        if word.upper() == "OR" and query:
             is_alternative = True
         elif words := [*_words(phrase or word)]:
             count += len(words)

@@ -12,6 +12,7 @@ from django.db.models.functions import Left
 
 from sessions_app.models import Message
 from sessions_app.models.fields import PackedTextField
+from sessions_app.plain_text import from_markdown
 from synapse_app.models import Delivery
 
 MOST_CHARACTERS = 200_000
@@ -58,7 +59,7 @@ def _of_deliveries(rows: QuerySet[Delivery]) -> Iterator[tuple[int, Text]]:
     for pk, _, run, event_type, event_id, title, envelope, *receipt in found:
         text = {
             Part.EVENT: _lines([event_type, *_fields(envelope), title, event_id]),
-            Part.ANSWER: _lines([answers.get(run, "")]),
+            Part.ANSWER: _lines([from_markdown(answers.get(run, ""))]),
             Part.RECEIPT: _lines(receipt),
         }
         yield pk, text

@@ -1,11 +1,15 @@
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import NullIf
 
 from agents.text import clip
 from sessions_app.models import Approval, Held, Job, Workspace
 from synapse_app.models.deliveries import Delivery
 from synapse_app.models.targets import Target
+
+# Of a pin or a case. Null once its delivery is pruned, or if it says no more than the type.
+DELIVERY_TITLE = NullIf("delivery__title", "event_type", output_field=models.TextField())
 
 
 class Pin(Held):

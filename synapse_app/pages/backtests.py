@@ -15,6 +15,7 @@ from sessions_app.pages.access import UserRequest, show_refusal, status_of
 from synapse_app.backtests import differences, lifecycle, report
 from synapse_app.limits import budget
 from synapse_app.models import Backtest, Doc
+from synapse_app.models.backtests import DELIVERY_TITLE
 from synapse_app.pages.document_field import document_field
 from synapse_app.preferences import user_settings
 
@@ -39,7 +40,7 @@ class DraftForm(forms.Form):
 @login_required
 def backtest_list(request: UserRequest) -> HttpResponse:
     own = Backtest.objects.of(request.workspace).defer(*Backtest.BULKY).order_by("-id")
-    pins = request.workspace.pins.defer("envelope_json")
+    pins = request.workspace.pins.defer("envelope_json").annotate(title=DELIVERY_TITLE)
     return render(request, "routing/backtests.html", {"backtests": own, "pins": pins})
 
 

@@ -91,6 +91,8 @@ class RuleForm(ActionForm):
     )
     position = forms.TypedChoiceField(label="Tried", coerce=int, empty_value=None, required=False)
     is_active = forms.BooleanField(label="Switched on", required=False, initial=True)
+    # A mail's key is its thread, so a digest that kept the suggested key would collect nothing.
+    key_is_suggested = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, workspace: Workspace, saved: Rule | None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -109,11 +111,15 @@ class RuleForm(ActionForm):
         self.initial.setdefault("position", len(others))
 
     def is_shown(self, name: str, action: str) -> bool:
+        is_suggested_key = name == "session_key" and self.cleaned_data["key_is_suggested"]
+        if is_suggested_key and self.data.get("collect_cron"):
+            return False
         is_kept_key = (name, action) == ("session_key", "notify") and self.notifies_by_key
         return is_kept_key or super().is_shown(name, action)
 
     def clean(self) -> None:
         super().clean()
+        del self.cleaned_data["key_is_suggested"]
         for name in ("wait_seconds", "max_wait_seconds"):
             self.cleaned_data[name] = self.cleaned_data.get(name) or 0
 
@@ -235,9 +241,10 @@ def _initial(request: UserRequest, saved: Rule | None, delivery: Delivery | None
     if saved:
         return rulebook.as_data(saved) | {"position": saved.position}
     if delivery:
-        return rule_from_event.rule_for(delivery)
-    # A suggestion's link spells out its fields.
-    return {name: request.GET[name] for name in suggested_rules.FIELDS if name in request.GET}
+        fields = rule_from_event.rule_for(delivery)
+    else:  # A suggestion's link spells out its fields.
+        fields = {name: request.GET[name] for name in suggested_rules.FIELDS if name in request.GET}
+    return {**fields, "key_is_suggested": bool(fields.get("session_key"))}
 
 
 def _save(request: UserRequest, form: RuleForm) -> HttpResponse:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, text_at, to_storable
 from synapse_app.wire.forge_changes import Change
-from synapse_app.wire.titles import one_line, usual_title
+from synapse_app.wire.titles import one_line, usual_title, with_host
 from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Piece, Request
 
 DEFAULT_TYPE = "event"
@@ -93,9 +93,11 @@ class Scheme(ABC):
         return Origin()
 
     def title(self, envelope: dict[str, Any]) -> str:
-        """One short line that tells a person what the event is. Failing that, its type."""
-        told = one_line(self.describe(envelope.get("payload")))
-        return told or one_line(text_at(envelope, "event_type")) or DEFAULT_TYPE
+        """One short line that tells a person what the event is. Failing that, its type and host."""
+        payload = envelope.get("payload")
+        if told := one_line(self.describe(payload)):
+            return told
+        return with_host(one_line(text_at(envelope, "event_type")) or DEFAULT_TYPE, payload)
 
     def describe(self, payload: Any) -> str:
         """The words of the title, or none. The payload can have any shape."""

@@ -13,6 +13,7 @@ _FIELDS = (
     *("title", "subject", "summary", "headline", "alertname"),
     *("message", "msg", "text", "description", "content", "body", "name"),
 )
+_HOST_FIELDS = ("host", "hostname", "instance", "server", "node", "device")
 # A title is made before the ack, so the work on it must not grow with the event.
 _OBJECTS_READ = 10
 _FIELDS_READ = 50
@@ -31,9 +32,21 @@ def labelled(label: str, words: str) -> str:
 
 
 def usual_title(payload: Any) -> str:
-    """The text of the shallowest field that has one of the names which senders usually give it."""
+    """The text of a field that has one of the names which senders usually give a title."""
     if isinstance(payload, str):
         return payload
+    title = _shallowest(payload, _FIELDS)
+    is_bare_name = title and title == _shallowest(payload, ("alertname", "name"))
+    return with_host(title, payload) if is_bare_name else title
+
+
+def with_host(name: str, payload: Any) -> str:
+    """Such as "DiskFull on db-1", if the payload names a host."""
+    host = _shallowest(payload, _HOST_FIELDS)
+    return one_line(f"{name} on {host}") if host and host not in name else name
+
+
+def _shallowest(payload: Any, names: tuple[str, ...]) -> str:
     pending = deque([payload])
     for _ in range(_OBJECTS_READ):
         if not pending:
@@ -43,7 +56,7 @@ def usual_title(payload: Any) -> str:
             pending += value[:1]
         elif isinstance(value, dict):
             fields = {name[:20].lower(): item for name, item in islice(value.items(), _FIELDS_READ)}
-            for name in _FIELDS:
+            for name in names:
                 if isinstance(text := fields.get(name), str) and (line := one_line(text)):
                     return line
             pending += [item for item in fields.values() if isinstance(item, dict | list)]

@@ -48,6 +48,7 @@ class Filters(forms.Form):
     reason = CodeField(required=False, choices=Reason.choices)
     target = forms.UUIDField(required=False)
     session = forms.UUIDField(required=False)
+    batch = forms.IntegerField(required=False, min_value=1, max_value=BigIntegerField.MAX_BIGINT)
     profile = forms.CharField(required=False, max_length=100)
     before = forms.IntegerField(required=False, min_value=1, max_value=BigIntegerField.MAX_BIGINT)
 
@@ -68,7 +69,7 @@ class Filters(forms.Form):
         chosen = {name for name, value in self.cleaned_data.items() if value} - {"before"}
         if not chosen or "q" in chosen:
             return False
-        return chosen not in ({"status"}, {"status", "reason"}, {"target"}, {"session"})
+        return chosen not in ({"status"}, {"status", "reason"}, {"target"}, {"session"}, {"batch"})
 
     @property
     def reads_all_history(self) -> bool:
@@ -116,7 +117,7 @@ class Filters(forms.Form):
 
     def _columns(self) -> Q:
         chosen = self.cleaned_data
-        wanted = {name: chosen[name] for name in ("status", "reason", "target", "session")}
+        wanted = {name: chosen[name] for name in ("status", "reason", "target", "session", "batch")}
         wanted |= {"profile_id": chosen["profile"].lower()}
         return Q(**{lookup: value for lookup, value in wanted.items() if value})
 

@@ -159,11 +159,15 @@ def next_try(delivery: Delivery) -> datetime | None:
 
 
 def answer(run: Run | None) -> Message | None:
-    """The last thing that the agent said in a finished run."""
-    if run is None or run.status != Run.Status.FINISHED or run.session is None:
+    """The last thing that the agent said in a finished run, or was saying when it was stopped."""
+    if run is None or run.session is None:
         return None
-    replies = run.session.messages.filter(role=Message.Role.ASSISTANT, created_at__lte=run.ended_at)
-    return replies.filter(metadata__run_id=run.pk).last()
+    replies = run.session.messages.filter(role=Message.Role.ASSISTANT, metadata__run_id=run.pk)
+    if run.status == Run.Status.STOPPED:
+        return replies.filter(metadata__stopped=True).last()
+    if run.status == Run.Status.FINISHED:
+        return replies.filter(created_at__lte=run.ended_at).last()
+    return None
 
 
 def _version_urls(workspace_id: int) -> dict[int, str]:

@@ -124,3 +124,10 @@ def test_a_copy_starts_with_the_settings_and_without_the_credentials(client, pag
 
     assert [form[name].value() for name in ("name", "url", "time_limit")] == [None, TYPED["url"], 7]
     assert not connections.config_of(Connection.objects.get(name="other")).stored_credentials
+
+
+def test_a_missing_credential_is_named_in_plain_words(client):
+    place = {"host": "127.0.0.1", "port": 143, "security": "none", "interval": 30}
+    typed = place | {"name": "mail", "username": "ann", "folder": "INBOX"}
+    page = client.post("/app/settings/connections/new/imap", typed)
+    assertContains(page, "The password is missing.", status_code=400)

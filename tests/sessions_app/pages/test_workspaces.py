@@ -107,6 +107,15 @@ def test_a_removed_member_finds_nothing_and_is_led_back_to_their_own_pages(ops):
     assert not ops.sessions.exists()
 
 
+@pytest.mark.parametrize("query", ["", "?next=/app/"])
+def test_signing_in_leads_to_the_team_until_the_personal_workspace_is_used(ops, query):
+    newcomer = member(ops, "viewer")
+    typed = {"username": newcomer.username, "password": PASSWORD}
+    assert Client().post(f"/app/login{query}", typed).url == APP
+    inbox.create(workspace_id=newcomer.workspace.pk, message="Hello")
+    assert Client().post(f"/app/login{query}", typed).url == "/app/"
+
+
 def test_signing_in_leads_back_to_the_workspace(ops, client):
     assert client.get(f"{APP}approvals")["Location"] == f"/app/login?next={APP}approvals"
 

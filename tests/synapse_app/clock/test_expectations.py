@@ -48,7 +48,8 @@ def test_silence_is_told_once_and_so_is_the_recovery(expect, target, clock):
     arrive(target)
     assert own_events() == ["expectation.missed", "expectation.recovered"]
     assert acts.told(expectation.workspace.person) == [
-        "“Backup” did not come by Monday 2027-01-04 06:30 (UTC). None has come yet.",
+        "“Backup” did not come by Monday 2027-01-04 06:30 (UTC). "
+        "None has come since you began to expect it.",
         "“Backup” has come again.",
     ]
 

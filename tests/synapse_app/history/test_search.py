@@ -72,7 +72,8 @@ def test_a_search_finds_what_people_type(indexed, user, client):
         '"pgreplica01 in the"': [alert],
         '"disk is': both,
         "tromso OR backup": both,
-        "tromso or backup": [],
+        "tromso or backup": both,
+        'tromso "or" backup': [],
         'pgreplica "is full" OR backup': [alert],
         "tromso OR": [alert],
         "2": [other],
@@ -139,7 +140,7 @@ def test_a_snippet_quotes_what_matched_as_it_was_written(indexed, user, client, 
 
 
 def test_an_event_is_found_by_the_agents_answer(target, user, model, client):
-    model.queue(route(), "I restarted the exporter.")
+    model.queue(route(), "I **restarted** the `exporter`.")
     event = acts.react(target, ALERT)
     index_all()
 

@@ -1,5 +1,6 @@
 """What the pages say while a model hangs, fails and comes back, and when its run is stopped."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -166,6 +167,23 @@ def test_an_unwatched_run_shows_its_text_and_keeps_it_when_stopped(
     event = acts.react(target)
     assert "Sofar" in pages[0]
     assert "Sofar Stopped here." in read(event.session.get_absolute_url())
+    receipt = read(event.get_absolute_url())
+    assert "Sofar Stopped here." in receipt
+    assert receipt.count("was stopped") == 1
+
+
+def test_a_waiting_runs_receipt_says_when_it_goes_on_and_stops_only_that_run(
+    client, read, model, target
+):
+    RuleFactory(workspace=target.workspace, action="react")
+    model.queue(LIMITED)
+    event = acts.react(target)
+    assert "or as soon as the model is back." in read(event.get_absolute_url())
+    stop = BeautifulSoup(client.get(event.get_absolute_url()).text, "html.parser").find(id="stop")
+    client.post(stop["hx-post"], {"run": event.run_id - 1})
+    assert Run.objects.get().ended_at is None
+    client.post(stop["hx-post"], json.loads(stop["hx-vals"]))
+    assert "The run was stopped" in read(event.get_absolute_url())
 
 
 def test_a_stop_just_as_the_reply_ends_counts_its_cost_once(

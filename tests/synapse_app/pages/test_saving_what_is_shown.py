@@ -114,6 +114,18 @@ def test_a_rule_from_a_threads_first_event_keeps_the_thread_together(browser, us
     assert rules.apply(rule, first).session_key == rules.apply(rule, answer).session_key != ""
 
 
+def test_a_digest_from_a_mails_receipt_collects_every_thread(browser, user):
+    target, events = mails(user)
+    first = routed_by_its_own_key(target, events[0])
+    form = rule_form_at(browser, f"{RULES}/new?delivery={first.pk}")
+    browser.send(form.press(collect_cron="0 8 * * *"))
+    rule = user.workspace.rules.get()
+    assert (rule.action, rule.session_key) == ("route", "")
+
+    browser.send(rule_form_at(browser, f"{RULES}/{rule.pk}").press(session_key="{payload.from}"))
+    assert user.workspace.rules.get().session_key == "{payload.from}"
+
+
 def test_expect_this_regularly_saves_what_it_showed_though_another_event_has_come(browser, target):
     form = form_at(browser, f"/app/upcoming/expectations/new?delivery={acts.send(target).pk}")
     acts.send(target)

@@ -10,7 +10,7 @@ from agents.scripted import call, route
 from navi_project.operations import retention
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
-from sessions_app.models import Channel, Session
+from sessions_app.models import Approval, Channel, Session
 from sessions_app.notifications import inbox
 from sessions_app.pages import turns
 from synapse_app import wire
@@ -116,6 +116,15 @@ def test_an_approval_and_a_rules_message_are_quoted_exactly(html, model, target,
     assert [row.text for row in rows] == [exact, f"Approval needed: {exact}"]
 
 
+def test_the_inbox_says_that_an_approval_has_been_answered(html, client, model, target):
+    model.queue(route(), call("synapse_instructions", op="update", content="New.", reason="Why."))
+    acts.react(target)
+    assert "Intervention" in html("/app/notifications").select_one(".inbox").text
+    model.queue("Left as it is.")
+    acts.decide(Approval.objects.get(), "deny")
+    assert "Denied" in html("/app/notifications").select_one(".inbox").text
+
+
 def test_a_receipt_opens_its_own_event_in_a_long_session(html, model, target, monkeypatch):
     monkeypatch.setattr(turns, "PAGE_SIZE", 2)
     RuleFactory(workspace=target.workspace, action="react", session_key="one")
@@ -159,3 +168,27 @@ def test_no_link_leads_to_a_page_that_is_gone(db, model, settings, gone, shared)
                 assert page.response.status_code != 404, f"{linked_from} leads to {url}"
                 waiting += [(link, url) for link, is_fragment in page.links() if not is_fragment]
         assert len(seen) > 30
+
+
+def test_a_backtest_and_a_pin_name_their_event_by_its_title(html, client, target, user):
+    rulebook.create(workspace=user.workspace, action="ignore")
+    event = acts.react(target, {"title": TITLE})
+    client.post(f"{event.get_absolute_url()}/pin", {"action": "skip"})
+    assert html("/app/settings/backtests").select_one("a[id^=pin-]").text == TITLE
+    draft = {"event_type": "*", "action": "notify", "level": "info", "is_active": "on"}
+    tried = client.post("/app/settings/rules/new", draft | {"position": 0, "backtest": ""})
+    acts.work()
+    links = html(tried.url).select(f"a[href='{event.get_absolute_url()}']")
+    assert {link.text for link in links} == {TITLE}
+
+
+def test_each_batch_links_to_its_own_events(html, target, user):
+    collecting = {"wait_seconds": 60, "session_key": "{payload.host}"}
+    rulebook.create(workspace=user.workspace, action="notify", **collecting)
+    for host in ("db-1", "db-2"):
+        acts.react(target, {"host": host})
+    lists = [html(link["href"]) for link in html("/app/upcoming").select(".rows a")]
+    assert sorted([row.text for row in each.select(".row-link")] for each in lists) == [
+        ["todo.created on db-1"],
+        ["todo.created on db-2"],
+    ]

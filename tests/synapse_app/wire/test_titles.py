@@ -53,6 +53,8 @@ TITLES = [
     ("standard", {"data": {"title": "请求" * 900}}, ("请求" * 60)[:119] + "…"),
     ("synapse", {"message": {"text": "Hello"}}, "Hello"),
     ("synapse", {"count": 3, "title": " "}, "the.type"),
+    ("bearer", {"size": 3, "data": {"Host": "db-1"}}, "the.type on db-1"),
+    ("bearer", {"name": "disk", "host": "db-1"}, "disk on db-1"),
     ("clock", {"name": "Morning briefing", "task": "Sum up."}, "Morning briefing"),
 ]
 
