@@ -151,7 +151,7 @@ def test_an_event_is_found_by_the_agents_answer(target, user, model, client):
     assert client.get("/app/activity", {"q": "restart"}).context["page"].deliveries == [event]
     [result] = acts.results_of(model, user, call("search_history", query="restart"))
     assert '"events": 1' in result
-    assert '"snippet": "I restarted the exporter."' in result
+    assert '"snippet": "I **restarted** the `exporter`."' in result
 
 
 def test_a_receipt_is_found_while_its_event_waits(target, user, model, clock):

@@ -117,7 +117,7 @@ def test_an_event_is_pinned_as_it_was_routed_then_listed_and_removed(client, use
     client.post(url, client.get(url).context["form"].initial)
     pin = user.workspace.pins.get()
     assert (pin.action, pin.profile_id, pin.session_key) == ("react", "assistant", "c-42")
-    assert str(pin) in client.get(BACKTESTS).text
+    assert pin.delivery.title in client.get(BACKTESTS).text
     client.post(f"/app/settings/pins/{pin.pk}/delete")
     assert not user.workspace.pins.exists()
 

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from agents.scripted import call, route
-from navi_project.operations import retention
+from sessions_app import bulk
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
 from sessions_app.models import Approval, Channel, Session
@@ -135,7 +135,7 @@ def test_a_receipt_opens_its_own_event_in_a_long_session(html, model, target, mo
 
 
 DELETIONS = {
-    "deliveries": lambda things: retention.delete(Delivery.objects.exclude(ended_at=None)),
+    "deliveries": lambda things: bulk.delete(Delivery.objects.exclude(ended_at=None)),
     "sessions": lambda things: [chat.delete(session=each) for each in Session.objects.all()],
     "set-up": lambda things: [
         targets.delete(target=things["target"]),
