@@ -3,8 +3,9 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
-from imapclient import IMAPClient
+from imapclient import SEEN, IMAPClient
 
 from agents.drivers import imap_client
 from agents.drivers.configs import Mailbox
@@ -14,7 +15,8 @@ from agents.readers.mail import MAX_BYTES
 MOST_AT_ONCE = 20
 TELL_AFTER_SECONDS = 10 * 60
 
-_DAY = 24 * 60 * 60
+_HOUR = 60 * 60
+_DAY = 24 * _HOUR
 # How long before navi's last look a mail may have come, and still be new to it.
 _LOOK_BACK_SECONDS = 2 * _DAY
 _TOO_LARGE = (
@@ -33,6 +35,8 @@ class Position:
     """Up to this UID, only `since` tells new mail from old."""
     withheld: list[tuple[int, float | None]] = field(default_factory=list)
     """The UIDs that the server would not hand over, and since when. None once that was told."""
+    newest: float = 0
+    """When the server got the newest mail so far, by its own clock."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class RawMail:
 def end_of(box: Mailbox, *, allow_private: bool) -> Position:
     """The position after all that is in the folder now."""
     with imap_client.opened(box, allow_private=allow_private) as folder:
-        return Position(time.time(), folder.validity, folder.last_uid)
+        last = folder.last_uid
+        facts = folder.client.fetch([last], ["INTERNALDATE"]).get(last, {}) if last else {}
+        return Position(time.time(), folder.validity, last, newest=_later(0, facts))
 
 
 def read(
@@ -83,12 +89,18 @@ def _new_uids(client: IMAPClient, at: Position, last: int) -> list[int]:
     return sorted(client.search(wanted))
 
 
+def _later(newest: float, facts: dict[bytes, Any]) -> float:
+    """A date in the future counts as now, or it would make all later mail look old."""
+    received = facts.get(b"INTERNALDATE")
+    return max(newest, min(received.timestamp(), time.time())) if received else newest
+
+
 class _Batch:
     """The mail that one connection fetches."""
 
     def __init__(self, client: IMAPClient, box: Mailbox, at: Position) -> None:
         self._client, self._box, self._at = client, box, at
-        self._uid, self._withheld = at.uid, dict(at.withheld)
+        self._uid, self._withheld, self._newest = at.uid, dict(at.withheld), at.newest
         self._is_cut_off = False
         self.mails: list[RawMail] = []
 
@@ -98,7 +110,9 @@ class _Batch:
         return self._is_cut_off or len(self.mails) >= MOST_AT_ONCE or held >= MAX_BYTES
 
     def position(self) -> Position:
-        return replace(self._at, uid=self._uid, withheld=[*self._withheld.items()])
+        return replace(
+            self._at, uid=self._uid, withheld=[*self._withheld.items()], newest=self._newest
+        )
 
     def take(self, uid: int) -> None:
         self._uid = max(self._uid, uid)
@@ -115,8 +129,9 @@ class _Batch:
 
     def _fetch(self, uid: int) -> RawMail | None:
         """None for a mail that is old, or was deleted meanwhile."""
-        facts = self._client.fetch([uid], ["INTERNALDATE", "RFC822.SIZE"]).get(uid, {})
-        if b"RFC822.SIZE" not in facts or self._is_old(uid, facts.get(b"INTERNALDATE")):
+        facts = self._client.fetch([uid], ["INTERNALDATE", "RFC822.SIZE", "FLAGS"]).get(uid, {})
+        self._newest = _later(self._newest, facts)
+        if b"RFC822.SIZE" not in facts or self._is_old(uid, facts):
             return None
         try:
             # The size that a server names may be an estimate.
@@ -130,13 +145,19 @@ class _Batch:
         except KeyError:
             raise IMAPClient.Error("It answered without the mail's content.") from None
 
-    def _is_old(self, uid: int, received: datetime | None) -> bool:
-        """Mail that is moved into the folder gets a new UID, and keeps its date."""
-        if (uid, None) in map(tuple, self._at.withheld):
-            return False  # Its owner has been told that it will come.
-        # Where the UID says that a mail is new, the server's clock may be wrong by a day.
-        margin = 0 if uid <= self._at.renumbered_until else _DAY
-        return received is not None and received.timestamp() < int(self._at.since) - margin
+    def _is_old(self, uid: int, facts: dict[bytes, Any]) -> bool:
+        """Mail that is moved into the folder gets a new UID, and keeps its date and its flags."""
+        at, received = self._at, facts.get(b"INTERNALDATE")
+        if received is None or (uid, None) in map(tuple, at.withheld):
+            return False  # A withheld mail's owner has been told that it will come.
+        if uid <= at.renumbered_until:
+            return bool(received.timestamp() < int(at.since))
+        # Unread mail that is out of order may have been fetched late, or rescued from spam.
+        is_read = uid > at.uid and SEEN in facts.get(b"FLAGS", ())
+        if is_read and received.timestamp() < at.newest - _HOUR:
+            return True
+        # The UID says that the mail is new, and the server's clock may be wrong by a day.
+        return bool(received.timestamp() < int(at.since) - _DAY)
 
     def _notice(self, uid: int, error: Exception) -> RawMail:
         head = f"Subject: (mail {uid}, which the server does not hand over)\r\n"

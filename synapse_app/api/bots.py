@@ -29,7 +29,7 @@ class NewBot(serializers.Serializer[Any]):
     )
     profiles = profiles_field()
     queue = serializers.BooleanField(
-        default=False, help_text="Set its target's `when_busy` to `queue`, which suits chats."
+        default=True, help_text="Set its target's `when_busy` to `queue`, which suits chats."
     )
     mode = ChoiceField(
         bots.Mode.values, required=False, help_text="By default `webhook` if navi has a public URL."

@@ -78,7 +78,7 @@ class TargetFields(serializers.Serializer[Any]):
         WhenBusy.values,
         required=False,
         allow_blank=True,
-        help_text="Empty follows the user's setting.",
+        help_text="Empty follows the user's setting. A chat's target starts with `queue`.",
     )
     shares_memory = serializers.BooleanField(
         required=False, help_text="The share of `notes` with every chat of this target."

@@ -1,5 +1,6 @@
 """Finds the events that are parts of one message: an album's photos, or a long text's pieces."""
 
+from copy import copy
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -29,6 +30,15 @@ def has_parts_on_the_way(part: Delivery) -> bool:
         (theirs := collecting(other)) and theirs.key == ours.key
         for other in untouched[:MOST_LOOKED_AT]
     )
+
+
+def as_one(leader: Delivery) -> Delivery:
+    """For rules to judge: an album's caption can be on any of its parts."""
+    if not (others := leader.followers.only("envelope_json").order_by("id")[:MOST_LOOKED_AT]):
+        return leader
+    whole = copy(leader)
+    whole.envelope = leader.target.sender.joined([part.envelope for part in [leader, *others]])
+    return whole
 
 
 def _message_of(event: Delivery) -> Collecting | None:

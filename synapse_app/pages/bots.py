@@ -18,7 +18,6 @@ from sessions_app.pages.access import UserRequest, show_refusal
 from sessions_app.pages.connection_forms import TelegramForm
 from sessions_app.pages.connections import form_page, saved
 from sessions_app.pages.workspaces import for_every_member
-from synapse_app.models import WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.targets import bots
 
@@ -53,8 +52,6 @@ class BotForm(TelegramForm):
             "connect first and write to the bot: the next page offers to allow that chat."
         )
         self.order_fields(["token", "allowed_chats", "name"])
-        if user_settings.of(workspace).when_busy != WhenBusy.NEW_SESSION:
-            del self.fields["queue"]
         if not settings.NAVI_PUBLIC_URL:
             del self.fields["mode"]
 

@@ -65,8 +65,8 @@ class NewTargetForm(SecretForm):
     queue = forms.BooleanField(
         label="Queue events while their conversation is busy",
         required=False,
-        help_text="Recommended for chats: otherwise a quick second message starts a session "
-        "that knows nothing of the first. It applies to this target alone.",
+        initial=True,
+        help_text="Quick messages then stay in one session. It applies to this target alone.",
     )
 
 

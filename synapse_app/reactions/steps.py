@@ -80,7 +80,7 @@ def next_step(delivery: Delivery) -> Step:
         return Step(partial(_collect_part, message))
 
     # 2. A rule, or else the dispatcher
-    ruled = rules.decide(delivery.workspace.rules.all(), delivery)
+    ruled = rules.decide(delivery.workspace.rules.all(), split_messages.as_one(delivery))
     starts_run = ruled and ruled.action == "react" and not _collecting(ruled, delivery)
     return Step(partial(_route, ruled), needs_model=bool(starts_run) or not ruled)
 

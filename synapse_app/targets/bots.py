@@ -42,7 +42,7 @@ def connect(
     allowed_chats: Iterable[int | str] | str = (),
     name: str = "",
     profiles: Iterable[str] | None = None,
-    queue: bool = False,
+    queue: bool = True,
     mode: str = "",
     owner_id: int | None = None,
     by: Membership | None = None,

@@ -19,7 +19,7 @@ from sessions_app.trust import shares
 from sessions_app.trust.parties import NOTES, Party
 from synapse_app import wire
 from synapse_app.inbound import rejected
-from synapse_app.models import Delivery, Target
+from synapse_app.models import Delivery, Target, WhenBusy
 from synapse_app.models.targets import HUB_SCHEME, Poller
 from synapse_app.targets import bot_webhooks
 
@@ -70,6 +70,10 @@ def create(
     **fields: Any,
 ) -> Target:
     """With no secret, one is generated. The caller may show that once."""
+    _require_scheme(scheme)
+    if wire.SCHEMES[scheme].is_chat:
+        # Else a quick second message would start a session that knows nothing of the first.
+        fields.setdefault("when_busy", WhenBusy.QUEUE)
     target = Target(
         workspace=workspace,
         token_ref=token_ref,
@@ -78,7 +82,6 @@ def create(
         is_active=is_active,
         **fields,
     )
-    _require_scheme(scheme)
     target.secret = secret.strip() or target.sender.new_secret()
     with transaction.atomic():
         save(target=target)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agents.tools import Arguments, Result, Tool, ToolError, parameters
 from sessions_app.models import Level
-from sessions_app.notifications import outbox
+from sessions_app.notifications import inbox, outbox
 from sessions_app.toolbox import ToolContext
 from synapse_app.outbound import announce
 from synapse_app.preferences import user_settings
@@ -15,6 +15,7 @@ context. The result says where it was delivered, queued or skipped; never send i
 
 LEVELS = """\
 info (the default): good to know. warning: something is wrong. intervention: the user has to act."""
+CUT = f". Only its first {inbox.MAX_LENGTH:,} characters were sent"
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
@@ -32,13 +33,14 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             run=context.run,
             holder=context.run.holder,
         )
+        cut = CUT if len(message) > inbox.MAX_LENGTH else ""
 
         def try_the_hub() -> str:
             assert sent.hub_event
             outbox.send_now(sent.hub_event)
-            return sent.report()
+            return sent.report() + cut
 
-        return Result(sent.report(), follow_up=try_the_hub if sent.hub_event else None)
+        return Result(sent.report() + cut, follow_up=try_the_hub if sent.hub_event else None)
 
     yield Tool(
         name="notify",

@@ -123,6 +123,10 @@ class Scheme(ABC):
         """For a text message, if the sender's apps split long ones and do not mark the pieces."""
         return None
 
+    def joined(self, envelopes: list[dict[str, Any]]) -> dict[str, Any]:
+        """The first part of a split message, with the words of all its parts."""
+        return envelopes[0]
+
     def sign(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         """The headers of a new delivery of this body, named in lower case."""
         headers = {"Content-Type": "application/json"} | self.sender_headers(body, secret, options)

@@ -177,6 +177,16 @@ class Telegram(Scheme):
             sent_at=date if type(date) is int else None,
         )
 
+    def joined(self, envelopes: list[dict[str, Any]]) -> dict[str, Any]:
+        first = envelopes[0]["payload"]
+        parts = [_content(envelope["payload"]) for envelope in envelopes]
+        words = {
+            name: "\n".join(texts)
+            for name in ("text", "caption")
+            if (texts := [text for part in parts if (text := text_at(part, name))])
+        }
+        return envelopes[0] | {"payload": first | {_kind(first): parts[0] | words}}
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {_TOKEN_HEADER: secret}
 

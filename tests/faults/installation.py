@@ -226,7 +226,7 @@ class Installation:
 
     def _enrol(self):
         owner = self._cleanup.enter_context(self.stack.add_user("alice"))
-        bot = {"token": self.bot.token, "allowed_chats": [CHAT]}
+        bot = {"token": self.bot.token, "allowed_chats": [CHAT], "queue": False}
         owner.post("/telegram-bots", json=bot).raise_for_status()
         return owner
 

@@ -208,10 +208,11 @@ class Dovecot:
             client.login("ann", "secret")
             yield client
 
-    def deliver(self, *mails, folder="INBOX", received=None):
+    def deliver(self, *mails, folder="INBOX", received=None, is_read=False):
+        flags = r"(\Seen)" if is_read else None
         with self.client() as client:
             for mail in mails:
-                assert client.append(folder, None, received, mail)[0] == "OK"
+                assert client.append(folder, flags, received, mail)[0] == "OK"
 
 
 @contextmanager

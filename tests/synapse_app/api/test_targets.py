@@ -118,3 +118,17 @@ def test_the_list_is_newest_first_in_a_constant_number_of_queries(user, target):
     made = [target, *TargetFactory.create_batch(3, workspace=user.workspace)]
     assert listed(api, "/synapse-targets") == [str(each.pk) for each in reversed(made)]
     assert len(queries_of(api, "/synapse-targets")) == few
+
+
+@pytest.mark.parametrize(
+    ("fields", "when_busy"),
+    [
+        ({"scheme": "slack"}, "queue"),
+        ({"scheme": "telegram"}, "queue"),
+        ({"scheme": "slack", "when_busy": ""}, ""),
+        ({"scheme": "github"}, ""),
+    ],
+)
+def test_a_chats_target_starts_with_queueing(user, fields, when_busy):
+    target = client_of(user).post("/synapse-targets", {"token_ref": "new"} | fields).json()
+    assert target["when_busy"] == when_busy

@@ -10,6 +10,7 @@ from synapse_app.models import Batch, Delivery
 from synapse_app.routing import dispatcher
 from synapse_app.targets import bots
 from tests import acts
+from tests.factories import RuleFactory
 from tests.servers.bot_api import update
 
 OWNER, GROUP = 7, -8
@@ -126,3 +127,36 @@ def test_a_part_that_comes_while_the_dispatcher_thinks_is_not_skipped_unread(
     clock.advance(seconds=3)
     assert runs() == [2]
     assert ["Pay this" in prompt.last for prompt in model.requests] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("field", "parts", "whole"),
+    [
+        ("caption", [photo(), photo("An invoice"), photo()], "An invoice"),
+        ("text", [update(GROUP, f"{LONG}an"), update(GROUP, "invoice")], f"{LONG}an\ninvoice"),
+    ],
+    ids=["an album", "a paste"],
+)
+def test_rules_read_the_words_of_all_parts(bot, user, clock, field, parts, whole):
+    words = f"payload.message.{field}"
+    wanted = {"condition": f"contains({words}, 'invoice')", "task": f"{{{words}}}"}
+    RuleFactory(workspace=user.workspace, action="notify", **wanted)
+    RuleFactory(workspace=user.workspace, action="ignore")
+    for part in parts:
+        acts.post(bot, part)
+    acts.work()
+    clock.advance(seconds=3)
+    assert runs() == []
+    assert acts.told(user) == [whole]
+
+
+def test_a_part_that_comes_after_the_run_goes_on_in_its_session(bot, user, model, clock):
+    RuleFactory(workspace=user.workspace, action="route", session_key="album")
+    for caption in ("", "Do NOT send them"):
+        acts.post(bot, photo(caption))
+        acts.work()
+        clock.advance(seconds=3)
+        acts.work()
+    assert runs() == [1, 1]
+    assert user.workspace.sessions.count() == 1
+    assert "Do NOT send them" in model.requests[-1].last

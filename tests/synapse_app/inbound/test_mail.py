@@ -194,6 +194,22 @@ def test_old_mail_that_is_moved_in_is_not_new(server, watch):
     assert ids() == ["0"]
 
 
+@pytest.mark.parametrize("clock_is_behind", [0, 5 * 3600])
+def test_todays_mail_that_is_moved_in_is_new_only_if_it_is_unread(server, watch, clock_is_behind):
+    now = time.time() - clock_is_behind
+    server.deliver(mail(9), received=now)
+    with server.client() as client:
+        client.create("Other")
+        server.deliver(mail(8), folder="Other", received=now - 7200, is_read=True)
+        server.deliver(mail(7), folder="Other", received=now - 7200)
+        watch()
+        client.select("Other")
+        assert client.copy("1:2", "INBOX")[0] == "OK"
+    server.deliver(mail(0), received=now, is_read=True)  # on a phone, before navi has looked
+    acts.poll()
+    assert ids() == ["7", "0"]
+
+
 def test_answers_that_name_only_the_last_mail_are_one_thread(server, watch):
     def answer(number):
         return mail(number, **{"In-Reply-To": f"<{number - 1}@example.com>"})

@@ -68,3 +68,9 @@ def test_bad_arguments_send_nothing(user, model, arguments):
     (answer,) = acts.results_of(model, user, call("notify", **arguments))
     assert answer.startswith("Error")
     assert not user.workspace.notifications.exists()
+
+
+def test_it_says_when_a_message_was_cut(user, model):
+    calls = [call("notify", message="x" * length) for length in (10_000, 10_001)]
+    whole, cut = acts.results_of(model, user, *calls)
+    assert cut == f"{whole}. Only its first 10,000 characters were sent"
