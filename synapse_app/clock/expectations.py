@@ -103,9 +103,11 @@ def _fill(expectation: Expectation, fields: Mapping[str, Any]) -> None:
         fields = {"cron": "", "every_seconds": None} | dict(fields)
     if fields.get("target_id", expectation.target_id) != expectation.target_id:
         targets.require_own(expectation.workspace, fields["target_id"])
+    saved_condition = expectation.condition if expectation.pk else ""
     timers.fill(expectation, fields)
     expectation.event_type = expectation.event_type or "*"
-    syntax.check_condition(expectation.condition, field="condition")
+    if expectation.condition != saved_condition:
+        syntax.check_condition(expectation.condition, field="condition")
     if not expectation.name:
         raise Refusal("Give it a name.", field="name")
     if bool(expectation.cron) == (expectation.every_seconds is not None):

@@ -19,7 +19,7 @@ from synapse_app.models import Backtest, Delivery, Rule
 from synapse_app.pages.action_form import ActionForm
 from synapse_app.pages.target_forms import WHEN_BUSY
 from synapse_app.pages.timer_forms import CODE, target_choices
-from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules, syntax
+from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules
 
 ACTIONS = [
     (Rule.Action.IGNORE, "Ignore\nKeep the event, and do nothing."),
@@ -127,10 +127,6 @@ class RuleForm(ActionForm):
     def collects(self) -> bool:
         names = ("wait_seconds", "max_wait_seconds", "collect_cron")
         return any(self[name].value() not in (None, "", 0, "0") for name in names)
-
-    @property
-    def condition_warnings(self) -> list[str]:
-        return syntax.warnings(self["condition"].value() or "")
 
     def drafted(self) -> tuple[Rule, list[Rule]]:
         """The unsaved rule, and the whole list with it in its place."""
@@ -253,8 +249,6 @@ def _save(request: UserRequest, form: RuleForm) -> HttpResponse:
     else:
         rulebook.create(workspace=request.workspace, **form.cleaned_data)
     messages.success(request, "The rule is saved.")
-    for warning in form.condition_warnings:
-        messages.warning(request, f"Check its condition. {warning}")
     return redirect("rules")
 
 

@@ -48,7 +48,8 @@ def draft(*, workspace: Workspace, saved: Rule | None = None, **fields: Any) -> 
     if not saved or str(saved.target_id) != str(rule.target_id):
         targets.require_own(workspace, rule.target_id)
     _check_collecting(rule)
-    syntax.check_condition(rule.condition, field="condition")
+    if not saved or saved.condition != rule.condition:
+        syntax.check_condition(rule.condition, field="condition")
     syntax.check_template(rule.session_key, field="session_key")
     syntax.check_template(rule.task, field="task")
     # An account that lost its role can still edit its old rules. Their events get the fallback.

@@ -15,7 +15,7 @@ MAX_DEPTH = 150
 
 _OPENING = ("lparen", "lbracket", "lbrace", "filter")
 _CLOSING = ("rparen", "rbracket", "rbrace")
-_ALWAYS_THERE = ("event_id", "event_type")
+_ALWAYS_THERE = ("event_id", "event_type", "source", "payload")
 _TEXT_FUNCTIONS = ("contains", "starts_with", "ends_with")
 
 
@@ -25,22 +25,16 @@ class BadExpression(Refusal):
 
 
 def check_condition(condition: str, *, field: str) -> None:
-    if condition:
-        _check(condition, 0, field)
-
-
-def warnings(condition: str) -> list[str]:
-    """Where a valid condition compares with a field, and its writer probably meant a value.
-
-    A missing field is null, so `payload.state == "open"` holds for every event with no state.
-    """
-    if _grammar_mistake(condition):
-        return []
-    names = dict.fromkeys(_names_in_place_of_values(jmespath.compile(condition).parsed))
-    return [_quoting_advice(name) for name in names if name not in _ALWAYS_THERE]
+    if not condition:
+        return
+    _check(condition, 0, field)
+    for name in _names_in_place_of_values(jmespath.compile(condition).parsed):
+        if name not in _ALWAYS_THERE:
+            raise Refusal(_quoting_advice(name), code="bad_expression", field=field)
 
 
 def _names_in_place_of_values(node: Any) -> Iterator[str]:
+    """A missing field is null, so `payload.state == "open"` holds for every event with no state."""
     if not isinstance(node, dict):
         return
     operands = node["children"]
@@ -59,7 +53,7 @@ def _quoting_advice(name: str) -> str:
     meant = f"`{name}`, in backticks" if is_json else f"'{name}', in single quotes"
     return (
         f"Here {name} is the name of a field, and a missing field equals any other missing field. "
-        f"For the value, write {meant}."
+        f"For the value, write {meant}. For the field, put @. before it."
     )
 
 

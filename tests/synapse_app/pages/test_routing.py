@@ -5,7 +5,7 @@ import pytest
 
 from agents.scripted import Answer
 from synapse_app.backtests import lifecycle, pins
-from synapse_app.models import Backtest
+from synapse_app.models import Backtest, Rule
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
@@ -161,17 +161,23 @@ def test_another_users_objects_do_not_exist(client, user, admin, event):
         ("payload.draft == true", "write `true`, in backticks"),
         ("""payload."odd-name" == 'open' && event_type == 'x'""", None),
         ("payload.a == payload.b && payload.list[1:]", None),
+        ("payload.items[?price > @.cost]", None),
         ("", None),
     ],
 )
-def test_a_field_in_place_of_a_value_gets_a_warning(client, user, condition, advice):
+def test_a_field_in_place_of_a_value_is_refused(client, user, condition, advice):
     rule = RULE | {"condition": condition}
-    typing = client.post(f"{RULES}/new/preview", rule)
-    saving = client.post(f"{RULES}/new", rule, follow=True)
-    reopening = client.get(f"{RULES}/{user.workspace.rules.get().pk}")
-    for page in (typing, saving, reopening):
+    for page in (client.post(f"{RULES}/new/preview", rule), client.post(f"{RULES}/new", rule)):
         text = html.unescape(page.text)
         assert advice in text if advice else "For the value" not in text
+    assert user.workspace.rules.exists() == (not advice)
+
+
+def test_a_stored_rule_with_that_mistake_can_be_switched_off(user):
+    rule = Rule.objects.create(
+        workspace=user.workspace, position=0, action="ignore", condition='payload.state == "open"'
+    )
+    assert not rulebook.update(rule=rule, is_active=False).is_active
 
 
 def test_a_backtest_whose_every_model_call_failed_has_failed(client, user, model, event):
