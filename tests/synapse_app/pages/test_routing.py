@@ -161,7 +161,7 @@ def test_another_users_objects_do_not_exist(client, user, admin, event):
         ("payload.draft == true", "write `true`, in backticks"),
         ("""payload."odd-name" == 'open' && event_type == 'x'""", None),
         ("payload.a == payload.b && payload.list[1:]", None),
-        ("payload.items[?price > @.cost]", None),
+        ("payload.items[?@.price > @.cost]", None),
         ("", None),
     ],
 )
