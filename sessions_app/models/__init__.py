@@ -1,5 +1,6 @@
 from sessions_app.models.accounts import ApiToken, ChatAccount, DailyUsage, SharedKey, User
 from sessions_app.models.approvals import Approval, Grant
+from sessions_app.models.audit import AuditEntry
 from sessions_app.models.connections import Connection
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.jobs import Job, ModelOutage, Probe, Uptime, WorkerProcess
@@ -20,6 +21,7 @@ from sessions_app.models.workspaces import Held, Invitation, Membership, Role, W
 __all__ = [
     "ApiToken",
     "Approval",
+    "AuditEntry",
     "Backoff",
     "Channel",
     "ChatAccount",

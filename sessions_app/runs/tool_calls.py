@@ -26,6 +26,7 @@ from sessions_app.runs import answers, lifecycle, long_results, repeats
 from sessions_app.toolbox import ToolContext
 from sessions_app.trust import record
 from sessions_app.trust.parties import MEMBERS
+from sessions_app.workspaces import doors
 
 log = structlog.get_logger()
 
@@ -195,7 +196,8 @@ class CallMaker:
             self._finish(result, interrupted=unknown)
 
     def _call(self, tool: Tool, arguments: Arguments) -> Result:
-        result = tool.call(arguments)
+        with doors.through(doors.Via.AGENT):
+            result = tool.call(arguments)
         self.call.completed = True
         return result
 
