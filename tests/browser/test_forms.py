@@ -200,6 +200,7 @@ def test_back_from_a_backtest_restores_the_draft_with_the_version_it_was_based_o
     button(page, "Save").click()
     expect(page.get_by_text("Changed meanwhile")).to_be_visible()
     assert user_settings.of(user.workspace).instructions == "Theirs"
+    excuse(page, "409")
 
 
 def test_an_old_settings_tab_writes_what_was_changed_and_shows_a_conflict(page, sign_in, user):

@@ -72,7 +72,7 @@ def test_an_mcp_server_is_called_over_both_transports(live, as_admin, model):
     with mcp_http() as server:
         post(as_admin, "/connections", kind="mcp_http", name="far", config=server.config())
         near = stdio_config(safe_tools=["add"])
-        post(as_admin, "/connections", kind="mcp_stdio", name="near", config=near)
+        post(as_admin, "/connections", kind="mcp_stdio", name="near", config=near, private=True)
         send_event(as_admin)
         assert allow_next(as_admin)["tool"] == "mcp__far__add"
         finished(as_admin, 1)

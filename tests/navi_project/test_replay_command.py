@@ -71,4 +71,6 @@ def test_an_account_alone_is_too_wide_a_choice(user):
 
 def test_an_events_text_cannot_command_the_terminal(target):
     delivery = acts.send(target, event_type="a\x1b[2Jb")
-    assert "a\ufffd[2Jb" in manage("replay", delivery.pk, "--dry-run").out
+    printed = manage("replay", delivery.pk, "--dry-run").out
+    assert "[2Jb" in printed
+    assert "\x1b" not in printed

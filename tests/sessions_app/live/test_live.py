@@ -1,6 +1,7 @@
 """Real clients and real processes. On a cluster, the worker is another process behind Redis."""
 
 import json
+import time
 
 import pytest
 import redis
@@ -57,9 +58,9 @@ def is_refused(dial):
 
 def until(socket, type, **fields):
     """The frames up to and including the first one like this."""
-    frames = [json.loads(socket.recv(timeout=120))]
-    while not frames[-1].items() >= {"type": type, **fields}.items():
-        frames.append(json.loads(socket.recv(timeout=120)))
+    frames, deadline = [], time.monotonic() + 120
+    while not (frames and frames[-1].items() >= {"type": type, **fields}.items()):
+        frames.append(json.loads(socket.recv(timeout=deadline - time.monotonic())))
     return frames
 
 
@@ -233,7 +234,8 @@ def test_a_socket_reads_the_database_while_redis_is_away(live, dial, model, user
         broker.config_set("requirepass", "away")
         broker.client_kill_filter(_type="normal", skipme=True)
         until(socket, "session_sync")
-        user.workspace.notifications.create(message="Meanwhile")
+        missed = user.workspace.notifications.create(message="Meanwhile")
+        user.memberships.get().unread_marks.create(notification=missed)
         until(socket, "session_sync", unread=1)
         broker.config_set("requirepass", "")
         eventually(lambda: any(client["cmd"] == "bzpopmin" for client in broker.client_list()))

@@ -36,7 +36,8 @@ def test_nothing_is_held_across_a_model_tool_or_transport_call(user, model, tele
     telegram.updates.append(update(7))
     acts.poll()
 
-    assert [message["text"].split()[0] for message in telegram.messages] == ["Hi", "Told"]
+    answer, notification = (message["text"].splitlines() for message in telegram.messages)
+    assert (answer, notification[1]) == (["Hi"], "Told")
     assert {name for name, _ in seen} >= {"model", "getMe", "getUpdates", "sendMessage"}
     assert [each for each in seen if each[1]] == []
 

@@ -2,6 +2,7 @@ import html
 import re
 
 import pytest
+from django.utils.html import escape
 
 from agents.scripted import Answer
 from synapse_app.backtests import lifecycle, pins
@@ -117,7 +118,7 @@ def test_an_event_is_pinned_as_it_was_routed_then_listed_and_removed(client, use
     client.post(url, client.get(url).context["form"].initial)
     pin = user.workspace.pins.get()
     assert (pin.action, pin.profile_id, pin.session_key) == ("react", "assistant", "c-42")
-    assert pin.delivery.title in client.get(BACKTESTS).text
+    assert escape(pin.delivery.title) in client.get(BACKTESTS).text
     client.post(f"/app/settings/pins/{pin.pk}/delete")
     assert not user.workspace.pins.exists()
 

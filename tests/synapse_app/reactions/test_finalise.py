@@ -133,8 +133,8 @@ def test_a_wrong_key_is_told_once_and_its_events_replay_together(target, model, 
 
 @pytest.mark.parametrize(("finish_reason", "cause"), [("stop", "empty"), ("length", "cut")])
 def test_an_empty_or_cut_off_answer_is_an_error_to_tell_of(target, model, finish_reason, cause):
-    choice = {"index": 0, "message": {"role": "assistant", "content": ""}}
-    body = {"choices": [choice | {"finish_reason": finish_reason}]}
-    model.queue(route(), Answer(raw=json.dumps(body)))
+    choice = {"index": 0, "delta": {"role": "assistant", "content": ""}}
+    chunk = {"choices": [choice | {"finish_reason": finish_reason}]}
+    model.queue(route(), Answer(raw=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"))
     assert cause in acts.react(target).detail
     assert cause in target.workspace.notifications.get().message
