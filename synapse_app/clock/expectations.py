@@ -19,6 +19,7 @@ from django.utils import timezone
 
 from agents.prompt.prompts import time_in_words
 from agents.text import clip
+from sessions_app import cron_lines
 from sessions_app.errors import Refusal
 from sessions_app.live import stream
 from sessions_app.models import Level, Workspace
@@ -66,7 +67,7 @@ def in_words(expectation: Expectation) -> str:
         )
     else:
         when = (
-            f"{times.cron_in_words(expectation.cron)} ({expectation.workspace.zone}) at the latest"
+            f"{cron_lines.in_words(expectation.cron)} ({expectation.workspace.zone}) at the latest"
         )
     grace = f", with {times.span_in_words(_grace(expectation))} of grace"
     return when + grace if expectation.grace_seconds else when
@@ -133,7 +134,7 @@ def _start(expectation: Expectation) -> None:
     if expectation.state == State.MISSED:
         expectation.state = State.WAITING
     elif expectation.cron:
-        previous = times.last_before(expectation.cron, now, expectation.workspace.zone)
+        previous = cron_lines.last_before(expectation.cron, now, expectation.workspace.zone)
         expectation.read_until = min(now, previous + _grace(expectation))
         if (seen := expectation.last_seen_at) and seen > expectation.read_until:
             expectation.last_seen_at = None  # It is found again, if it still matches.
@@ -143,7 +144,7 @@ def _start(expectation: Expectation) -> None:
 def _deadline_after(expectation: Expectation, moment: datetime) -> datetime:
     if expectation.every_seconds:
         return moment + timedelta(seconds=expectation.every_seconds) + _grace(expectation)
-    return times.next_after(expectation.cron, moment, expectation.workspace.zone) + _grace(
+    return cron_lines.next_after(expectation.cron, moment, expectation.workspace.zone) + _grace(
         expectation
     )
 
@@ -229,7 +230,7 @@ def _awaits_recovery(expectation: Expectation) -> bool:
 def _time_for(expectation: Expectation, seen: datetime) -> datetime:
     """The first cron time for which an event of this moment is in time."""
     zone = expectation.workspace.zone
-    return times.next_after(expectation.cron, seen - _grace(expectation), zone)
+    return cron_lines.next_after(expectation.cron, seen - _grace(expectation), zone)
 
 
 def _is_late(expectation: Expectation, seen: datetime) -> bool:
@@ -238,7 +239,7 @@ def _is_late(expectation: Expectation, seen: datetime) -> bool:
     It is if it comes nearer to the missed time, unless the sender is usually this early.
     """
     coming = _time_for(expectation, seen)
-    previous = times.last_before(expectation.cron, coming, expectation.workspace.zone)
+    previous = cron_lines.last_before(expectation.cron, coming, expectation.workspace.zone)
     gap, usual_lead = coming - previous, timedelta()
     if on_time := expectation.last_on_time_at:
         served = _time_for(expectation, on_time)

@@ -11,6 +11,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from agents.prompt.prompts import time_in_words
+from sessions_app import cron_lines
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
 from sessions_app.queue.leases import Lease
@@ -68,13 +69,13 @@ def run_now(*, schedule: Schedule) -> Delivery:
 def coming(schedule: Schedule, count: int = 3) -> list[datetime]:
     if not (schedule.next_at and schedule.cron):
         return [schedule.next_at] if schedule.next_at else []
-    later = times.after(schedule.cron, schedule.next_at, schedule.workspace.zone)
+    later = cron_lines.after(schedule.cron, schedule.next_at, schedule.workspace.zone)
     return [schedule.next_at, *islice(later, count - 1)]
 
 
 def in_words(schedule: Schedule) -> str:
     if schedule.cron:
-        return f"{times.cron_in_words(schedule.cron)} ({schedule.workspace.zone})"
+        return f"{cron_lines.in_words(schedule.cron)} ({schedule.workspace.zone})"
     return f"Once, on {time_in_words(schedule.workspace.local(schedule.at))}"
 
 
@@ -112,7 +113,7 @@ def _plan(schedule: Schedule) -> None:
     if not schedule.is_active:
         schedule.next_at = None
     elif schedule.cron:
-        schedule.next_at = times.next_after(schedule.cron, now, schedule.workspace.zone)
+        schedule.next_at = cron_lines.next_after(schedule.cron, now, schedule.workspace.zone)
     else:
         assert schedule.at
         schedule.next_at = times.clean_moment(schedule.at, schedule.workspace.zone)
@@ -128,9 +129,11 @@ def _fire_due(lease: Lease[Schedule]) -> None:
         return lease.release(due_at=now + WAIT_FOR_PREDECESSOR)
     missed, next_at = 0, None
     if schedule.cron:
-        passed = takewhile(now.__ge__, times.after(schedule.cron, due, schedule.workspace.zone))
+        passed = takewhile(
+            now.__ge__, cron_lines.after(schedule.cron, due, schedule.workspace.zone)
+        )
         missed = sum(1 for _ in islice(passed, MOST_MISSED_COUNTED))
-        next_at = times.next_after(schedule.cron, now, schedule.workspace.zone)
+        next_at = cron_lines.next_after(schedule.cron, now, schedule.workspace.zone)
     delivery = _fire(schedule, due=due, occasion=due.isoformat(), missed=missed)
     lease.release(due_at=next_at, next_at=next_at, last_delivery=delivery or schedule.last_delivery)
     if schedule.is_follow_up:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import clip, tidy
-from sessions_app import locks
+from sessions_app import cron_lines, locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal, check_fields
 from sessions_app.live import stream
@@ -24,7 +24,6 @@ from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
 from sessions_app.trust.parties import Party
 from synapse_app import wire
-from synapse_app.clock import times
 from synapse_app.inbound import intake
 from synapse_app.models import Delivery, Target
 from synapse_app.models.clock import Timer
@@ -43,7 +42,7 @@ def fill(timer: Timer, fields: Mapping[str, Any]) -> None:
         setattr(timer, name, tidy(value) if isinstance(value, str) else value)
     timer.action, timer.level = timer.action.lower(), timer.level.lower()
     timer.session_key = conversations.fold(timer.session_key)
-    timer.cron = times.clean_cron(timer.cron)
+    timer.cron = cron_lines.clean(timer.cron)
     timer.name = " ".join((timer.name or clip(timer.task, 60)).split())
     check_fields(
         timer, exclude=[f.name for f in timer._meta.fields if f.is_relation or not f.editable]

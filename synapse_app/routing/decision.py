@@ -5,8 +5,8 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from agents.messages import Usage
+from sessions_app import cron_lines
 from sessions_app.models import Level
-from synapse_app.clock import times
 
 MAX_TASK_LENGTH = 10_000
 SKIP = "skip"
@@ -29,7 +29,7 @@ class Collecting:
 
     def release_at(self, *, first: datetime, latest: datetime, zone: ZoneInfo) -> datetime:
         if self.cron:
-            return times.next_after(self.cron, first, zone)
+            return cron_lines.next_after(self.cron, first, zone)
         longest = timedelta(seconds=self.longest_seconds or 10 * self.quiet_seconds)
         return min(latest + timedelta(seconds=self.quiet_seconds), first + longest)
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import tidy
-from sessions_app import locks
+from sessions_app import cron_lines, locks
 from sessions_app.errors import Conflict, Forbidden, Refusal, check_fields
 from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
-from synapse_app.clock import times
 from synapse_app.models import Rule
 from synapse_app.routing import syntax
 from synapse_app.targets import targets
@@ -134,7 +133,7 @@ def replace(
 
 
 def _check_collecting(rule: Rule) -> None:
-    rule.collect_cron = times.clean_cron(rule.collect_cron, field="collect_cron")
+    rule.collect_cron = cron_lines.clean(rule.collect_cron, field="collect_cron")
     if rule.collect_cron and rule.wait_seconds:
         raise Refusal("Collect until a time or until a quiet gap, not both.", field="collect_cron")
     if rule.max_wait_seconds and not 0 < rule.wait_seconds <= rule.max_wait_seconds:

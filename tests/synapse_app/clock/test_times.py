@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessions_app import cron_lines
 from sessions_app.errors import Refusal
 from synapse_app.clock import times
 
@@ -30,7 +31,7 @@ DAYS = [
 
 
 def moments(cron, start, zone, count):
-    found = islice(times.after(cron, datetime.fromisoformat(start), ZoneInfo(zone)), count)
+    found = islice(cron_lines.after(cron, datetime.fromisoformat(start), ZoneInfo(zone)), count)
     return [f"{moment.astimezone(ZoneInfo(zone)):%d %H:%M%z}" for moment in found]
 
 
@@ -63,7 +64,7 @@ def test_a_daily_line_fires_once_a_day_however_late_each_firing_is(name, day, ho
     zone, days = ZoneInfo(name), []
     now = datetime.fromisoformat(f"{day}T12:00").replace(tzinfo=zone).astimezone(UTC)
     for _ in range(4):
-        due = times.next_after(f"{minute} {hour} * * *", now, zone)
+        due = cron_lines.next_after(f"{minute} {hour} * * *", now, zone)
         assert due > now
         days.append(due.astimezone(zone).date())
         now = due + timedelta(seconds=delay)
@@ -99,10 +100,10 @@ def test_the_old_names_that_browsers_give_need_no_zones_on_the_system(name):
     ],
 )
 def test_a_line_is_taken_as_cron_programs_take_it(typed, cron):
-    assert times.clean_cron(typed) == cron
+    assert cron_lines.clean(typed) == cron
 
 
 @pytest.mark.parametrize("typed", ["@reboot", "0 9 * * Monkey", "0 9 * * 9-1", "0 9 * * SAT-SUN/0"])
 def test_any_other_line_is_refused(typed):
     with pytest.raises(Refusal, match="five fields"):
-        times.clean_cron(typed)
+        cron_lines.clean(typed)
