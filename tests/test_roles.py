@@ -36,7 +36,8 @@ FOR_RESPONDERS = re.compile(
 )
 # What is a person's own, and so theirs to change in any role.
 FOR_VIEWERS = re.compile(
-    r"\w+ /(channels|push-subscriptions|connections/.*pair|notifications/read|invitations/accept)"
+    r"\w+ /(channels|tokens|push-subscriptions|connections/.*pair"
+    r"|notifications/read|invitations/accept)"
     r"|POST /workspaces$"
 )
 READ_BY_OWNERS = re.compile(r"GET /invitations")

@@ -78,13 +78,12 @@ def _migrations() -> Finding:
 
 
 def _secret_key() -> Finding:
-    # The first comparison would make this process's key the database's for good.
     if not SharedKey.objects.exists():
         return Finding("SECRET_KEY", True, "The database will adopt it at the first start.")
-    if keys.secret_key_matches():
-        return Finding("SECRET_KEY", True, "It is the one that the database was set up with.")
+    if keys.can_read_all():
+        return Finding("SECRET_KEY", True, "It opens every stored secret.")
     remedy = "Set SECRET_KEY to that key. A generated one is in the first host's file secret_key."
-    return Finding("SECRET_KEY", False, "The database was set up with another.", remedy)
+    return Finding("SECRET_KEY", False, "The database holds secrets under another key.", remedy)
 
 
 def _storage() -> Finding:

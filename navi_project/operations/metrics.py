@@ -35,7 +35,9 @@ def _may_scrape(request: HttpRequest) -> bool:
     if hmac.compare_digest(token.encode(), settings.NAVI_METRICS_TOKEN.encode()):
         return True
     found = accounts.find_token(token)
-    return found is not None and found.user.is_superuser and found.only_in_id is None
+    if found is None or found.only_in_id:
+        return False
+    return found.user.is_superuser and found.Scope.READ in found.scopes
 
 
 def _plain(text: str, status: int) -> HttpResponse:

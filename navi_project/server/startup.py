@@ -24,14 +24,15 @@ def prepare_database() -> None:
         if _needs_migrating():
             with _one_at_a_time():
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        matches = keys.secret_key_matches()
+        matches = keys.adopt_secret_keys()
     except (OperationalError, psycopg.OperationalError) as error:
         raise CommandError(f"The database cannot be reached: {error}") from error
     if not matches:
         raise CommandError(
             "This database was set up with another SECRET_KEY, and its secrets cannot be read "
             "without it. Set SECRET_KEY to that key; a generated one is in the file secret_key "
-            "in the data folder of the first host."
+            "in the data folder of the first host. If you are changing the key, keep the other "
+            "one in SECRET_KEY_FALLBACKS until `rotate_key` has run."
         )
 
 

@@ -168,7 +168,11 @@ CHANNEL_LAYERS = {"default": _layer}
 
 # Security
 
-SECRET_KEY = env.str("SECRET_KEY") or data_folder.generated_key(NAVI_DATA_DIR / "secret_key")
+NAVI_KEY_FILE = None if env.str("SECRET_KEY") else NAVI_DATA_DIR / "secret_key"
+_keys = data_folder.generated_keys(NAVI_KEY_FILE) if NAVI_KEY_FILE else [env.str("SECRET_KEY")]
+SECRET_KEY = _keys[0]
+# A key may hold commas and spaces, so only a line break parts two of them.
+SECRET_KEY_FALLBACKS = [*_keys[1:], *env.str("SECRET_KEY_FALLBACKS").splitlines()]
 DEBUG = env.bool("NAVI_DEBUG", default=False)
 
 _public = urlsplit(NAVI_PUBLIC_URL.lower())

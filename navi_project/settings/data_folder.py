@@ -19,19 +19,38 @@ def make_private(path: Path) -> Path:
     return path
 
 
-def generated_key(path: Path) -> str:
+def generated_keys(path: Path) -> list[str]:
+    """The key, and after it those that an interrupted rotation has left."""
     try:
         if not path.exists():
             _write_key(path)
-        return path.read_text().strip()
+        return path.read_text().strip().split("\n")
     except OSError as error:
         raise ImproperlyConfigured(f"NAVI_DATA_DIR cannot be used: {error}.") from error
+
+
+def new_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def replace_keys(path: Path, keys: list[str]) -> None:
+    """They are on the disk when this returns, since nothing else can read what they encrypt."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write("\n".join(keys))
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def _write_key(path: Path) -> None:
     # A link appears whole or not at all, so processes that start together agree on one key.
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(secrets.token_urlsafe(48))
+        draft.write(new_key())
         draft.flush()
         os.fsync(draft.fileno())
         with suppress(FileExistsError):

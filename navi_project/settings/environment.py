@@ -19,7 +19,9 @@ from dotenv.parser import Binding, parse_stream
 
 NAME = re.compile(r"\w+", re.ASCII)
 # These are read in any letter case. Others are left alone, since `https_proxy` is a name too.
-OWN_NAME = re.compile(r"(NAVI|SYNAPSE)_\w+|(DATABASE|REDIS|EMAIL)_URL|SECRET_KEY", re.IGNORECASE)
+OWN_NAME = re.compile(
+    r"(NAVI|SYNAPSE)_\w+|(DATABASE|REDIS|EMAIL)_URL|SECRET_KEY(_FALLBACKS)?", re.I
+)
 
 
 class Env(environ.Env):

@@ -2,14 +2,20 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
+from typing import Any
 
 from django.contrib.auth.password_validation import validate_password
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.errors import Refusal
+from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import ApiToken, Role, User, Workspace
+from sessions_app.workspaces import audit
+
+MAX_TOKEN_DAYS = 3650
 
 
 def create_user(*, username: str, role: str, password: str | None) -> User:
@@ -31,17 +37,53 @@ def named(username: str) -> User:
         raise Refusal(f"There is no account named “{username}”. `add_user` makes one.") from None
 
 
-def create_token(*, user: User, name: str = "", only_in: Workspace | None = None) -> str:
-    """Returns the token. Only its hash is kept, so it cannot be shown again."""
-    token = f"navi_{secrets.token_urlsafe(32)}"
-    ApiToken.objects.create(
-        user=user, name=name, only_in=only_in, prefix=token[:10], digest=_digest(token)
+@transaction.atomic
+def issue_token(
+    *,
+    user: User,
+    name: str = "",
+    scopes: Collection[str] = ApiToken.Scope.values,
+    days: int | None = None,
+    only_in: Workspace | None = None,
+    maker: ApiToken | None = None,
+) -> tuple[ApiToken, str]:
+    """Returns its secret too. Only a hash of that is kept, so it cannot be shown again.
+
+    `maker` is the token that asks for it. The new one gets no more scopes or time than that has.
+    """
+    if days is not None and not 1 <= days <= MAX_TOKEN_DAYS:
+        raise Refusal(f"A token lasts for 1 to {MAX_TOKEN_DAYS:,} days.", field="days")
+    if maker and (lacking := sorted({*scopes} - {*maker.scopes})):
+        message = f"This token lacks the scope “{lacking[0]}”, so it cannot pass it on."
+        raise Forbidden(message, code="scope", field="scopes")
+    ends = [timezone.now() + timedelta(days) if days else None, maker.expires_at if maker else None]
+    secret = f"navi_{secrets.token_urlsafe(32)}"
+    token = ApiToken.objects.create(
+        user=user,
+        name=name,
+        scopes=[scope for scope in ApiToken.Scope.values if scope in scopes],
+        expires_at=min(filter(None, ends), default=None),
+        only_in=only_in,
+        prefix=secret[:10],
+        digest=_digest(secret),
     )
-    return token
+    audit.record_for_person(user, "token.created", token, id=token.pk, scopes=token.scopes)
+    return token, secret
+
+
+def create_token(**fields: Any) -> str:
+    """As `issue_token`, for a caller that needs only the secret."""
+    return issue_token(**fields)[1]
+
+
+@transaction.atomic
+def revoke_token(*, token: ApiToken) -> None:
+    if ApiToken.objects.filter(pk=token.pk).delete()[0]:
+        audit.record_for_person(token.user, "token.revoked", token, id=token.pk, of=token.user)
 
 
 def find_token(token: str) -> ApiToken | None:
-    tokens = ApiToken.objects.filter(digest=_digest(token), user__is_active=True)
+    tokens = _unexpired().filter(digest=_digest(token), user__is_active=True)
     found = tokens.select_related("user").first()
     if found is None:
         return None
@@ -52,10 +94,14 @@ def find_token(token: str) -> ApiToken | None:
 
 
 def valid_tokens(tokens: Iterable[str]) -> list[str]:
-    """Those of these API tokens that exist. This does not count as a use of them."""
+    """Those of these API tokens that still work. This does not count as a use of them."""
     by_digest = {_digest(token): token for token in tokens}
-    found = ApiToken.objects.filter(digest__in=by_digest).values_list("digest", flat=True)
+    found = _unexpired().filter(digest__in=by_digest).values_list("digest", flat=True)
     return [by_digest[digest] for digest in found]
+
+
+def _unexpired() -> QuerySet[ApiToken]:
+    return ApiToken.objects.exclude(expires_at__lte=timezone.now())
 
 
 def _digest(token: str) -> str:

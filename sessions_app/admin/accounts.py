@@ -69,8 +69,17 @@ class ApiTokenAdmin(OwnedAdmin):
 
     owner = "user__workspace"
     offers = ("view", "delete")
-    list_display = ("__str__", "account", "created_at", "last_used_at")
-    fields = readonly_fields = ("account", "name", "prefix", "created_at", "last_used_at")
+    list_display = ("__str__", "account", "scopes", "expires_at", "last_used_at")
+    fields = readonly_fields = (
+        "account",
+        "name",
+        "prefix",
+        "scopes",
+        "only_in",
+        "created_at",
+        "expires_at",
+        "last_used_at",
+    )
     search_fields = ("name", "prefix")
 
 

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
+from sessions_app.accounts import scopes
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of
 from sessions_app.consent import approvals
@@ -85,6 +86,9 @@ class Answer(serializers.Serializer[Any]):
 class Approvals(WorkspaceMixin, GenericViewSet[Approval]):
     open_to = {"decide": RESPONDER}
     serializer_class = ApprovalSerializer
+
+    def scope_for(self, method: str) -> str:
+        return scopes.Scope.APPROVE if method == "POST" else super().scope_for(method)
 
     def get_queryset(self) -> QuerySet[Approval]:
         return approvals.with_newer_events(

@@ -22,7 +22,7 @@ class BearerAuthentication(BaseAuthentication):
             return None
         if found := accounts.find_token(token):
             return found.user, found
-        raise AuthenticationFailed("The API token is not valid.")
+        raise AuthenticationFailed("The API token is not valid, or has expired.")
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
+from sessions_app.accounts import scopes
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import Collection, PersonMixin, routes, summaries
 from sessions_app.consent import buttons
@@ -40,7 +41,10 @@ class ChannelSerializer(ModelSerializer):
 
     def to_representation(self, channel: Channel) -> dict[str, Any]:
         shown = {name: getattr(channel, name) for name in self.Meta.fields}
-        return super().to_representation(shown | {"config": channels.config_of(channel).shown()})
+        config = channels.config_of(channel).shown()
+        if not scopes.may_approve():
+            config.pop("url", None)  # Whoever reads an ntfy topic can press its buttons.
+        return super().to_representation(shown | {"config": config})
 
 
 class ChannelTestSerializer(serializers.Serializer[Any]):

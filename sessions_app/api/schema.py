@@ -14,7 +14,7 @@ from sessions_app.workspaces import access
 ERRORS = {
     "400": "The input is not valid.",
     "401": "No login, or a token that is not valid.",
-    "403": "Your role, or the workspace's, does not allow it, or a browser sent no CSRF token.",
+    "403": "A role or the token's scopes do not allow it, or a browser sent no CSRF token.",
     "404": "You are not a member of the workspace, or it has no such object.",
     "409": "It cannot be done in the state that things are in.",
     "413": "The body is too large.",
@@ -32,8 +32,9 @@ WORKSPACE = OpenApiParameter(
 
 class AutoSchema(openapi.AutoSchema):
     def get_extensions(self) -> dict[str, Any]:
-        """`x-role` is the lowest role that may use the route."""
-        return {"x-role": cast(WorkspaceMixin, self.view).role_for(self.method)}
+        """The lowest role that may use the route, and the scope that a token needs for it."""
+        view = cast(WorkspaceMixin, self.view)
+        return {"x-role": view.role_for(self.method), "x-scope": str(view.scope_for(self.method))}
 
     def get_override_parameters(self) -> list[Any]:
         paging = [PageQuery] if self._is_list_view() and self._get_paginator() else []

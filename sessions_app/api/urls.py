@@ -8,6 +8,7 @@ from sessions_app.api import (
     push_subscriptions,
     sessions,
     shares,
+    tokens,
     workspaces,
 )
 
@@ -21,5 +22,6 @@ urlpatterns = [
     *push_subscriptions.urlpatterns,
     *sessions.urlpatterns,
     *shares.urlpatterns,
+    *tokens.urlpatterns,
     *workspaces.urlpatterns,
 ]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar, cast
 
 from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, URLResolver
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.generics import GenericAPIView
@@ -16,6 +17,7 @@ from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet, ViewSetMixin
 
+from sessions_app.accounts import scopes
 from sessions_app.api import unknown_names
 from sessions_app.api.parsers import read_query
 from sessions_app.models import ApiToken, Membership, User, Workspace
@@ -52,9 +54,17 @@ class WorkspaceMixin(APIView):
         name = getattr(self, "action", None) or method.lower()
         return self.open_to.get(name, VIEWER if method in SAFE_METHODS else OWNER)
 
+    def scope_for(self, method: str) -> str:
+        return scopes.Scope.READ if method in SAFE_METHODS else scopes.Scope.WRITE
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with scopes.request():
+            return super().dispatch(request, *args, **kwargs)
+
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
         access.require(self.membership, self.role_for(request.method or ""))
+        scopes.admit(self.token, self.scope_for(request.method or ""))
 
     @property
     def user(self) -> User:

@@ -29,6 +29,7 @@ from agents.network.addresses import PrivateAddress, UnknownHost, public_host, w
 from agents.profiles import Profile
 from agents.text import clip, name_the_nearest, storable
 from sessions_app import locks
+from sessions_app.connections import widening
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
@@ -158,6 +159,7 @@ def draft(
     connection = Connection(workspace=workspace, kind=kind)
     _fill(connection, name=name, config=parse(kind, config), profiles=profiles)
     _set_private(connection, private)
+    widening.guard(None, config_of(connection), was_private=False, is_private=connection.private)
     _require_reachable(connection)
     return connection
 
@@ -225,6 +227,7 @@ def _changed(
     _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
     if private is not None or after.destination != before.destination:
         _set_private(changed, private)
+    widening.guard(before, after, was_private=connection.private, is_private=changed.private)
     return changed
 
 

@@ -8,7 +8,7 @@ from django.utils.crypto import constant_time_compare
 from agents.text import clip
 from sessions_app.consent import approvals
 from sessions_app.consent.approvals import Decision
-from sessions_app.encryption import keyed_digest
+from sessions_app.encryption import signatures
 from sessions_app.errors import Conflict, Forbidden
 from sessions_app.models import Approval, Channel
 from sessions_app.workspaces import access
@@ -19,9 +19,13 @@ LABELS = {Decision.ALLOW.value: "Allow once", Decision.DENY.value: "Deny"}
 
 
 def token(approval: Approval, channel: Channel, decision: str) -> str:
+    return _tokens(approval, channel, decision)[0]
+
+
+def _tokens(approval: Approval, channel: Channel, decision: str) -> list[str]:
     claim = f"{approval.pk}:{channel.pk}:{decision}"
     signed = f"{claim}:{approval.created_at.timestamp()}{channel.button_salt}"
-    return f"{claim}:{keyed_digest('button', signed)[:32]}"
+    return [f"{claim}:{signature[:32]}" for signature in signatures("button", signed)]
 
 
 def press(pressed: str, *, through: QuerySet[Channel]) -> str:
@@ -31,7 +35,8 @@ def press(pressed: str, *, through: QuerySet[Channel]) -> str:
     if not (parts and (channel := through.filter(pk=int(parts[2])).first())):
         raise invalid
     approval = Approval.objects.filter(pk=int(parts[1])).first()
-    if not (approval and constant_time_compare(parts[0], token(approval, channel, parts[3]))):
+    valid = _tokens(approval, channel, parts[3]) if approval else []
+    if not (approval and any(constant_time_compare(parts[0], each) for each in valid)):
         raise invalid
     member = access.in_force().filter(user=channel.user_id, workspace=approval.workspace_id).first()
     if member is None:

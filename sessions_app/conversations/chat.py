@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from agents.profiles.profile import ASSISTANT
 from agents.text import clip, storable, unix_newlines
+from sessions_app.accounts import scopes
 from sessions_app.conversations import conversations, transcript
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.live import stream
@@ -11,7 +12,6 @@ from sessions_app.models import Message, Run, Session, User, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 from sessions_app.trust import record
-from sessions_app.trust.parties import MEMBERS
 
 MAX_MESSAGE_LENGTH = 100_000
 
@@ -46,7 +46,7 @@ def send(*, session: Session, content: str, by: User | None = None) -> Message:
         if not Session.objects.filter(pk=session.pk).update(name=name, last_active=timezone.now()):
             raise Conflict("The session has been deleted.", code="deleted")
         session.name = name
-        record.has_read(session, [MEMBERS])
+        record.has_read(session, scopes.sources_of_request())
         message = session.messages.create(
             role=Message.Role.USER,
             content=content,

@@ -11,7 +11,7 @@ from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.utils import await_many_dispatch
 
-from sessions_app.errors import Missing
+from sessions_app.errors import Forbidden, Missing
 from sessions_app.live import monitor, stream
 from sessions_app.live.facts import Facts, rights_of
 from sessions_app.live.handshake import Handshake
@@ -50,6 +50,8 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
             membership = self._handshake.membership()
         except Missing:
             raise CloseSocket(Close.GONE) from None
+        except Forbidden:
+            raise CloseSocket(Close.FORBIDDEN) from None
         if membership is None:
             raise CloseSocket(Close.SIGNED_OUT)
         self.membership = membership

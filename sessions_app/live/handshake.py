@@ -1,18 +1,25 @@
 """Who opened a socket, in which workspace, and from which page."""
 
-from importlib import import_module
 from io import BytesIO
 from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
+from django.contrib.sessions.backends import db
 from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
 
 from sessions_app.accounts import accounts
 from sessions_app.api.authentication import bearer_token
-from sessions_app.models import Membership, User
+from sessions_app.errors import Forbidden
+from sessions_app.models import ApiToken, Membership, User
 from sessions_app.workspaces import access
+
+
+# Django signs a login with the name of this class, so it has to be the same.
+class SessionStore(db.SessionStore):
+    def cycle_key(self) -> None:
+        """After a change of SECRET_KEY Django wants a new cookie, which no socket can set."""
 
 
 class Handshake:
@@ -24,7 +31,7 @@ class Handshake:
         """The API token, or else the login cookie."""
 
     def membership(self) -> Membership | None:
-        """Whom its credentials stand for now, and where. Raises Missing for an outsider."""
+        """Whom its credentials stand for now, and where. Raises Missing or Forbidden."""
         request, token = self._request, self._token
         origin = request.headers.get("Origin")
         # A browser sends its cookie whichever site asks, so only a token may come with no Origin.
@@ -34,9 +41,10 @@ class Handshake:
         slug = request.headers.get(access.HEADER) or request.GET.get("workspace", "")
         if token is not None:
             found = accounts.find_token(token)
+            if found and ApiToken.Scope.READ not in found.scopes:
+                raise Forbidden("This token may not read.", code="scope")
             return access.enter(found.user, slug, token=found) if found else None
-        store = import_module(settings.SESSION_ENGINE).SessionStore
-        request.session = store(self.credential)
+        request.session = SessionStore(self.credential)
         user = auth.get_user(request)
         return access.enter(user, slug) if isinstance(user, User) else None
 

@@ -89,7 +89,16 @@ class User(AbstractUser, Zoned):
         return self.role == Role.ADMIN
 
 
+def every_scope() -> list[str]:
+    return ApiToken.Scope.values
+
+
 class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        READ = "read"
+        WRITE = "write"
+        APPROVE = "approve"
+
     user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
     only_in = models.ForeignKey(
         Workspace,
@@ -104,12 +113,18 @@ class ApiToken(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_at = models.DateTimeField(null=True, editable=False)
+    scopes = models.JSONField(default=every_scope, editable=False)
+    expires_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name = "API token"
 
     def __str__(self) -> str:
         return f"{self.name or 'Token'} ({self.prefix}…)"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class ChatAccount(models.Model):

@@ -15,6 +15,7 @@ from django.utils.timesince import timeuntil
 from agents.drivers.configs import Config
 from agents.network.addresses import web_host
 from agents.text import storable
+from sessions_app.accounts import scopes
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
@@ -55,6 +56,7 @@ def create(
     channel = Channel(user=user, kind=kind, name=_name(name or Kind(kind).label))
     channel.min_level = min_level
     _configure(channel, connections.parse_config(transport_of(kind).config, config or {}), None)
+    _guard_answers(channel)
     channel.save()
     return channel
 
@@ -73,6 +75,7 @@ def update(
         _require_kind(channel.user, channel.kind)
         before = config_of(channel)
         _configure(channel, connections.merged(before, config), before)
+        _guard_answers(channel)
         changed += ["config", "connection", "is_confirmed", "takes_answers", "button_salt"]
     channel.save(update_fields=changed)
     if config and not needs_renewal(channel):
@@ -118,6 +121,11 @@ def test(*, channel: Channel) -> tuple[bool, str]:
     transport.works(channel)
     outbox.service_is_back(service, channel=channel)
     return True, "The service took the test message."
+
+
+def _guard_answers(channel: Channel) -> None:
+    if channel.takes_answers or channel.connection_id:
+        scopes.require_approve("set up a channel that can answer approvals", field="config")
 
 
 def _require_kind(user: User, kind: str) -> None:

@@ -15,7 +15,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from sessions_app.accounts import accounts
-from sessions_app.models import ApiToken
+from sessions_app.accounts.scopes import Scope
+from sessions_app.models import User, Workspace
 from sessions_app.pages.access import UserRequest, status_of_page
 from sessions_app.pages.workspaces import for_every_member
 
@@ -26,12 +27,47 @@ class PasswordForm(PasswordChangeForm):
         self.fields["old_password"].widget.attrs["autofocus"] = False
 
 
-class TokenForm(forms.ModelForm[ApiToken]):
-    class Meta:
-        model = ApiToken
-        fields = ["name"]
-        labels = {"name": "Token name"}
-        widgets = {"name": forms.TextInput({"placeholder": "What will use it"})}
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="Token name",
+        max_length=100,
+        required=False,
+        widget=forms.TextInput({"placeholder": "What will use it"}),
+    )
+    scopes = forms.MultipleChoiceField(
+        label="It may",
+        choices=[
+            (Scope.READ, "Read\nEvents, sessions and the set-up."),
+            (Scope.WRITE, "Write\nChange the set-up, chat and replay."),
+            (Scope.APPROVE, "Approve\nAnswer approvals. With Write, also let more run unasked."),
+        ],
+        initial=[Scope.READ],
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one."},
+    )
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[
+            (7, "In a week"),
+            (30, "In 30 days"),
+            (90, "In 90 days"),
+            (365, "In a year"),
+            ("", "Never"),
+        ],
+        coerce=int,
+        empty_value=None,
+        initial=90,
+        required=False,
+    )
+
+    def __init__(self, user: User, *args: Any) -> None:
+        super().__init__(*args)
+        theirs = Workspace.objects.filter(memberships__user=user).order_by("pk")
+        # A form that was opened before they left their last team must not lose its choice.
+        if len(theirs) > 1 or self.data.get("only_in"):
+            self.fields["only_in"] = forms.ModelChoiceField(
+                theirs, label="Works in", empty_label="All of your workspaces", required=False
+            )
 
 
 @for_every_member
@@ -51,11 +87,11 @@ def account(request: UserRequest) -> HttpResponse:
 @require_POST
 @never_cache
 def create_token(request: UserRequest) -> HttpResponse:
-    form = TokenForm(request.POST)
+    form = TokenForm(request.user, request.POST)
     if not form.is_valid():
         return _page(request, token_form=form)
     # No redirect: the token would have to wait in a cookie or the session.
-    token = accounts.create_token(user=request.user, name=form.cleaned_data["name"])
+    token = accounts.create_token(user=request.user, **form.cleaned_data)
     return _page(request, new_token=token)
 
 
@@ -63,7 +99,7 @@ def create_token(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def revoke_token(request: UserRequest, pk: int) -> HttpResponse:
-    get_object_or_404(request.user.api_tokens, pk=pk).delete()
+    accounts.revoke_token(token=get_object_or_404(request.user.api_tokens, pk=pk))
     messages.success(request, "The token is revoked.")
     return redirect("account")
 
@@ -71,8 +107,8 @@ def revoke_token(request: UserRequest, pk: int) -> HttpResponse:
 def _page(request: UserRequest, **context: Any) -> HttpResponse:
     defaults = {
         "password_form": PasswordForm(request.user),
-        "token_form": TokenForm(),
-        "tokens": request.user.api_tokens.order_by("-id"),
+        "token_form": TokenForm(request.user),
+        "tokens": request.user.api_tokens.select_related("only_in").order_by("-id"),
     }
     status = status_of_page(request, *map(context.get, ("password_form", "token_form")))
     return render(request, "account/account.html", defaults | context, status=status)

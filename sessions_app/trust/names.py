@@ -9,7 +9,7 @@ from django.utils.module_loading import import_string
 from django.utils.text import get_text_list
 
 from sessions_app.models import Connection, Workspace
-from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, UNKNOWN, Party, Place
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, UNKNOWN, Party, Place
 
 
 @dataclass
@@ -41,6 +41,8 @@ class Names:
             return f"what {who} told the agent"
         if source == NOTES:
             return "your notes"
+        if source == TOKEN:
+            return "what a script has sent with an API token"
         if source == UNKNOWN:
             return "earlier words of unknown origin"
         if source.connection_id:

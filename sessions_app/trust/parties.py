@@ -5,6 +5,7 @@ origin, and after a slash the place where there is one:
 
     members                       what a member has typed, or an audience of members alone
     notes                         the accepted notes
+    token                         a script whose API token may not approve
     connection:5                  a host, a site or an MCP server
     target:UUID                   a target's sender
     target:UUID/chat:tg:42        one of its chats
@@ -87,6 +88,8 @@ MEMBERS = Party("members")
 NOTES = Party("notes")
 UNKNOWN = Party("unknown")
 """Words of which nobody recorded whose they are. Only members may hear them."""
+TOKEN = Party("token")
+"""What was sent with an API token that may not approve. It is outside text."""
 INSTRUCTIONS = Party("instructions")
 """An audience. Whatever is written into the instructions, every other audience may hear."""
 

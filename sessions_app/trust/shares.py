@@ -7,10 +7,11 @@ from django.db.models import Q
 
 from agents.text import clip, tidy
 from sessions_app import commit_log
+from sessions_app.accounts import scopes
 from sessions_app.errors import Refusal
 from sessions_app.models import Share, User, Workspace
 from sessions_app.trust.names import Names
-from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, Party, Place
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, Party, Place
 
 _TELEGRAM_CHAT = re.compile(r"chat:tg:(-?[1-9][0-9]{0,18}(:direct:[0-9]+|:business:[!-~]+)?)", re.I)
 _SLACK_CHAT = re.compile(r"chat:slack:([a-z0-9]+:[a-z0-9]+)", re.I | re.ASCII)
@@ -23,7 +24,7 @@ def add(*, workspace: Workspace, source: str, audience: str, by: User | None = N
     """Takes a target or a connection by its id or its name. Adding a share twice adds one."""
     names = Names(workspace)
     named = names.targets | names.connections
-    source = _one_of(_PLACE.split(tidy(source))[0], [MEMBERS, NOTES], named, field="source")
+    source = _one_of(_PLACE.split(tidy(source))[0], [MEMBERS, NOTES, TOKEN], named, field="source")
     audience = _PLACE.split(tidy(audience))[-1]
     audience = _chat(audience) or _one_of(
         audience, [INSTRUCTIONS], named, field="audience", also=_CHAT_FORMS
@@ -64,6 +65,8 @@ def in_words(share: Share, names: Names) -> str:
 
 
 def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Share:
+    if not Share.objects.of(workspace_id).filter(source=source, audience=audience).exists():
+        scopes.require_approve("add a share")
     share, is_new = Share.objects.get_or_create(
         workspace_id=workspace_id, source=source, audience=audience, defaults={"created_by": by}
     )

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.accounts import accounts
+from sessions_app.accounts import accounts, scopes
 from sessions_app.errors import Conflict, Missing
 from sessions_app.models import Invitation, Membership, Role, User, Workspace
 from sessions_app.notifications import inbox
@@ -24,6 +24,7 @@ def open_of(workspace: Workspace) -> QuerySet[Invitation]:
 
 def invite(*, by: Membership, role: str) -> tuple[Invitation, str]:
     """Returns its token too. Only a hash of that is kept, so it cannot be shown again."""
+    scopes.require_approve("invite somebody")
     workspace, token = by.workspace, secrets.token_urlsafe(32)
     with members.locked(workspace, by):
         members.require_room(workspace)

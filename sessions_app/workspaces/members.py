@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sessions_app import commit_log, locks
+from sessions_app.accounts import scopes
 from sessions_app.errors import Conflict, Missing
 from sessions_app.live import stream
-from sessions_app.models import Level, Membership, User, Workspace
+from sessions_app.models import ApiToken, Level, Membership, User, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import access, chat_accounts, workspaces
 
@@ -39,6 +40,8 @@ def add(*, workspace: Workspace, user: User, role: str) -> Membership:
 
 
 def change_role(*, membership: Membership, role: str, by: Membership | None = None) -> None:
+    if not membership.is_at_least(role):
+        scopes.require_approve("raise a member's role", field="role")
     with locked(membership.workspace, by):
         if role != OWNER:
             _require_another_owner(membership)
@@ -53,11 +56,12 @@ def change_role(*, membership: Membership, role: str, by: Membership | None = No
 
 
 def remove(*, membership: Membership, by: Membership | None = None) -> None:
-    """Their open invitations and their pairing go too, and their sockets close."""
+    """Their open invitations, their pairing and their tokens for it go too. Sockets close."""
     workspace = membership.workspace
     with locked(workspace, by):
         _require_another_owner(membership)
         chat_accounts.unpair(membership=membership)
+        ApiToken.objects.filter(user=membership.user_id, only_in=workspace).delete()
         Membership.objects.filter(pk=membership.pk).delete()
         stream.readmit(workspace.pk)
         commit_log.info("member.removed", workspace=workspace.pk, user=membership.user_id)

@@ -8,6 +8,7 @@ from django.utils.text import slugify
 
 from agents.text import storable
 from sessions_app import commit_log
+from sessions_app.accounts import scopes
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.live import stream
 from sessions_app.models import Membership, Role, User, Workspace
@@ -58,6 +59,7 @@ def update(
     """The slug never changes, since links and scripts hold it."""
     require_shared(workspace)
     if role == Role.ADMIN and not workspace.is_admin:
+        scopes.require_approve("give a workspace the admin role", field="role")
         _require_admin(by)
     changes = {"name": None if name is None else _name(name), "role": role}
     Workspace.objects.filter(pk=workspace.pk).update(**{k: v for k, v in changes.items() if v})

@@ -12,11 +12,11 @@ from django.utils import timezone
 
 from agents.prompt.prompts import time_in_words
 from sessions_app import cron_lines
+from sessions_app.accounts import scopes
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Workspace
 from sessions_app.queue.leases import Lease
 from sessions_app.trust import parties
-from sessions_app.trust.parties import MEMBERS
 from synapse_app.clock import timers, times
 from synapse_app.inbound import intake
 from synapse_app.models import Delivery
@@ -31,7 +31,7 @@ MOST_MISSED_COUNTED = 10_000
 
 def draft(*, workspace: Workspace, **fields: Any) -> Schedule:
     """A checked, unsaved schedule."""
-    schedule = Schedule(workspace=workspace, sources=[MEMBERS])
+    schedule = Schedule(workspace=workspace, sources=scopes.sources_of_request())
     _fill(schedule, fields)
     return schedule
 
@@ -47,7 +47,7 @@ def update(*, schedule: Schedule, **fields: Any) -> None:
         words = (schedule.name, schedule.task)
         _fill(schedule, fields)
         if words != (schedule.name, schedule.task):
-            schedule.sources = parties.merge(schedule.sources, [MEMBERS])
+            schedule.sources = parties.merge(schedule.sources, scopes.sources_of_request())
 
 
 def run_now(*, schedule: Schedule) -> Delivery:

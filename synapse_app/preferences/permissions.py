@@ -1,6 +1,7 @@
 """The tools for which a user can switch asking off."""
 
 from agents.drivers.mcp_names import tool_prefix
+from sessions_app.accounts import scopes
 from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Grant, User, Workspace
@@ -23,6 +24,7 @@ def switches(workspace: Workspace) -> dict[str, str]:
 
 def stop_asking(*, workspace: Workspace, tool: str, by: User) -> Grant:
     """Only for a tool that the workspace has, so that no grant lies in wait for a later one."""
+    scopes.require_approve("grant a permission")
     built_in = switches(workspace)
     servers = workspace.connections.filter(kind__in=MCP_KINDS).order_by("name")
     prefixes = {tool_prefix(server.name): server.pk for server in servers}

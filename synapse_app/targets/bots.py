@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents.drivers.configs import Config, TelegramBot
 from agents.tools import ToolError
+from sessions_app.accounts import scopes
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Refusal
@@ -51,6 +52,7 @@ def connect(
 
     With `queue`, its chats' events wait their turn while their conversation is busy.
     """
+    scopes.require_approve("connect a bot")
     is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
     fields = {"token": token, "allowed_chats": allowed_chats, "owner_id": owner_id}
     if not workspace.is_personal:
@@ -108,6 +110,7 @@ def pairing_link(*, connection: Connection, by: User) -> str:
 
     It ends any earlier one.
     """
+    scopes.require_approve("pair a chat account")
     target = target_of(connection)
     if not (target and (bot := bot_webhooks.bot_of(target))):
         raise Conflict("This bot only sends. Enter your account's id instead.", code="only_sends")

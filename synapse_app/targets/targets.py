@@ -11,7 +11,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from sessions_app import bulk
-from sessions_app.accounts import removal
+from sessions_app.accounts import removal, scopes
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
@@ -71,6 +71,7 @@ def create(
 ) -> Target:
     """With no secret, one is generated. The caller may show that once."""
     _require_scheme(scheme)
+    _guard_chat(scheme)
     if wire.SCHEMES[scheme].is_chat:
         # Else a quick second message would start a session that knows nothing of the first.
         fields.setdefault("when_busy", WhenBusy.QUEUE)
@@ -97,7 +98,9 @@ def update(
         if target.is_bot or target.is_polled:
             raise Refusal("A connected bot's or mailbox's target keeps its scheme.", field="scheme")
         _require_scheme(fields["scheme"])
-    secret = secret.strip()
+        _guard_chat(fields["scheme"])
+    if secret := secret.strip():
+        _guard_chat(target.scheme)
     with bot_webhooks.moving_to(secret, target), transaction.atomic():
         _lock(target)
         for name, value in fields.items():
@@ -111,6 +114,7 @@ def update(
 
 def rotate(*, target: Target, secret: str = "", grace: timedelta = ROTATION_GRACE) -> None:
     """Set a new or generated secret, and go on accepting the old one for a while."""
+    _guard_chat(target.scheme)
     secret = secret.strip() or target.sender.new_secret()
     with bot_webhooks.moving_to(secret, target), transaction.atomic():
         _lock(target)
@@ -169,6 +173,12 @@ def _share_notes(target: Target, wanted: bool | None) -> None:
 def _require_scheme(name: str) -> None:
     if name not in wire.SCHEMES:
         raise Refusal("No sender can post in this scheme.", field="scheme")
+
+
+def _guard_chat(scheme: str) -> None:
+    """Whoever knows such a target's secret can write to it in a member's name."""
+    if wire.SOURCES[scheme].is_chat:
+        scopes.require_approve("choose or see the secret of a chat's target", field="secret")
 
 
 def _lock(target: Target) -> None:

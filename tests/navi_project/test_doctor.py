@@ -89,7 +89,7 @@ def test_a_database_that_takes_no_writes_is_named_too(client):
 
 
 def test_another_secret_key_is_named(settings):
-    assert keys.secret_key_matches()
+    assert keys.adopt_secret_keys()
     settings.SECRET_KEY = "another key"
     assert list(doctor()) == ["SECRET_KEY"]
 

@@ -37,12 +37,15 @@ def test_the_old_password_is_needed(client, user):
 
 
 def test_a_token_is_shown_once_and_works_until_revoked(client, user):
-    response = client.post(f"{PAGE}/tokens", {"name": "backup script"})
+    response = client.post(
+        f"{PAGE}/tokens", {"name": "backup script", "scopes": ["read"], "days": 7}
+    )
     token = re.search(r"navi_[\w-]{43}", response.text)[0]
     assert "no-store" in response["Cache-Control"]
     assert accounts.find_token(token).user == user
     page = client.get(PAGE).text
     assert "backup script" in page
+    assert "May read · expires on" in page
     assert token not in page
     client.post(f"{PAGE}/tokens/{user.api_tokens.get().pk}/revoke")
     assert accounts.find_token(token) is None
