@@ -32,5 +32,8 @@ run_waiting_changed = Signal()
 approval_requested = Signal()
 """With `approval`."""
 
+question_asked = Signal()
+"""With `notification`, whose buttons wait for an answer."""
+
 accounts_changed = Signal()
 """With `people`, the ids of accounts whose name, role, time zone or activity may have changed."""

@@ -1,6 +1,7 @@
-"""The tokens behind the buttons on a phone. Each makes one decision on one approval."""
+"""The tokens behind the buttons on a phone. Each makes one decision on one approval or question."""
 
 import re
+from collections.abc import Sequence
 
 from django.db.models import QuerySet
 from django.utils.crypto import constant_time_compare
@@ -10,21 +11,33 @@ from sessions_app.consent import approvals
 from sessions_app.consent.approvals import Decision
 from sessions_app.encryption import signatures
 from sessions_app.errors import Conflict, Forbidden
-from sessions_app.models import Approval, Channel
-from sessions_app.workspaces import access
+from sessions_app.models import Approval, Channel, Membership, Notification
+from sessions_app.notifications import questions
+from sessions_app.workspaces import access, doors
 
 # Telegram takes 64 bytes.
-TOKEN = re.compile(r"(\d{1,12}):(\d{1,12}):(allow|deny):[0-9a-f]{32}", re.ASCII)
+TOKEN = re.compile(r"(\d{1,12}):(\d{1,12}):([a-z]{1,8}):[0-9a-f]{32}", re.ASCII)
 LABELS = {Decision.ALLOW.value: "Allow once", Decision.DENY.value: "Deny"}
 
 
-def token(approval: Approval, channel: Channel, decision: str) -> str:
-    return _tokens(approval, channel, decision)[0]
+def tokens(
+    subject: Approval | Notification | None, channel: Channel, decisions: Sequence[str]
+) -> dict[str, str]:
+    """By their buttons' labels."""
+    if subject is None:
+        return {}
+    question = questions.of(subject) if isinstance(subject, Notification) else None
+    labels = question.labels if question else LABELS
+    return {labels[each]: token(subject, channel, each) for each in decisions}
 
 
-def _tokens(approval: Approval, channel: Channel, decision: str) -> list[str]:
-    claim = f"{approval.pk}:{channel.pk}:{decision}"
-    signed = f"{claim}:{approval.created_at.timestamp()}{channel.button_salt}"
+def token(subject: Approval | Notification, channel: Channel, decision: str) -> str:
+    return _tokens(subject, channel, decision)[0]
+
+
+def _tokens(subject: Approval | Notification, channel: Channel, decision: str) -> list[str]:
+    claim = f"{subject.pk}:{channel.pk}:{decision}"
+    signed = f"{claim}:{subject.created_at.timestamp()}{channel.button_salt}"
     return [f"{claim}:{signature[:32]}" for signature in signatures("button", signed)]
 
 
@@ -34,15 +47,31 @@ def press(pressed: str, *, through: QuerySet[Channel]) -> str:
     invalid = Forbidden("This button is not valid.", code="invalid_token")
     if not (parts and (channel := through.filter(pk=int(parts[2])).first())):
         raise invalid
-    approval = Approval.objects.filter(pk=int(parts[1])).first()
-    valid = _tokens(approval, channel, parts[3]) if approval else []
-    if not (approval and any(constant_time_compare(parts[0], each) for each in valid)):
+    rows = Approval.objects if parts[3] in LABELS else Notification.objects
+    subject = rows.filter(pk=int(parts[1])).first()
+    valid = _tokens(subject, channel, parts[3]) if subject else []
+    if not (subject and any(constant_time_compare(parts[0], each) for each in valid)):
         raise invalid
-    member = access.in_force().filter(user=channel.user_id, workspace=approval.workspace_id).first()
+    member = access.in_force().filter(user=channel.user_id, workspace=subject.workspace_id).first()
     if member is None:
         raise invalid
+    with doors.through(channel.kind, actor=member.user):
+        if isinstance(subject, Notification):
+            return _answer(subject, parts[3], member)
+        return _decide(subject, parts[3], member, channel)
+
+
+def _answer(notification: Notification, answer: str, member: Membership) -> str:
+    if not member.may_respond:
+        raise Forbidden("A viewer cannot answer.", code="role")
+    if (question := questions.of(notification)) is None:
+        raise Conflict(f"This no longer waits for an answer. {notification.outcome}", code="closed")
+    return question.take(notification, answer, member)
+
+
+def _decide(approval: Approval, decision: str, member: Membership, channel: Channel) -> str:
     try:
-        approvals.decide(approval=approval, decision=parts[3], by=member, via=channel.kind)
+        approvals.decide(approval=approval, decision=decision, by=member, via=channel.kind)
     except Conflict as conflict:
         raise Conflict(_too_late(approval), code=conflict.code) from None
     return f"{approval.get_status_display()}: {clip(approval.summary, 150)}"

@@ -46,6 +46,15 @@ class Notification(Held):
         blank=True,
         help_text="The lasting trouble that it tells of, while it lasts.",
     )
+    question = models.CharField(
+        max_length=20,
+        blank=True,
+        default="",
+        help_text="The kind of question that it asks, until that is answered.",
+    )
+    outcome = models.CharField(
+        max_length=200, blank=True, default="", help_text="How its question was answered."
+    )
     seen = models.BooleanField(default=False, help_text="Some member has read it.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -53,6 +62,9 @@ class Notification(Held):
         indexes = [
             models.Index(fields=["workspace", "-id"], name="notification_by_age"),
             models.Index(fields=["workspace", "topic"], name="notification_by_topic"),
+            models.Index(
+                fields=["workspace"], condition=~models.Q(question=""), name="notification_asking"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -54,8 +54,13 @@ def trouble_topic(channel_id: int) -> str:
 
 def revise(*, approval_ids: Collection[int]) -> None:
     """Have the messages that ask about these approvals show the outcome, and no buttons."""
+    send_anew(Notification.objects.filter(approval__in=approval_ids))
+
+
+def send_anew(notifications: QuerySet[Notification]) -> None:
+    """Replace those of their messages that were sent with buttons."""
     asking = OutboxMessage.objects.filter(
-        notification__in=Notification.objects.filter(approval__in=approval_ids),
+        notification__in=notifications,
         status=OutboxMessage.Status.DELIVERED,
     ).exclude(remote_id="")
     if asking.update(**leases.revoked(due_at=timezone.now())):

@@ -7,6 +7,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from agents.text import clip
+from sessions_app import signals
 from sessions_app.live import stream
 from sessions_app.models import Approval, Level, Membership, Notification, Run, UnreadMark
 from sessions_app.notifications import copies
@@ -26,6 +27,7 @@ def create(
     link: str = "",
     topic: str = "",
     approval: Approval | None = None,
+    question: str = "",
 ) -> Notification:
     notification = Notification.objects.create(
         workspace_id=workspace_id,
@@ -37,7 +39,10 @@ def create(
         link=link,
         topic=topic,
         approval=approval,
+        question=question,
     )
+    if question:
+        signals.question_asked.send(Notification, notification=notification)
     members = dict(access.in_force().filter(workspace=workspace_id).values_list("pk", "user"))
     UnreadMark.objects.bulk_create(
         UnreadMark(membership_id=pk, notification=notification) for pk in members

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from agents.text import clip
 from sessions_app.models import Approval, Level, Notification, OutboxMessage
+from sessions_app.notifications import questions
 
 TITLES = {
     Level.INFO.value: "navi",
@@ -32,6 +33,19 @@ class Letter:
     may_answer: bool = True
     about: str = ""
     """The title of the event that it tells of."""
+    asking: Notification | None = None
+    """Its notification, if that asks a question or has done so."""
+
+    @property
+    def subject(self) -> Approval | Notification | None:
+        """What its buttons answer."""
+        return self.approval or self.asking
+
+    @property
+    def is_open(self) -> bool:
+        if self.approval:
+            return self.approval.status == Approval.Status.PENDING
+        return bool(self.asking and self.asking.question)
 
     @property
     def title(self) -> str:
@@ -44,16 +58,18 @@ class Letter:
 
     def fitted(self, limit: int, size: Callable[[str], int]) -> tuple[str, list[str]]:
         """Its text within a service's limit, and the decisions that buttons may offer with it."""
-        is_open = self.approval is not None and self.approval.status == Approval.Status.PENDING
+        question = self.asking and questions.of(self.asking)
+        answers = [*question.labels] if question else ["allow", "deny"]
+        offered = answers if self.is_open and self.may_answer else []
         if size(self.text) <= limit:
-            return self.text, ["allow", "deny"] if is_open and self.may_answer else []
-        if self.approval and is_open:
+            return self.text, offered
+        if self.approval and self.is_open:
             text = f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}"
             return text, ["deny"] if self.may_answer else []
         text = self.text
         while size(text) > limit:
             text = clip(text, len(text) * limit // size(text))
-        return text, []
+        return text, offered
 
 
 def of(copy: OutboxMessage, *, exact_call: bool = True) -> Letter:
@@ -74,6 +90,11 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     if first.approval and exact_call:
         level = first.level if first.approval.status == Approval.Status.PENDING else Level.INFO
         return Letter(_question(first.approval), level, path, first.approval)
+    if first.outcome:
+        text = f"{first.outcome}\n\n{first.text}"
+        return Letter(text, Level.INFO, path, about=first.subtitle, asking=first)
+    if first.question:
+        return Letter(first.text, first.level, path, about=first.subtitle, asking=first)
     # A sender writes the title, so it is kept away from a question about a call.
     return Letter(first.text, first.level, path, about="" if first.approval else first.subtitle)
 

@@ -17,7 +17,7 @@ from sessions_app import signals
 from sessions_app.connections import connections
 from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
-from sessions_app.models import Approval, Channel, Membership
+from sessions_app.models import Approval, Channel, Membership, Notification
 from sessions_app.notifications.transports import ntfy
 from sessions_app.queue.wakeups import wake
 from sessions_app.workspaces import access
@@ -98,15 +98,17 @@ def _answers(channel: Channel, cursor: dict[str, Any]) -> Fetched:
 
 
 def _awaited() -> QuerySet[Membership]:
-    """The members whose answer some approval is waiting for."""
+    """The members whose answer some approval or other question is waiting for."""
     pending = Approval.objects.filter(
         workspace=OuterRef("workspace"), status=Approval.Status.PENDING
     )
-    return access.in_force().filter(Exists(pending)).exclude(role=Membership.Role.VIEWER)
+    asking = Notification.objects.filter(workspace=OuterRef("workspace")).exclude(question="")
+    asked = access.in_force().filter(Exists(pending) | Exists(asking))
+    return asked.exclude(role=Membership.Role.VIEWER)
 
 
 def listen_for_answers(**members: int) -> None:
-    """With no public address, these members' ntfy answers are read while an approval waits."""
+    """With no public address, these members' ntfy answers are read while a question waits."""
     people = _awaited().filter(**members).values("user")
     channels = ntfy.answering().filter(user__in=people).select_related("user__workspace")
     if not settings.NAVI_PUBLIC_URL and channels:
@@ -120,3 +122,9 @@ def listen_for_answers(**members: int) -> None:
 @receiver(signals.approval_requested)
 def listen_for_this_answer(approval: Approval, **kwargs: Any) -> None:
     transaction.on_commit(lambda: listen_for_answers(workspace=approval.workspace_id), robust=True)
+
+
+@receiver(signals.question_asked)
+def listen_for_its_answer(notification: Notification, **kwargs: Any) -> None:
+    workspace_id = notification.workspace_id
+    transaction.on_commit(lambda: listen_for_answers(workspace=workspace_id), robust=True)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from agents.drivers.configs import Config
-from sessions_app.models import Approval, Channel, OutboxMessage
+from sessions_app.models import Approval, Channel, Notification, OutboxMessage
 from sessions_app.notifications import copies, inbox, letters
 from sessions_app.notifications.letters import Letter
 
@@ -74,6 +74,9 @@ class ChannelTransport(Transport):
             approval = asked.filter(pk=message.notification.approval_id or 0).first()
             if approval and approval.status != Approval.Status.PENDING:
                 copies.revise(approval_ids=[approval.pk])
+            told = Notification.objects.filter(pk=message.notification.pk)
+            if told.select_for_update(no_key=True).values_list("outcome", flat=True).first():
+                copies.send_anew(told)
 
     def works(self, channel: Channel) -> None:
         if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):

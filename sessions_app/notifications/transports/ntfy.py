@@ -19,7 +19,7 @@ from agents.drivers.configs import Config, Secret, WebUrl
 from agents.text import clip, parse_json
 from sessions_app.consent import buttons
 from sessions_app.encryption import keyed_digest
-from sessions_app.models import Approval, Channel, Level
+from sessions_app.models import Channel, Level
 from sessions_app.notifications import backoff, ntfy_topics
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
@@ -47,8 +47,8 @@ class NtfyTopic(Config):
     token: Secret = Field(SecretStr(""), description="An access token, if the server wants one.")
     answers: bool = Field(
         False,
-        description="Put Allow once and Deny on approvals. Whoever can read the topic can then "
-        "answer them for you, so it must be long and random.",
+        description="Put buttons on approvals and other questions. Whoever can read the topic can "
+        "then answer them for you, so it must be long and random.",
     )
 
     @field_validator("url")
@@ -100,26 +100,26 @@ class Ntfy(ChannelTransport):
         headers = {"X-Title": title, "X-Priority": PRIORITIES[letter.level]}
         if letter.link:
             headers["X-Click"] = iri_to_uri(letter.link)
-        if letter.approval:
+        if subject := letter.subject:
             # A later message with this id, which tells the outcome, replaces this one.
-            headers["X-Sequence-ID"] = f"approval-{letter.approval.pk}"
-            if letter.approval.status != Approval.Status.PENDING:
+            headers["X-Sequence-ID"] = f"{subject._meta.model_name}-{subject.pk}"
+            if not letter.is_open:
                 headers["X-Priority"] = SILENT
             elif decisions and channel.takes_answers:
-                headers["X-Actions"] = _actions(channel, letter.approval, decisions)
+                headers["X-Actions"] = _actions(channel, letter, decisions)
                 size = partial(_size_in_firebase, topic.name, headers)
                 text, decisions = letter.fitted(FIREBASE_BYTES, size)
-                headers["X-Actions"] = _actions(channel, letter.approval, decisions)
+                headers["X-Actions"] = _actions(channel, letter, decisions)
                 self.sent_buttons = True
         _request("POST", topic.url, channel, content=text.encode(), headers=headers | topic.headers)
         return headers["X-Sequence-ID"] if self.sent_buttons else ""
 
 
-def _actions(channel: Channel, approval: Approval, decisions: list[str]) -> str:
+def _actions(channel: Channel, letter: Letter, decisions: list[str]) -> str:
     public, topic = settings.NAVI_PUBLIC_URL, NtfyTopic.model_validate_json(channel.config)
     button = {"action": "http", "method": "POST", "clear": True}
     button["url"] = public + ANSWERS_PATH if public else topic.answers_url
-    tokens = {buttons.LABELS[d]: buttons.token(approval, channel, d) for d in decisions}
+    tokens = buttons.tokens(letter.subject, channel, decisions)
     return json.dumps([button | {"label": label, "body": token} for label, token in tokens.items()])
 
 

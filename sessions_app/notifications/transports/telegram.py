@@ -43,9 +43,8 @@ class Telegram(ChannelTransport):
         room = telegram.MAX_MESSAGE_UNITS - telegram.units(head + foot)
         text, decisions = letter.fitted(room, telegram.units)
         row = [
-            {"text": buttons.LABELS[d], "callback_data": buttons.token(letter.approval, channel, d)}
-            for d in decisions
-            if letter.approval
+            {"text": label, "callback_data": token}
+            for label, token in buttons.tokens(letter.subject, channel, decisions).items()
         ]
         self.sent_buttons = bool(row)
         chat_id = chat_accounts.telegram_id_of(channel.user, channel.connection)
