@@ -22,6 +22,7 @@ from pydantic import (
 from agents.drivers.ssh_keys import clean_host_key, clean_private_key
 from agents.drivers.ssh_patterns import allows, clean_pattern, for_any_shell, without_redirections
 from agents.network.addresses import web_host
+from agents.readers.addresses import sendable
 from agents.text import unix_newlines
 
 BOT_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
@@ -96,6 +97,9 @@ Patterns = Annotated[
 ]
 WebUrl = Annotated[Text, AfterValidator(_web_url)]
 Headers = Annotated[dict[Text, Secret], BeforeValidator(_pairs(":")), AfterValidator(_headers)]
+Security = Annotated[
+    Literal["tls", "starttls", "none"], BeforeValidator(lambda typed: str(typed).strip().lower())
+]
 
 
 class Config(BaseModel):
@@ -307,14 +311,31 @@ class SlackBot(Config):
 
 class Mailbox(Config):
     CREDENTIALS = ("password",)
-    DESTINATION = ("host", "port", "security")
+    DESTINATION = ("host", "port", "security", "smtp_host", "smtp_port", "smtp_security")
 
     host: Annotated[str, AfterValidator(clean_address)] = Field(description="The IMAP server.")
     port: int = Field(993, ge=1, le=65535, description="993 for tls, 143 for the others.")
-    security: Annotated[
-        Literal["tls", "starttls", "none"], BeforeValidator(lambda v: str(v).strip().lower())
-    ] = Field("tls", description="With none, the password travels in the clear.")
+    security: Security = Field("tls", description="With none, the password travels in the clear.")
     username: Text = Field(min_length=1, pattern=r"^[^\r\n]*$", description="Often the address.")
     password: SecretStr = Field(description="An app password, where the provider has them.")
     folder: Text = Field("INBOX", min_length=1, description="The one folder that is read.")
     interval: int = Field(30, ge=1, le=3600, description="Seconds between two looks.")
+    smtp_host: Annotated[Text, AfterValidator(lambda typed: typed and clean_address(typed))] = (
+        Field("", description="With it the agent can draft answers. It takes the same login.")
+    )
+    smtp_port: int = Field(465, ge=1, le=65535, description="465 for tls, 587 for starttls.")
+    smtp_security: Security = Field("tls", description="How answers travel to that server.")
+    sender_address: Text = Field("", description="Needed only if the username is no address.")
+    sender_name: Text = Field("", max_length=100, description="Shown beside the address.")
+
+    @field_validator("sender_address")
+    @classmethod
+    def _check_sender(cls, typed: str) -> str:
+        if typed and not sendable(typed):
+            raise ValueError("Give one mail address, such as ada@example.org.")
+        return sendable(typed)
+
+    @field_validator("sender_name")
+    @classmethod
+    def _one_line(cls, typed: str) -> str:
+        return " ".join(typed.split())

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import idna
+
 from agents.readers.mime import decode_words
 
 _TOKEN = re.compile(
@@ -21,6 +23,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BARE_ADDRESS = re.compile(r"[^\s@]+@[^\s@]+")
+_PLAIN_ADDRESS = re.compile(r"([\w!#$%&'*+/=^`{|}~.-]{1,64})@([\w.-]{1,253})")
 
 
 class Address(NamedTuple):
@@ -41,6 +44,16 @@ def read(header: str) -> Iterator[Address]:
             names = []
     if names:
         yield Address(decode_words(", ".join(names)), "")
+
+
+def sendable(email: str) -> str:
+    """The address as SMTP takes it. Empty if a server could read it as another, or as several."""
+    if not (plain := _PLAIN_ADDRESS.fullmatch(email)):
+        return ""
+    try:
+        return f"{plain[1]}@{plain[2] if plain[2].isascii() else idna.encode(plain[2]).decode()}"
+    except UnicodeError:
+        return ""
 
 
 def _entries(header: str) -> Iterator[tuple[str, str, str]]:

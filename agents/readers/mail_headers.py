@@ -8,6 +8,7 @@ from agents.readers.mime import Part, decode_words
 from agents.text import clip, storable
 
 MOST_LISTED = 50
+ANSWER_MARK = "X-Navi-Answer"
 
 _LONGEST_LINE = 1000
 _MESSAGE_ID = re.compile(r"<([^<>\s]{1,300})>")
@@ -30,6 +31,7 @@ def fields(mail: Part) -> dict[str, Any]:
         "references": earlier[:1] + earlier[1:][-MOST_LISTED:],
         **_kind(mail, sender.email),
         "is_from_navi": bool(mail.header("X-Navi-Notification")),
+        "answer_mark": text(mail, ANSWER_MARK),
     }
 
 

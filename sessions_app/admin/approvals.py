@@ -21,6 +21,7 @@ class ApprovalAdmin(OwnedAdmin):
             "summary",
             "disclosure",
             "call_arguments",
+            "before_editing",
             "changes",
             "note",
         ),
@@ -31,6 +32,10 @@ class ApprovalAdmin(OwnedAdmin):
     @admin.display(description="arguments")
     def call_arguments(self, approval: Approval) -> str:
         return display.json_block(approval.arguments)
+
+    def before_editing(self, approval: Approval) -> str:
+        asked = approval.asked_arguments
+        return self.get_empty_value_display() if asked is None else display.json_block(asked)
 
     def changes(self, approval: Approval) -> str:
         return display.diff(approval.diff) if approval.diff else self.get_empty_value_display()

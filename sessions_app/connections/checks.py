@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from agents import drivers
+from agents.drivers import smtp
 from agents.drivers.configs import HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
 from agents.prompt import tool_budget
 from agents.text import clip, storable
@@ -47,8 +48,7 @@ def check(*, connection: Connection) -> Outcome:
             known = f"Slack knows the bot as {who.get('user')}, in {who.get('team')}."
             return Outcome(True, clip(storable(known), 300))
         if isinstance(config, Mailbox):
-            drivers.imap.end_of(config, allow_private=workspace.is_admin)
-            return Outcome(True, f"Logged in, and opened {config.folder}.")
+            return _check_mailbox(config, workspace)
         assert isinstance(config, McpServer)
         return _check_server(config, workspace)
     except ToolError as error:
@@ -69,6 +69,15 @@ def _check_api(api: HttpApi, workspace: Workspace) -> Outcome:
     status = result.text.partition("\n")[0]
     # Many an API has nothing at its base URL, so only a refusal or a fault counts against it.
     return Outcome(not re.match(r"HTTP (401|403|5)", status), f"The base URL answered {status}.")
+
+
+def _check_mailbox(box: Mailbox, workspace: Workspace) -> Outcome:
+    drivers.imap.end_of(box, allow_private=workspace.is_admin)
+    reads = f"Logged in, and opened {box.folder}."
+    if not box.smtp_host:
+        return Outcome(True, reads)
+    smtp.check(box, allow_private=workspace.is_admin)
+    return Outcome(True, f"{reads} The SMTP server is ready to take answers.")
 
 
 def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:

@@ -65,7 +65,7 @@ _TOOLS: dict[str, set[str]] = {
     Kind.MCP_STDIO: {"mcp"},
     Kind.HTTP: {"http"},
     Kind.SLACK: {"reply"},
-    Kind.IMAP: set(),
+    Kind.IMAP: {"reply"},
 }
 
 about_to_change = Signal()
@@ -224,11 +224,18 @@ def _changed(
     before = config_of(connection)
     after = merged(before, config or {})
     changed = copy(connection)
+    if _begins_to_send(before, after) and not (profiles or connection.profiles):
+        # Only now has the mailbox a tool, so nobody has had a reason to choose its profiles.
+        profiles = [each.id for each in suited_profiles(connection.workspace, connection.kind)]
     _fill(changed, name=connection.name if name is None else name, config=after, profiles=profiles)
     if private is not None or after.destination != before.destination:
         _set_private(changed, private)
     widening.guard(before, after, was_private=connection.private, is_private=changed.private)
     return changed
+
+
+def _begins_to_send(before: Config, after: Config) -> bool:
+    return bool(getattr(after, "smtp_host", "") and not getattr(before, "smtp_host", ""))
 
 
 def save(*, connection: Connection, update_fields: list[str] | None = None) -> None:
@@ -302,6 +309,8 @@ def _require_reachable(connection: Connection) -> None:
         require_public(connection.workspace, web_host(config.url), field="url")
     elif isinstance(config, Mailbox):
         require_public(connection.workspace, config.host, field="host")
+        if config.smtp_host:
+            require_public(connection.workspace, config.smtp_host, field="smtp_host")
 
 
 def _profile_id(workspace: Workspace, wanted: str) -> str:

@@ -210,6 +210,8 @@ def decide(
         raise Refusal("Only “always” for an MCP tool can fix arguments.", field="fixed")
     if arguments is not None and decision != Decision.ALLOW:
         raise Refusal("Only “allow” takes edited arguments.", field="arguments")
+    if arguments is not None and approval.is_draft:
+        arguments = _edited_draft(approval, arguments)
     condition = None if fixed is None else Condition.fixing(fixed, of=approval.arguments)
     comment = unix_newlines(storable(comment)).strip()
     if len(comment) > MAX_COMMENT_LENGTH:
@@ -241,6 +243,14 @@ def decide(
     log.info("approval.decided", approval=approval.pk, decision=decision)
 
 
+def _edited_draft(approval: Approval, arguments: Arguments) -> Arguments:
+    """Only the text can change, so the mail goes to whom the question named."""
+    text = arguments.get("text")
+    if not (isinstance(text, str) and text.strip()):
+        raise Refusal("The answer has no text. To send nothing, deny it.", field="arguments")
+    return approval.arguments | {"text": storable(text)}
+
+
 def _edit(approval: Approval, arguments: Arguments) -> None:
     """The tool checks them as the call is made, as it does the agent's."""
     approval.refresh_from_db(fields=["is_reconsidered"])
@@ -250,7 +260,8 @@ def _edit(approval: Approval, arguments: Arguments) -> None:
             code="reconsidered",
         )
     approval.asked_arguments, approval.arguments = approval.arguments, arguments
-    approval.summary = f"Edited from: {approval.summary}"
+    if not approval.is_draft:  # whose summary names the recipient, and still holds
+        approval.summary = f"Edited from: {approval.summary}"
     approval.diff = approval.note = ""  # They were about the agent's arguments.
     approval.save(update_fields=["asked_arguments", "arguments", "summary", "diff", "note"])
 

@@ -82,6 +82,11 @@ class Approval(Held):
         return self.is_risky and self.connection is not None and self.connection.kind in kinds
 
     @property
+    def is_draft(self) -> bool:
+        """It is the answer to a mail, whose `text` a member may edit."""
+        return self.connection is not None and self.connection.kind == Connection.Kind.IMAP
+
+    @property
     def shareable(self) -> list[str]:
         """Those of the disclosed sources for which "always" makes a share."""
         return [s for s in self.discloses if Party(s).can_be_shared_with(Party(self.audience))]

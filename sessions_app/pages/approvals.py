@@ -12,7 +12,8 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
-from agents.text import clip
+from agents.text import clip, unix_newlines
+from agents.tools import Arguments
 from sessions_app.consent import approvals, previews
 from sessions_app.consent.conditions import Condition
 from sessions_app.errors import Refusal
@@ -67,6 +68,7 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
             via=Approval.Via.APP,
             # The agent hears it only with a refusal.
             comment=request.POST.get("comment", "") if decision == approvals.Decision.DENY else "",
+            arguments=None if decision == approvals.Decision.DENY else _edits(request, approval),
         )
     except Refusal as refusal:
         context = {"approval": approval, "refusal": refusal}
@@ -74,6 +76,14 @@ def decide(request: UserRequest, pk: int) -> HttpResponse:
     response = render(request, "approvals/card.html", {"approval": approval})
     message = f"{approval.get_status_display()}: {clip(approval.summary, 80)}"
     return trigger_client_event(response, "toast", {"message": message, "level": "success"})
+
+
+def _edits(request: UserRequest, approval: Approval) -> Arguments | None:
+    """A browser sends a draft's text back with line breaks of its own, even if it is untouched."""
+    if not (approval.is_draft and "text" in request.POST):
+        return None
+    typed = unix_newlines(request.POST["text"])
+    return None if typed == unix_newlines(approval.arguments["text"]) else {"text": typed}
 
 
 @for_responders

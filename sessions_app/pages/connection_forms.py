@@ -18,6 +18,7 @@ from sessions_app.trust.parties import MEMBERS, NOTES
 
 Kind = Connection.Kind
 
+_SECURITY = {"tls": "TLS", "starttls": "STARTTLS", "none": "None"}
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 
 
@@ -262,11 +263,22 @@ class MailboxForm(ConnectionForm):
 
     host = line("Server", placeholder="imap.example.com")
     port = forms.IntegerField()
-    security = forms.ChoiceField(choices={"tls": "TLS", "starttls": "STARTTLS", "none": "None"})
+    security = forms.ChoiceField(choices=_SECURITY)
     username = line("Username")
     password = secret_line("Password")
     folder = line("Folder")
     interval = forms.IntegerField()
+    smtp_host = line("SMTP server", required=False, placeholder="smtp.example.com")
+    smtp_port = forms.IntegerField(label="SMTP port", required=False)
+    smtp_security = forms.ChoiceField(label="SMTP security", choices=_SECURITY, required=False)
+    sender_address = line("Address that answers come from", required=False, inputmode="email")
+    sender_name = forms.CharField(label="Name that answers come from", required=False)
+
+    def as_arguments(self) -> dict[str, Any]:
+        arguments = super().as_arguments()
+        for name in ("smtp_port", "smtp_security"):
+            arguments["config"][name] = arguments["config"][name] or self.initial[name]
+        return arguments
 
 
 FORMS: dict[str, type[ConnectionForm]] = {

@@ -53,11 +53,13 @@ class Names:
     def _audience(self, audience: Party) -> str:
         if audience == INSTRUCTIONS:
             return "your instructions, which the agent may repeat to anyone"
+        if audience.place_kind == Place.THREAD or audience.startswith(Place.THREAD):
+            return "the other side of one mail thread"
         if audience.place or audience.startswith(Place.CHAT):
             return f"the chat {(audience.place or audience).partition(':')[2]}"
         if audience.connection_id:
             return self._name(audience)
-        return f"every chat of {self._name(audience)}"
+        return f"every chat or thread of {self._name(audience)}"
 
     def _name(self, party: Party) -> str:
         kind = party.partition(":")[0]

@@ -81,7 +81,7 @@ class TargetFields(serializers.Serializer[Any]):
         help_text="Empty follows the user's setting. A chat's target starts with `queue`.",
     )
     shares_memory = serializers.BooleanField(
-        required=False, help_text="The share of `notes` with every chat of this target."
+        required=False, help_text="The share of `notes` with every chat or thread of this target."
     )
     is_active = serializers.BooleanField(required=False)
 

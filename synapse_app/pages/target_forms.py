@@ -76,7 +76,7 @@ class DetailsForm(EditForm, forms.Form):
         label="When its conversation is busy", required=False, choices=WHEN_BUSY
     )
     shares_memory = forms.BooleanField(
-        label="Share my notes with its chats",
+        label="Share my notes with those whom it answers",
         required=False,
         help_text=(
             "Whoever writes there can then ask the agent for them. The agent can also search "
@@ -86,7 +86,7 @@ class DetailsForm(EditForm, forms.Form):
 
     def __init__(self, data: Any = None, *, target: Target) -> None:
         super().__init__(data, initial={name: getattr(target, name) for name in self.base_fields})
-        if not target.sender.is_chat:
+        if not (target.sender.is_chat or target.scheme == wire.Mail.name):
             del self.fields["shares_memory"]
 
 

@@ -14,7 +14,7 @@ from sessions_app.trust.parties import MEMBERS, SEVERAL, UNKNOWN, Party, Place
 from sessions_app.workspaces import chat_accounts
 from synapse_app import wire
 from synapse_app.models import Delivery, Target
-from synapse_app.outbound import chats
+from synapse_app.outbound import chats, mails
 from synapse_app.routing import rules
 
 FIELDS = ("sources", "audience", "wanted_session_id")
@@ -83,7 +83,10 @@ def _parties(event: Delivery, origin: wire.Origin) -> tuple[Party, Party]:
         chat_party = sender.at(Place.CHAT, origin.chat)
         return chat_party, chat_party if _outsiders_hear(event, origin) else MEMBERS
     if origin.thread:
-        return sender.at(Place.THREAD, _short(origin.thread)), MEMBERS
+        mailbox = event.target.connection
+        if mailbox and (address := mails.address_of(event, [mailbox])):
+            return (readers := address.audience()), readers
+        return mails.thread_party(event, origin.thread), MEMBERS
     if origin.is_relayed:
         # One that names chats holds some chat's words, which no share passes to another chat.
         kind = Place.THREAD if origin.chats_named else Place.EVENT

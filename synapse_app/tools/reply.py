@@ -1,19 +1,29 @@
-"""`reply`: answers in the chat that an event came from, and nowhere else."""
+"""`reply`: answers in the chat or the mail thread that an event came from, and nowhere else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from agents.drivers.configs import SlackBot, TelegramBot
-from agents.tools import Arguments, Tool, ToolError, parameters
+from agents.tools import Arguments, Consent, Tool, ToolError, parameters
 from sessions_app.connections import connections
 from sessions_app.models import Connection, ToolCall
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools import tgclient
 from synapse_app import wire
 from synapse_app.models import Delivery
-from synapse_app.outbound import chats
+from synapse_app.outbound import chats, mails
 from synapse_app.outbound.chats import Address
+from synapse_app.outbound.mails import MailAddress
 from synapse_app.reactions import ordering
 
+Destination = Address | MailAddress
+D = TypeVar("D", bound=Destination)
+
+KINDS = (*chats.BOT_KINDS, Connection.Kind.IMAP)
+MAIL_DESCRIPTION = """\
+Answer the mail, in its thread. Write the whole text in the user's name, with a greeting and a \
+closing. navi adds the recipient and the subject. The user reads the draft before it is sent."""
+MAIL_TEXT = {"type": "string", "description": "Plain text, not Markdown."}
 DESCRIPTION = """\
 Answer in the chat that the event came from. This is the only way that the sender hears \
 from you, and a message cannot be taken back."""
@@ -24,38 +34,54 @@ REMINDER = (
 
 EVENT_ID = {
     "type": ["string", "integer"],
-    "description": "Of the event that you are answering, since they came from several chats.",
+    "description": "Of the event that you are answering, since there are several senders.",
 }
 
 
 def tools(context: ToolContext) -> Iterator[Tool]:
-    bots = {bot.pk: bot for bot in context.connections if bot.kind in chats.BOT_KINDS}
-    if not (bots and (context.session.special or context.run.unattended)):
+    ways = {each.pk: each for each in context.connections if each.kind in KINDS}
+    if not (ways and (context.session.special or context.run.unattended)):
         return
-    events = _events(context)
-    destinations: dict[Address, list[str]] = {}
+    events, among = _events(context), [*ways.values()]
+    destinations: dict[Destination, list[str]] = {}
     for event in events:
-        if address := chats.address_of(event, [*bots.values()]):
+        if address := chats.address_of(event, among) or mails.address_of(event, among):
             destinations.setdefault(address, []).append(event.event_id)
     is_follow_up = context.run.unattended and not any(e.run_id == context.run.pk for e in events)
     if not destinations or (is_follow_up and len(destinations) > 1):
         return
 
-    def meant_by(arguments: Arguments) -> Address:
+    def meant_by(arguments: Arguments) -> Destination:
         return meant(arguments, destinations, otherwise="Nothing was sent.")
 
     def run(arguments: Arguments) -> str:
         address = meant_by(arguments)
-        return _send(bots[address.connection_id], address, arguments["text"])
+        if isinstance(address, MailAddress):
+            return address.send(arguments["text"], allow_private=context.workspace.is_admin)
+        return _send(ways[address.connection_id], address, arguments["text"])
 
+    def consent(arguments: Arguments) -> Consent | None:
+        if not isinstance(address := meant_by(arguments), MailAddress):
+            return None
+        if not arguments["text"].strip():
+            raise ToolError("Nothing was sent, since the text is empty.")
+        return address.consent()
+
+    def audience(arguments: Arguments) -> str:
+        if isinstance(address := meant_by(arguments), MailAddress):
+            return address.audience()
+        return address.audience(context.audiences)
+
+    is_mail = all(isinstance(each, MailAddress) for each in destinations)
     which = {"event_id": EVENT_ID} if len(destinations) > 1 else {}
     yield Tool(
         name="reply",
-        description=DESCRIPTION,
-        parameters=parameters({"text": tgclient.TEXT} | which),
+        description=MAIL_DESCRIPTION if is_mail else DESCRIPTION,
+        parameters=parameters({"text": MAIL_TEXT if is_mail else tgclient.TEXT} | which),
         run=run,
+        consent=consent,
         connection=lambda arguments: meant_by(arguments).connection_id,
-        audience=lambda arguments: meant_by(arguments).audience(context.audiences),
+        audience=audience,
         reminder=REMINDER
         if not is_follow_up and _owes_answer(context, events, destinations)
         else "",
@@ -84,19 +110,20 @@ def _events(context: ToolContext) -> list[Delivery]:
         own = list(latest.filter(run=context.run)[: ordering.MOST_IN_ONE_RUN])
         if not all(event.is_follow_up and not chats.asked_in(event) for event in own):
             return own
-    of_chats = latest.filter(target__scheme__in=(wire.Telegram.name, wire.Slack.name))
-    return list(of_chats.filter(session=context.session)[: ordering.MOST_IN_ONE_RUN])
+    answered = latest.filter(
+        target__scheme__in=(wire.Telegram.name, wire.Slack.name, wire.Mail.name)
+    )
+    return list(answered.filter(session=context.session)[: ordering.MOST_IN_ONE_RUN])
 
 
 def _owes_answer(
-    context: ToolContext, events: list[Delivery], destinations: dict[Address, list[str]]
+    context: ToolContext, events: list[Delivery], destinations: dict[Destination, list[str]]
 ) -> bool:
     """Somebody wrote in a private chat, and neither they nor the owner have heard anything."""
     run = context.run
     asked = any(event.event_type in ("message", "business_message") for event in events)
-    if not (
-        run.unattended and asked and any(destination.is_private for destination in destinations)
-    ):
+    is_private = any(isinstance(each, Address) and each.is_private for each in destinations)
+    if not (run.unattended and asked and is_private):
         return False
     told = ToolCall.objects.filter(
         run__in=[run, *run.earlier_runs()], name__in=("reply", "notify", "tgclient")
@@ -104,9 +131,7 @@ def _owes_answer(
     return not told.exists()
 
 
-def meant(
-    arguments: Arguments, destinations: dict[Address, list[str]], *, otherwise: str
-) -> Address:
+def meant(arguments: Arguments, destinations: Mapping[D, list[str]], *, otherwise: str) -> D:
     """The one that the call's `event_id` singles out, among those events' ids."""
     event_id = str(arguments.get("event_id", "")).strip()
     matches = [

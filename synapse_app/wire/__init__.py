@@ -17,6 +17,7 @@ from synapse_app.wire.synapse import Synapse, ack
 from synapse_app.wire.telegram import Chat, Telegram, chat_of
 from synapse_app.wire.types import (
     AuthenticationFailed,
+    Correspondence,
     Event,
     Handshake,
     Malformed,
@@ -53,6 +54,7 @@ __all__ = [
     "BearerOptions",
     "Chat",
     "Clock",
+    "Correspondence",
     "Event",
     "Handshake",
     "HmacOptions",

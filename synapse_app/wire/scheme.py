@@ -14,7 +14,16 @@ from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, text_at, to_storable
 from synapse_app.wire.forge_changes import Change
 from synapse_app.wire.titles import one_line, usual_title, with_host
-from synapse_app.wire.types import Event, Handshake, MailMessage, Options, Origin, Piece, Request
+from synapse_app.wire.types import (
+    Correspondence,
+    Event,
+    Handshake,
+    MailMessage,
+    Options,
+    Origin,
+    Piece,
+    Request,
+)
 
 DEFAULT_TYPE = "event"
 TEST_TYPE = "navi.test"
@@ -105,6 +114,10 @@ class Scheme(ABC):
 
     def mail(self, envelope: dict[str, Any]) -> MailMessage | None:
         """The event as a mail program would show it, if it is a mail."""
+        return None
+
+    def correspondence(self, envelope: dict[str, Any]) -> Correspondence | None:
+        """Who is in it and who would get an answer, if the event is a mail."""
         return None
 
     def is_echo(self, envelope: dict[str, Any]) -> bool:

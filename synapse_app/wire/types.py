@@ -101,6 +101,20 @@ class MailMessage:
 
 
 @dataclass(frozen=True)
+class Correspondence:
+    """What an answer to a mail needs to know of it."""
+
+    answer_to: str
+    """Empty for a mail that gets no answer, such as a bounce."""
+    subject: str
+    message_id: str
+    references: list[str]
+    recipients: list[str]
+    participants: frozenset[str]
+    """All who wrote or got it, and whoever it wants answers sent to."""
+
+
+@dataclass(frozen=True)
 class Handshake:
     """A sender's check of the URL: answered with this JSON, and not stored."""
 
