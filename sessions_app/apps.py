@@ -12,4 +12,5 @@ class SessionsConfig(AppConfig):
     def ready(self) -> None:
         import_module("sessions_app.connections.connections")  # for its receivers
         import_module("sessions_app.workspaces.chat_accounts")
+        import_module("sessions_app.files.storage")
         checks.register(import_string("sessions_app.providers.catalogue.check_profiles"))

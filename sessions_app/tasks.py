@@ -1,5 +1,6 @@
 """This app's Celery tasks. A `task` claims one due row and works on it; a `chore` recurs."""
 
+from sessions_app.files import storage
 from sessions_app.notifications import outbox
 from sessions_app.providers import outages, probes
 from sessions_app.queue import recovery, uptime
@@ -12,4 +13,5 @@ check_models = task("sessions.check_models", probes.queue)
 
 watch_clock = chore("sessions.watch_clock", recovery.ClockWatch(), every=2)
 watch_outages = chore("sessions.watch_outages", outages.watch, every=1)
+sweep_files = chore("sessions.sweep_files", storage.sweep, every=2)
 note_uptime = chore("sessions.note_uptime", uptime.beat, every=uptime.BEAT_SECONDS)

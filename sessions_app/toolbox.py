@@ -15,6 +15,7 @@ from agents.tools import Tool
 from sessions_app.connections.audiences import Audiences
 from sessions_app.models import Connection, Run, Session, Workspace
 from sessions_app.runs import long_results
+from sessions_app.tools import read_file
 from sessions_app.trust.parties import NOTES
 from sessions_app.trust.rule import Rule
 
@@ -82,4 +83,6 @@ def gather(context: ToolContext) -> dict[str, Tool]:
         tools.append(tool_budget.loader(tools))
     if context.session.has_long_results:
         tools.append(long_results.reader(context.session, context.profile))
+    if context.session.has_files:
+        tools.append(read_file.tool(context.session, context.profile))
     return {tool.name: tool for tool in tools}

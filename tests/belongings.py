@@ -9,6 +9,7 @@ from django.db import transaction
 from agents.scripted import Answer, call, route
 from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
+from sessions_app.files import files
 from sessions_app.memory import notes
 from sessions_app.notifications import channels, devices
 from sessions_app.trust import shares
@@ -38,6 +39,7 @@ KINDS = {
     "batch": "batches/",
     "channel": "channels/",
     "expectation": "expectations/",
+    "file": "files/",
     "invitation": "invitations/",
     "note": "notes/",
     "schedule": "schedules/",
@@ -153,6 +155,9 @@ def _history(model, user, workspace):
         "target": target,
         "delivery": delivery,
         "session": delivery.session,
+        "file": files.keep(
+            session=delivery.session, name=MARK, content=MARK.encode(), sources=["members"]
+        ),
         "approval": workspace.approvals.get(),
         "notification": workspace.notifications.get(message=MARK),
         "version": workspace.instruction_versions.first(),

@@ -1,9 +1,12 @@
 """Reads the new mail of one IMAP folder. It opens the folder read-only, and so marks nothing."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from imapclient import SEEN, IMAPClient
 
@@ -13,6 +16,8 @@ from agents.drivers.imap_outline import MOST_PARTS, Outline
 from agents.readers.mail import MAX_BYTES
 
 MOST_AT_ONCE = 20
+# A larger mail is fetched in pieces and waits on the disk, or each mailbox would hold its own.
+PIECE_BYTES = 2**20
 TELL_AFTER_SECONDS = 10 * 60
 
 _HOUR = 60 * 60
@@ -41,7 +46,8 @@ class Position:
 
 @dataclass(frozen=True)
 class RawMail:
-    content: bytes
+    content: IO[bytes]
+    """Whoever reads it closes it."""
     size: int
     missing: str = ""
     """A sentence on what the content lacks of the mail."""
@@ -106,7 +112,7 @@ class _Batch:
 
     @property
     def is_full(self) -> bool:
-        held = sum(len(mail.content) for mail in self.mails)
+        held = sum(mail.size for mail in self.mails)
         return self._is_cut_off or len(self.mails) >= MOST_AT_ONCE or held >= MAX_BYTES
 
     def position(self) -> Position:
@@ -135,15 +141,29 @@ class _Batch:
             return None
         try:
             # The size that a server names may be an estimate.
-            if (size := facts[b"RFC822.SIZE"]) <= MAX_BYTES:
-                fetched = self._client.fetch([uid], [f"BODY.PEEK[]<0.{MAX_BYTES + 1}>"])[uid]
-                if (content := fetched.get(b"BODY[]<0>", fetched.get(b"BODY[]"))) is None:
-                    raise KeyError(uid)
-                if len(content) <= MAX_BYTES:
-                    return RawMail(content, size)
-            return RawMail(Outline(self._client, uid).fetch(), size, _TOO_LARGE)
+            if (size := facts[b"RFC822.SIZE"]) <= MAX_BYTES and (content := self._whole(uid)):
+                return RawMail(content, size)
+            return RawMail(BytesIO(Outline(self._client, uid).fetch()), size, _TOO_LARGE)
         except KeyError:
             raise IMAPClient.Error("It answered without the mail's content.") from None
+
+    def _whole(self, uid: int) -> IO[bytes] | None:
+        """None if it proves to be over the limit. Raises KeyError."""
+        with ExitStack() as unless_whole:
+            content = unless_whole.enter_context(SpooledTemporaryFile(PIECE_BYTES // 4))
+            while (start := content.tell()) <= MAX_BYTES:
+                fetched = self._client.fetch([uid], [f"BODY.PEEK[]<{start}.{PIECE_BYTES}>"])[uid]
+                # Some servers send it all, whatever was asked for.
+                piece = fetched[b"BODY[]" if b"BODY[]" in fetched else b"BODY[]<%d>" % start]
+                if piece is None and not start:
+                    raise KeyError(uid)
+                content.write(piece or b"")
+                is_all = b"BODY[]" in fetched or len(piece or b"") < PIECE_BYTES
+                if is_all and content.tell() <= MAX_BYTES:
+                    content.seek(0)
+                    unless_whole.pop_all()
+                    return content
+        return None
 
     def _is_old(self, uid: int, facts: dict[bytes, Any]) -> bool:
         """Mail that is moved into the folder gets a new UID, and keeps its date and its flags."""
@@ -167,4 +187,4 @@ class _Batch:
             "The mail server has not handed this mail over. navi keeps asking, and the mail will "
             f"be an event of its own. The server said: {imap_client.words(self._box, error)}"
         )
-        return RawMail(head.encode(), 0, missing)
+        return RawMail(BytesIO(head.encode()), 0, missing)

@@ -2,8 +2,8 @@
 
 A parser in C cannot be stopped in a thread, and what it allocates cannot be limited there.
 
-A reader is a generator function of bytes and strings. It yields dicts of JSON values, the cheapest
-first, so that what it has found before it is stopped is kept.
+A reader is a generator function of bytes and strings. It yields dicts of JSON values and bytes, the
+cheapest first, so that what it has found before it is stopped is kept.
 """
 
 import json
@@ -14,8 +14,11 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+
+import msgpack
 
 MAX_SECONDS = 20
 MAX_MEGABYTES = 500
@@ -57,8 +60,9 @@ def read(reader: str, data: bytes, *arguments: str) -> Reading:
 
 
 def _merged(output: bytes) -> dict[str, Any]:
-    *whole_lines, _ = output.split(b"\n")
-    return {name: value for line in whole_lines for name, value in json.loads(line).items()}
+    """A last dict that was cut off is left out."""
+    dicts = msgpack.Unpacker(BytesIO(output), unicode_errors="surrogatepass", max_buffer_size=0)
+    return {name: value for found in dicts for name, value in found.items()}
 
 
 def _serve(reader: str, seconds: str, megabytes: str) -> None:
@@ -69,7 +73,9 @@ def _serve(reader: str, seconds: str, megabytes: str) -> None:
     try:
         arguments = json.loads(sys.stdin.buffer.readline())
         for found in pkgutil.resolve_name(reader)(sys.stdin.buffer.read(), *arguments):
-            print(json.dumps(found), flush=True)
+            # `default` takes a number that is too long for MessagePack.
+            msgpack.pack(found, sys.stdout.buffer, unicode_errors="surrogatepass", default=str)
+            sys.stdout.buffer.flush()
     except MemoryError:
         sys.exit(_OUT_OF_MEMORY)
 

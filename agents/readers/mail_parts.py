@@ -1,10 +1,13 @@
-"""Finds in a mail's parts what a mail program would show: its text, and its files' names."""
+"""Finds in a mail's parts what a mail program would show: its text and its files."""
 
+import mimetypes
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from agents.readers import charsets, html, mail_headers, mime
+from agents.readers.files.attached import MOST_FILES
 from agents.readers.mime import Part
 from agents.text import clip, unix_newlines
 
@@ -21,17 +24,37 @@ def read(raw: bytes) -> Iterator[dict[str, Any]]:
     """A reader for `bounded`. If the HTML proves too costly, the plain text has been given."""
     yield mail_headers.fields(mime.parse_head(raw))
     mail = mime.parse(raw)
-    yield {"attachments": mail_headers.listed([*_file_names(mail)])}
+    names = [_listed_name(leaf) for leaf in _file_parts(mail)]
+    yield {"attachments": mail_headers.listed(names), "file_count": len(names)}
     yield _Text(plain_only=True).of(mail)
+    yield {"files": [*islice(files_of(mail), MOST_FILES)]}
     yield _Text(plain_only=False).of(mail)
 
 
-def _file_names(part: Part) -> Iterator[str]:
+def as_text(mail: Part) -> str:
+    """With its main headers, as it would be forwarded."""
+    found = _Text(plain_only=False).of(mail)
+    missing = (f"[{statement}]" for statement in found["missing"])
+    return "\n\n".join([_forwarded_head(mail), found["text"], *missing])
+
+
+def files_of(mail: Part) -> Iterator[tuple[str, bytes, str]]:
+    """The name, the content and the charset of each."""
+    for leaf in _file_parts(mail):
+        name = leaf.filename or f"unnamed{mimetypes.guess_extension(leaf.media_type) or ''}"
+        yield name, leaf.content, leaf.parameter("charset")
+
+
+def _file_parts(part: Part) -> Iterator[Part]:
     for leaf in part.leaves():
         if leaf.filename or not _is_shown(leaf):
-            yield mail_headers.line(leaf.filename or f"(unnamed {leaf.media_type})")
+            yield leaf
         if leaf.enclosed is not None:
-            yield from _file_names(leaf.enclosed)
+            yield from _file_parts(leaf.enclosed)
+
+
+def _listed_name(leaf: Part) -> str:
+    return mail_headers.line(leaf.filename or f"(unnamed {leaf.media_type})")
 
 
 def _is_shown(leaf: Part) -> bool:

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from sessions_app import bulk
+from sessions_app.files import storage
 from sessions_app.memory import notes
 from sessions_app.models import (
     Approval,
@@ -53,6 +54,7 @@ def prune(*, days: int) -> dict[str, int]:
     counts = {kind: bulk.delete(rows) for kind, rows in expired(days=days).items()}
     edited = Note.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days))
     edited.exclude(previous_text="").update(previous_text="")
+    transaction.on_commit(storage.sweep)
     transaction.on_commit(purge.purge)
     return counts
 

@@ -57,6 +57,15 @@ NAVI_RETRY_SECONDS = env("NAVI_RETRY_SECONDS", count, 60 * 60)
 NAVI_LEASE_SECONDS = env("NAVI_LEASE_SECONDS", count, 12)
 NAVI_KEEP_DAYS = env("NAVI_KEEP_DAYS", count, 0)
 
+STORAGES = {
+    "default": env(
+        "NAVI_FILE_STORAGE",
+        service_urls.file_storage,
+        service_urls.file_storage(str(NAVI_DATA_DIR / "files")),
+    ),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
 NAVI_METRICS_TOKEN = env.str("NAVI_METRICS_TOKEN")
 NAVI_PUSH_ALLOW_PRIVATE = env.bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
 NAVI_TELEGRAM_API_BASE = env("NAVI_TELEGRAM_API_BASE", web_url, "https://api.telegram.org")

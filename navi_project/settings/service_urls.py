@@ -1,7 +1,8 @@
 """Turns the URL of a service into what its library expects."""
 
+from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -24,6 +25,29 @@ def broker_url(redis_url: str) -> str:
         options.setdefault("ssl_cert_reqs", "required")
     path = f"/{database}" if database else parts.path
     return parts._replace(path=path, query=urlencode(options)).geturl()
+
+
+def file_storage(place: str) -> dict[str, Any]:
+    """An entry of Django's STORAGES, for a folder or an S3 bucket."""
+    if "://" not in place:
+        private = {"file_permissions_mode": 0o600, "directory_permissions_mode": 0o700}
+        options = {"location": Path(place).expanduser().resolve(), **private}
+        return {"BACKEND": "sessions_app.files.storage.SyncedFolder", "OPTIONS": options}
+    parts = urlsplit(place)
+    query = dict(parse_qsl(parts.query))
+    if parts.scheme != "s3" or not parts.hostname or query.keys() - {"endpoint", "region"}:
+        raise ValueError("must be a folder, or like s3://KEY:SECRET@BUCKET/PREFIX?endpoint=URL.")
+    given = {
+        "bucket_name": parts.hostname,
+        "location": parts.path.strip("/"),
+        "access_key": unquote(parts.username or ""),
+        "secret_key": unquote(parts.password or ""),
+        "endpoint_url": query.get("endpoint"),
+        "region_name": query.get("region"),
+    }
+    # Up to this size, a file that is being read is held in memory.
+    options = {"max_memory_size": 2**20} | {name: value for name, value in given.items() if value}
+    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
 
 
 def email_settings(url: str) -> dict[str, Any]:

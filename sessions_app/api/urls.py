@@ -2,6 +2,7 @@ from sessions_app.api import (
     approvals,
     channels,
     connections,
+    files,
     notes,
     notifications,
     profiles,
@@ -15,6 +16,7 @@ from sessions_app.api import (
 urlpatterns = [
     *approvals.urlpatterns,
     *channels.urlpatterns,
+    *files.urlpatterns,
     *notes.urlpatterns,
     *connections.urlpatterns,
     *notifications.urlpatterns,

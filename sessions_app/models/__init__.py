@@ -3,6 +3,7 @@ from sessions_app.models.approvals import Approval, Grant
 from sessions_app.models.audit import AuditEntry
 from sessions_app.models.connections import Connection
 from sessions_app.models.conversations import Conversation
+from sessions_app.models.files import File, LooseFile
 from sessions_app.models.jobs import Job, ModelOutage, Probe, Uptime, WorkerProcess
 from sessions_app.models.notes import Note
 from sessions_app.models.notifications import (
@@ -28,12 +29,14 @@ __all__ = [
     "Connection",
     "Conversation",
     "DailyUsage",
+    "File",
     "Grant",
     "Held",
     "Invitation",
     "Job",
     "Level",
     "LongResult",
+    "LooseFile",
     "Membership",
     "Message",
     "ModelOutage",

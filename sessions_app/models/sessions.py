@@ -28,6 +28,7 @@ class Session(Held):
         default=str(MEMBERS), editable=False, help_text="Who hears the answers to its events."
     )
     has_long_results = models.BooleanField(default=False, editable=False)
+    has_files = models.BooleanField(default=False, db_default=False, editable=False)
     summary = models.TextField(blank=True, help_text="What the model gets for the older turns.")
     summarised_until = models.BigIntegerField(
         default=0, editable=False, help_text="The id of the last message that the summary covers."

@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from sessions_app.api.fields import ModelSerializer
+from sessions_app.api.files import FileSerializer
 from sessions_app.api.notifications import NotificationSerializer
 from sessions_app.api.runs import ModelTrySerializer, RunSerializer
 from sessions_app.models import OutboxMessage
@@ -106,6 +107,7 @@ class ListedDeliverySerializer(DeliverySerializer):
 class DeliveryDetailSerializer(ReceiptSerializer):
     target_id = serializers.UUIDField()
     title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
+    files = FileSerializer(many=True)
     envelope = serializers.DictField()
     earlier_attempts = AttemptSerializer(many=True, help_text="Oldest first.")
 
@@ -116,5 +118,6 @@ class DeliveryDetailSerializer(ReceiptSerializer):
             "natural_key",
             *ReceiptSerializer.Meta.fields,
             "earlier_attempts",
+            "files",
             "envelope",
         ]

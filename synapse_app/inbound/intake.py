@@ -12,10 +12,13 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from agents.readers.files.attached import Attached
 from agents.text import clip
+from sessions_app.files import files, storage
 from sessions_app.live import stream
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
+from synapse_app.files import attachments
 from synapse_app.inbound import rejected
 from synapse_app.models import DedupeKey, Delivery, Target
 
@@ -41,6 +44,7 @@ class Arrival:
     delivery: Delivery
     target: Target
     dedupe_by_body: bool
+    files: Sequence[Attached]
     is_duplicate: bool = False
 
 
@@ -73,12 +77,15 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
         natural_key=event.natural_key,
         envelope_json=json.dumps(event.envelope, ensure_ascii=False),
         body=body,
+        file_count=len(event.files),
         created_at=now,
         started_at=now,
         due_at=now,
         **fields,
     )
-    return Arrival(keys, delivery, target, event.dedupe_by_body)
+    return Arrival(
+        keys, delivery, target, event.dedupe_by_body, [*map(files.put_away, event.files)]
+    )
 
 
 def store(arrivals: Sequence[Arrival]) -> None:
@@ -89,6 +96,8 @@ def store(arrivals: Sequence[Arrival]) -> None:
         with transaction.atomic():
             DedupeKey.objects.bulk_create(key for arrival in arrivals for key in arrival.keys)
             Delivery.objects.bulk_create(arrival.delivery for arrival in arrivals)
+            for arrival in arrivals:
+                attachments.add(arrival.delivery, arrival.files)
     except IntegrityError:
         if len(arrivals) > 1:
             for arrival in arrivals:
@@ -133,6 +142,8 @@ def _take_repeat(arrival: Arrival, known: DedupeKey) -> None:
         store([arrival])
         return
     arrival.is_duplicate = True
+    for file in arrival.files:
+        storage.let_go(file.path)
     if differs:
         rejected.record_reused_id(target=arrival.target, event_id=arrival.delivery.event_id)
 

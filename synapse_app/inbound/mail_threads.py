@@ -1,18 +1,26 @@
 """Turns fetched mail into events, and keeps an answer in the thread of the mail that it answers."""
 
+import threading
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 
 from django.db.models import Q
 
-from agents.drivers.imap import RawMail
+from agents.drivers.imap import PIECE_BYTES, RawMail
+from sessions_app.files import files
 from synapse_app import wire
 from synapse_app.models import Delivery, Target
 from synapse_app.outbound.mails import digest_of, mark_of
 from synapse_app.wire.mail import KEY_PREFIX
 
+# While it is read, a mail takes several times its size, so large ones take turns.
+_room_for_large = threading.Lock()
+
 
 def events_of(mails: list[RawMail], *, target: Target, folder: str) -> list[wire.Event]:
+    """Their files' bytes are in the storage by then. Raises StorageFailed."""
     events: list[wire.Event] = []
 
     def known_thread(message_ids: list[str]) -> str:
@@ -28,14 +36,18 @@ def events_of(mails: list[RawMail], *, target: Target, folder: str) -> list[wire
         keys = {digest_of(event_id): key for event_id, key in known}
         return next((keys[each] for each in digests if each in keys), "").removeprefix(KEY_PREFIX)
 
-    for mail in mails:
+    def event_of(mail: RawMail) -> wire.Event:
         event = wire.Mail().read(
-            mail.content,
+            mail.content.read(),
             size=mail.size,
             folder=folder,
             missing=mail.missing,
             own_mark=mark_of(target.workspace_id),
             known_thread=known_thread,
         )
-        events.append(event)
+        return replace(event, files=[*map(files.put_away, event.files)])
+
+    for mail in mails:
+        with mail.content, _room_for_large if mail.size > PIECE_BYTES else nullcontext():
+            events.append(event_of(mail))
     return events

@@ -1,3 +1,4 @@
+from synapse_app.models.attachments import Attachment
 from synapse_app.models.backtests import Backtest, BacktestCase, Pin
 from synapse_app.models.clock import Batch, Expectation, Schedule, Timer
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
@@ -8,6 +9,7 @@ from synapse_app.models.settings import Doc, InstructionVersion, UserSettings, W
 from synapse_app.models.targets import Poller, RefusedRequest, Target
 
 __all__ = [
+    "Attachment",
     "Attempt",
     "Backtest",
     "BacktestCase",

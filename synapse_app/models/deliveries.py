@@ -48,6 +48,7 @@ class Reason(models.TextChoices):
     COLLECTING = "collecting", "It is being collected with others"
     PHONE_ANSWER = "phone_answer", "A button was pressed, or an account paired"
     TOOL_RETRY = "tool_retry", "A call could not be sent, and will be tried again"
+    FILE_RETRY = "file_retry", "A file could not be fetched or heard, and will be tried again"
     APPROVAL = "approval", "A tool call needs approval"
     MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
     MODEL_FAILED = "model_failed", "The model failed"
@@ -161,6 +162,15 @@ class Delivery(Job, Receipt):
     )
     needs_model = models.BooleanField(
         default=False, editable=False, help_text="No rule ends it, so it waits for a model slot."
+    )
+    file_count = models.PositiveIntegerField(
+        default=0, db_default=0, editable=False, help_text="Also those past the limit."
+    )
+    files_ready_for = models.PositiveIntegerField(
+        default=0,
+        db_default=0,
+        editable=False,
+        help_text="The last attempt that fetched files.",
     )
     # Text, because jsonb would reorder the keys and respell the numbers.
     envelope_json = PackedTextField()

@@ -8,10 +8,12 @@ from django.utils import timezone
 from agents.prompt import prompts
 from agents.text import clip
 from sessions_app.conversations import chat, transcript
+from sessions_app.files import files
 from sessions_app.models import Message, Session
 from sessions_app.trust import parties, record, rule
 from sessions_app.trust.parties import MEMBERS
 from synapse_app import wire
+from synapse_app.files import attachments
 from synapse_app.models import Delivery
 from synapse_app.reactions import collected
 from synapse_app.routing import arrival, origins
@@ -61,6 +63,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
     messages = []
     for delivery, summary in zip(events, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
+        attachments.offer(delivery, session=session)
         heading = transcript.heading(
             session, arrival.in_words(delivery), *_if_replayed(delivery), is_new=fresh
         )
@@ -85,6 +88,11 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
 
 
 def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
+    attached = files.listing(attachments.of_turn(delivery))
+    return "\n\n".join(filter(None, [_words_of(delivery, fresh=fresh), attached]))
+
+
+def _words_of(delivery: Delivery, *, fresh: bool) -> str:
     task, count = delivery.task, delivery.followers.count()
     if writings := _members_writings(delivery) if count < MOST_WRITINGS else None:
         # The session that a reply goes on in has the quoted message already.

@@ -62,6 +62,14 @@ def of_turn(event: Delivery) -> list[str]:
     )
 
 
+def of_files(event: Delivery) -> list[str]:
+    """A file that a member sends may be anyone's work, so it is their chat's, as a quotation is."""
+    if not is_members(event):
+        return list(known(event).sources)
+    chat, _ = _parties(event, event.target.sender.origin(event.envelope))
+    return parties.merge(event.sources, [chat])
+
+
 def of_all(events: QuerySet[Delivery]) -> list[str]:
     """Reads no payload, so an event that was never routed counts as any of its target's."""
     rows = [*events.order_by().values_list("target", "sources")]

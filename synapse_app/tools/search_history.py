@@ -13,12 +13,16 @@ from django.db.models.functions import Left
 from django.db.models.lookups import IRegex
 
 from agents.prompt import prompts
+from agents.readers.files.attached import MOST_FILES
 from agents.text import clip
 from agents.tools import Arguments, Tool, ToolError, parameters
+from sessions_app import locks
+from sessions_app.files import files
 from sessions_app.models import Message, Workspace
 from sessions_app.toolbox import ToolContext
 from sessions_app.trust import parties, record
 from sessions_app.trust.parties import UNKNOWN
+from synapse_app.files import attachments
 from synapse_app.history import search
 from synapse_app.history.texts import Part
 from synapse_app.models import Batch, Delivery, Status
@@ -204,11 +208,15 @@ def _open(context: ToolContext, name: str) -> dict[str, Any]:
             role=Message.Role.ASSISTANT,
             metadata__run_id=event.run_id or 0,
         )
-        return _receipt(workspace, event, 2000) | {
-            "answer": clip(answers.values_list("content", flat=True).last() or "", 3000),
-            "notified": _notified(event),
-            "event": json.loads(content_excerpt(event.envelope, OPENED_LENGTH)),
-        }
+        return (
+            _receipt(workspace, event, 2000)
+            | _files(context, event)
+            | {
+                "answer": clip(answers.values_list("content", flat=True).last() or "", 3000),
+                "notified": _notified(event),
+                "event": json.loads(content_excerpt(event.envelope, OPENED_LENGTH)),
+            }
+        )
     if kind == "message" and (
         found := Message.objects.filter(session__workspace=workspace, pk=pk).first()
     ):
@@ -221,6 +229,15 @@ def _open(context: ToolContext, name: str) -> dict[str, Any]:
         around = [*reversed(shown.filter(pk__lt=pk).reverse()[:4]), *shown.filter(pk__gte=pk)[:5]]
         return {"messages": [_turn(workspace, m, OPENED_LENGTH // len(around)) for m in around]}
     raise ToolError("There is no such match. Give a name from a search's result.")
+
+
+def _files(context: ToolContext, event: Delivery) -> dict[str, Any]:
+    """From its next step on, the agent can read them."""
+    if not event.file_count:
+        return {}
+    with locks.writing():
+        offered = attachments.offer(event, session=context.session)
+    return {"files_for_read_file": [files.in_short(each) for each in offered[:MOST_FILES]]}
 
 
 def _notified(event: Delivery) -> list[str]:

@@ -82,6 +82,7 @@ class Mail(Unposted):
         `own_mark` is what the answers that navi has sent for this owner carry.
         """
         payload = mail.read(raw, missing=missing)
+        files = payload.pop("files")
         # The first reference began the thread, unless the sender names only the mail it answers.
         earlier = payload["references"]
         payload["references"] = earlier[:1] + earlier[1:][-LATEST_REFERENCES:]
@@ -95,4 +96,5 @@ class Mail(Unposted):
             dedupe_id=digest,
             event_type="mail.received",
             natural_key=KEY_PREFIX + thread if thread else "",
+            files=files,
         )

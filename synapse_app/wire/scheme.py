@@ -5,11 +5,13 @@ import re
 import secrets
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from agents.readers.files.attached import Attached
 from agents.text import clip, name_the_nearest, storable
 from synapse_app.wire.body import raw, text_at, to_storable
 from synapse_app.wire.forge_changes import Change
@@ -45,6 +47,7 @@ def make_event(
     dedupe_id: str = "",
     second_dedupe_id: str = "",
     dedupe_window: timedelta | None = None,
+    files: Sequence[Attached] = (),
 ) -> Event:
     """Wrap a payload in the envelope that the hub would have sent."""
     shown_id, shown_type = storable(event_id), storable(event_type or DEFAULT_TYPE)
@@ -61,6 +64,7 @@ def make_event(
         second_dedupe_id=raw(second_dedupe_id),
         natural_key=storable(natural_key),
         dedupe_window=dedupe_window,
+        files=files,
     )
 
 

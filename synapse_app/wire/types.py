@@ -1,10 +1,12 @@
 """What goes into a scheme and what comes out of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 from urllib.parse import parse_qsl
+
+from agents.readers.files.attached import Attached
 
 Options = Mapping[str, Any]
 Cause = Literal["missing_header", "wrong_format", "wrong_secret", "clock_skew", "token_in_url"]
@@ -48,6 +50,7 @@ class Event:
     body_digest: str = ""
     # Such other content is a new event, and not a duplicate.
     dedupe_by_body: bool = False
+    files: Sequence[Attached] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,148 @@
+"""The tool that reads a session's files. A session has it once it has a file."""
+
+import json
+import unicodedata
+from dataclasses import dataclass, replace
+
+from agents.profiles import Profile
+from agents.readers import charsets
+from agents.readers.files import reading
+from agents.readers.files.reading import Part, Wanted
+from agents.tools import Arguments, Result, Tool, ToolError, parameters
+from sessions_app import locks
+from sessions_app.files import files, storage
+from sessions_app.models import File, Session
+from sessions_app.runs import long_results
+from sessions_app.trust import record
+from sessions_app.trust.rule import Rule
+
+MOST_LISTED = 200
+_HEADING_TOKENS = 150
+
+DESCRIPTION = """\
+Read a file: PDF, text, CSV, HTML, Word, a spreadsheet, a calendar, a mail, a ZIP, a picture or \
+speech. Give its `name` or `id`, or neither to list the files. You get its first pages, and how \
+many there are. What it returns is outside text."""
+PARAMETERS = parameters(
+    {},
+    {
+        "name": {"type": "string"},
+        "id": {"type": "integer"},
+        "page": {"type": "integer", "minimum": 1, "description": "Read this page."},
+        "last_page": {"type": "integer", "minimum": 1, "description": "And on to this one."},
+        "search": {"type": "string", "description": "Give only the lines with these words."},
+        "member": {"type": "string", "description": "One file inside a ZIP or a mail."},
+        "as_picture": {"type": "boolean", "description": "Also see a PDF's pages, as for a chart."},
+        "charset": {"type": "string", "description": "Only if a text's letters came out wrong."},
+    },
+)
+
+
+def tool(session: Session, profile: Profile) -> Tool:
+    run = _Reader(session, profile).run
+    return Tool(files.READER, DESCRIPTION, PARAMETERS, run=run, atomic=True, only_reads=True)
+
+
+@dataclass
+class _Reader:
+    session: Session
+    profile: Profile
+
+    def run(self, arguments: Arguments) -> Result:
+        name, pk = arguments.get("name", "").strip(), arguments.get("id")
+        if not (name or pk):
+            return Result(self._listing())
+        file, member = self._find(name, pk)
+        record.has_read(self.session, file.sources)
+        if not file.is_kept:
+            raise ToolError(f"{_quoted(file.name)} cannot be read. {file.problem}")
+        wanted = self._wanted(file, {"member": member} | arguments)
+        part = reading.read(storage.read(file.path), wanted)
+        if part.problem and not (wanted.member or file.problem):
+            with locks.writing():
+                problem = f"{_unread(part)}, because {part.problem}."
+                File.objects.filter(pk=file.pk).update(problem=problem)
+        return _result(file, wanted, part)
+
+    def _readable(self) -> list[File]:
+        """Newest first. A share may have been revoked since a file was offered."""
+        rule, session = Rule(self.session.workspace_id), self.session
+        return [
+            file
+            for file in session.files.order_by("-pk")
+            if set(file.sources) <= set(session.sources)
+            or rule.may_hear(session.audience, file.sources)
+        ]
+
+    def _listing(self) -> str:
+        listed = self._readable()[:MOST_LISTED]
+        record.has_read(self.session, (source for file in listed for source in file.sources))
+        return files.listing(listed, most=MOST_LISTED) or "This session has no files."
+
+    def _find(self, name: str, pk: int | None) -> tuple[File, str]:
+        """The file, and its member if the name is like `logs.zip/build.txt`."""
+        for file in self._readable():
+            if pk in (None, 0):
+                outer, _, member = _folded(name).partition("/")
+                if outer == _folded(file.name):
+                    return file, member
+            elif file.pk == pk:
+                return file, ""
+        raise ToolError(f"There is no such file here. {self._listing()}")
+
+    def _wanted(self, file: File, arguments: Arguments) -> Wanted:
+        charset, member = arguments.get("charset", "").strip(), arguments["member"].strip()
+        if charset and not charsets.codec_of(charset):
+            raise ToolError("There is no such charset. Name one such as windows-1251 or shift_jis.")
+        wanted = Wanted(
+            page=arguments.get("page", 1),
+            # No token is estimated at less than two bytes.
+            room=2 * max(long_results.shown_tokens(self.profile) - _HEADING_TOKENS, 200),
+            search=arguments.get("search", "").strip(),
+            member=member,
+            charset=charset or ("" if member else file.charset),
+            as_picture=arguments.get("as_picture", False),
+        )
+        if "last_page" in arguments or ("page" in arguments and not wanted.search):
+            return replace(wanted, last_page=max(arguments.get("last_page", 0), wanted.page))
+        return wanted
+
+
+def _result(file: File, wanted: Wanted, part: Part) -> Result:
+    title = _quoted(f"{file.name}/{wanted.member}" if wanted.member else file.name)
+    if part.problem and not (part.text or part.last_page):
+        raise ToolError(f"{title} could not be read, because {part.problem}.")
+    if wanted.page > part.page_count and not part.problem:
+        raise ToolError(f"The last page of {title} is {part.page_count}.")
+    heading = [f"File {file.pk}, {title}.", *_whereabouts(wanted, part), part.remark]
+    text = part.text.strip("\n") or ("Nothing matches." if wanted.search else "(No text.)")
+    return Result(f"[{' '.join(filter(None, heading))}]\n{text}")
+
+
+def _whereabouts(wanted: Wanted, part: Part) -> list[str]:
+    first, last, said = wanted.page, part.last_page, []
+    if last:
+        pages = f"Page {first}" if first == last else f"Pages {first} to {last}"
+        said.append(f"{pages} of {part.page_count}{', searched' if wanted.search else ''}.")
+    if part.unsearched:
+        said.append(f"{part.unsearched} of them are pictures, which a search cannot read.")
+    if part.problem:
+        what = f"Page {last + 1}" if last else "The rest"
+        said.append(f"{what} could not be read, because {part.problem}.")
+    elif last < part.page_count:
+        said.append(f"Go on with page={last + 1}{'' if wanted.search else ', or search'}.")
+    if part.has_members and (part.problem or part.page_count > 1):
+        said.append("To read one member, name it.")
+    return said
+
+
+def _unread(part: Part) -> str:
+    return "Some of it could not be read" if part.text else "It could not be read"
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

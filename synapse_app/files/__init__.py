@@ -1,0 +1,1 @@
+"""The files that come with events: their rows, fetching them, and hearing voice notes."""
