@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from agents.profiles import Profile
 from agents.prompt import tool_budget
 from agents.tools import Tool
+from sessions_app import prepared
 from sessions_app.connections.audiences import Audiences
 from sessions_app.models import Connection, Run, Session, Workspace
 from sessions_app.runs import long_results
@@ -48,7 +50,10 @@ class ToolContext:
 
     @cached_property
     def all_connections(self) -> list[Connection]:
-        return list(self.workspace.connections.order_by("name"))
+        found = _connections_of(self.workspace.pk)
+        for connection in found:
+            connection.workspace = self.workspace
+        return found
 
     @cached_property
     def connections(self) -> list[Connection]:
@@ -67,6 +72,11 @@ class ToolContext:
     def answers_a_stranger(self) -> bool:
         """One with whom the notes are not shared. Such a run has no tools to fetch memory."""
         return not self.rule.may_hear(self.session.audience, [NOTES])
+
+
+@prepared.query
+def _connections_of(workspace_id: int) -> QuerySet[Connection]:
+    return Connection.objects.of(workspace_id).order_by("name")
 
 
 ToolSource = Callable[[ToolContext], Iterable[Tool]]

@@ -1,24 +1,25 @@
 """The daily totals of what model calls cost. A day is the workspace's own, in its time zone."""
 
-from typing import NamedTuple
+from datetime import date
+from typing import Any, NamedTuple
 
-from django.db.models import F
+from django.db.models import QuerySet
 
 from agents.messages import Usage
+from sessions_app import prepared
 from sessions_app.models import DailyUsage, Workspace
 
 
 def record(*, workspace: Workspace, usage: Usage, unattended: bool) -> None:
-    day = workspace.today
-    while not DailyUsage.objects.filter(workspace=workspace, day=day).update(
-        calls=F("calls") + 1,
-        tokens=F("tokens") + usage.tokens,
-        unattended_tokens=F("unattended_tokens") + (usage.tokens if unattended else 0),
-        cost=F("cost") + (usage.cost or 0),
-    ):
-        DailyUsage.objects.bulk_create(
-            [DailyUsage(workspace=workspace, day=day)], ignore_conflicts=True
-        )
+    today = {"workspace": workspace, "day": workspace.today}
+    spent = {
+        "calls": 1,
+        "tokens": usage.tokens,
+        "unattended_tokens": usage.tokens if unattended else 0,
+        "cost": usage.cost or 0,
+    }
+    while not prepared.update(DailyUsage, today, add=spent):
+        DailyUsage.objects.bulk_create([DailyUsage(**today)], ignore_conflicts=True)
 
 
 class Spent(NamedTuple):
@@ -27,5 +28,9 @@ class Spent(NamedTuple):
 
 
 def spent_today(workspace: Workspace) -> Spent:
-    today = DailyUsage.objects.filter(workspace=workspace, day=workspace.today)
-    return Spent(*today.values_list(*Spent._fields).first() or ())
+    return Spent(*next(iter(_spent_on(workspace.pk, workspace.today)), ()))
+
+
+@prepared.query
+def _spent_on(workspace_id: int, day: date) -> QuerySet[DailyUsage, Any]:
+    return DailyUsage.objects.filter(workspace=workspace_id, day=day).values_list(*Spent._fields)

@@ -3,14 +3,17 @@
 from dataclasses import asdict, replace
 from itertools import dropwhile
 from typing import Any, cast
+from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from agents import messages
 from agents.prompt import prompts
 from agents.tools import Result
+from sessions_app import prepared
 from sessions_app.live import stream
 from sessions_app.models import Message, Run, Session, ToolCall
 
@@ -20,13 +23,18 @@ HISTORY_LENGTH = 500
 
 def unsummarised(session: Session) -> dict[int, messages.Message]:
     """The turns that the summary does not cover, by their ids, oldest first."""
-    turns = session.messages.filter(pk__gt=session.summarised_until)
-    latest = turns.exclude(role=Message.Role.SYSTEM).order_by("-id")[:HISTORY_LENGTH]
-    rows = reversed(latest.values_list("pk", "role", "content", "metadata"))
+    rows = reversed(_latest_turns(session.pk, session.summarised_until))
     return {
         pk: _turn(role, content, metadata)
         for pk, role, content, metadata in dropwhile(lambda row: row[1] == "tool", rows)
     }
+
+
+@prepared.query
+def _latest_turns(session_id: UUID, after: int) -> QuerySet[Message, Any]:
+    turns = Message.objects.filter(session=session_id, pk__gt=after)
+    latest = turns.exclude(role=Message.Role.SYSTEM).order_by("-id")[:HISTORY_LENGTH]
+    return latest.values_list("pk", "role", "content", "metadata")
 
 
 def for_model(session: Session, turns: dict[int, messages.Message]) -> list[messages.Message]:
@@ -64,12 +72,14 @@ def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[Tool
         metadata |= {"tool_calls": [asdict(call) for call in reply.tool_calls]}
     if reply.provider_data:
         metadata |= {"provider_data": asdict(reply.provider_data)}
-    message = session.messages.create(
+    message = Message(
+        session=session,
         role=Message.Role.ASSISTANT,
         content=reply.content,
         metadata=metadata,
         to_index=bool(reply.content),
     )
+    prepared.insert(message)
     for call in reply.tool_calls:
         stream.to_session(
             run,

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.text import storable
-from sessions_app import locks
+from sessions_app import locks, prepared
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Level, Session, User, Workspace
 from sessions_app.models.notes import Note
@@ -19,7 +19,7 @@ MAX_AWAITING = 20
 UNDO_FOR = timedelta(days=30)
 
 
-def of(workspace: Workspace) -> QuerySet[Note]:
+def of(workspace: Workspace | int) -> QuerySet[Note]:
     return Note.objects.filter(workspace=workspace, deleted_at=None)
 
 
@@ -29,8 +29,12 @@ def recently_deleted(workspace: Workspace) -> QuerySet[Note]:
 
 def as_lines(workspace: Workspace) -> list[str]:
     """The accepted ones, for a model."""
-    accepted = of(workspace).filter(accepted=True).values_list("pk", "text")
-    return [f"({pk}) {text}" for pk, text in accepted]
+    return [f"({pk}) {text}" for pk, text in _accepted(workspace.pk)]
+
+
+@prepared.query
+def _accepted(workspace_id: int) -> QuerySet[Note, tuple[int, str]]:
+    return of(workspace_id).filter(accepted=True).values_list("pk", "text")
 
 
 def add(

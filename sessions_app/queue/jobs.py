@@ -97,7 +97,8 @@ def _handle(lease: Lease[Any], queue: Queue[Any]) -> Lease[Any] | None:
         raise
     except Exception as error:
         log.exception("work.failed", job=lease.job._meta.model_name, id=lease.job.pk)
-        lease.reload(queue.load(lease.job.pk).get())
+        [row] = queue.load(lease.job.pk)
+        lease.reload(row)
         detail = f"An error in navi ({type(error).__name__}). The server's log has the details."
         queue.give_up(lease, "internal_error", detail)
         return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 from django.conf import settings
@@ -12,6 +13,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from sessions_app import prepared
 from sessions_app.models import Job
 from sessions_app.queue import sql
 from sessions_app.queue.lanes import Lane
@@ -51,13 +53,13 @@ class Lease(Generic[J]):
         self.pause_after = 0.0
         """The seconds for which the worker then leaves its queue alone."""
         self._staged: dict[str, Any] = {}
-        self._row = type(job)._base_manager.filter(pk=job.pk, epoch=job.epoch, holder=job.holder)
+        self._ours = {"pk": job.pk, "epoch": job.epoch, "holder": job.holder}
 
     def write(self, **fields: Any) -> None:
         """Update the row if it is still ours. In a transaction, that fences all of it."""
         self.stage(**fields)
         changes, self._staged = self._staged, {}
-        if not self._row.update(**changes or {"holder": self.holder}):
+        if not prepared.update(type(self.job), self._ours, changes or {"holder": self.holder}):
             raise LeaseLost
 
     def stage(self, **fields: Any) -> None:
@@ -139,9 +141,11 @@ class Queue(Generic[J]):
     waiting_for_model: Q | None = None
     """Its rows that the end of a model's outage wakes."""
 
-    def load(self, pk: int) -> QuerySet[J]:
-        row: QuerySet[J] = QuerySet(self.model).filter(pk=pk).order_by()
-        return row.select_related(*self.related).defer(*self.deferred)
+    @cached_property
+    def load(self) -> Callable[[int], list[J]]:
+        """The row with this id, in a list that is empty if it is gone."""
+        rows: QuerySet[J] = QuerySet(self.model).select_related(*self.related).defer(*self.deferred)
+        return prepared.query(lambda pk: rows.filter(pk=pk).order_by())
 
 
 def lease_end() -> datetime:
@@ -180,7 +184,7 @@ def claim_row(queue: Queue[J], pk: int, *, holder: str, busy: bool = False) -> L
             # The holder's heartbeat is late, and the work is going on.
             queue.model._default_manager.filter(pk=pk, holder=holder).update(due_at=lease_end())
         return None
-    job = next(iter(queue.load(pk)), None)  # first() would sort, which is slow to compile
+    job = next(iter(queue.load(pk)), None)
     return Lease(job) if job and job.epoch == epoch else None
 
 

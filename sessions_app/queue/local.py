@@ -20,6 +20,8 @@ class LocalWorker(Protocol):
 
     def at_work_on(self, model: type[Job]) -> list[int]: ...
 
+    def is_flooded(self) -> bool: ...
+
 
 worker: LocalWorker | None = None
 """None in a command, and in a cluster's web process."""

@@ -33,6 +33,7 @@ SWEEP_SECONDS = 0.5
 PAUSE_AFTER_FAILURE = 1
 GRACE_SECONDS = 10
 HAND_BACK_SECONDS = 3
+FLOOD = 8
 
 
 def alive() -> QuerySet[WorkerProcess]:
@@ -73,6 +74,7 @@ class Worker:
         self._maybe_due = dict.fromkeys(self._tasks)
         """The queues that are worth a look, in the order of their turns."""
         self._last_workspace = dict.fromkeys(self._tasks, 0)
+        self._found_in_a_row = dict.fromkeys(self._tasks, 0)
         self._paused_until = dict.fromkeys(self._tasks, 0.0)
         self._offered: dict[Queue[Any], int] = {}
         """For each queue, the row for which a task was started that has not begun yet."""
@@ -94,6 +96,11 @@ class Worker:
 
     def at_work_on(self, model: type[Job]) -> list[int]:
         return [lease.job.pk for lease in self._held() if type(lease.job) is model]
+
+    def is_flooded(self) -> bool:
+        """Many rows that need a model are under way, or have been waiting for their turn."""
+        in_a_row = (n for queue, n in self._found_in_a_row.items() if queue.lane is Lane.MODEL)
+        return max(self.concurrency - self._free[Lane.MODEL], *in_a_row) > FLOOD
 
     def _held(self) -> list[Lease[Any]]:
         with self._state:
@@ -150,6 +157,7 @@ class Worker:
     def _start_task(self, queue: Queue[Any]) -> None:
         pk = leases.next_due(queue, after_workspace=self._last_workspace[queue])
         with self._state:
+            self._found_in_a_row[queue] = self._found_in_a_row[queue] + 1 if pk else 0
             if pk and self._may_start(queue):
                 self._pool.start_task(self._tasks[queue], pk)
                 self._free[queue.lane] -= 1

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from agents.tools import Result
-from sessions_app import commit_log, signals
+from sessions_app import commit_log, prepared, signals
 from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
 from sessions_app.models import Approval, Run, Session, ToolCall
@@ -51,7 +51,7 @@ def start(
     holder: str = "",
 ) -> Run:
     """Queue a run on the transcript as it stands; or, with a `holder`, claim it at once."""
-    run = Run.objects.create(
+    run = Run(
         workspace_id=session.workspace_id,
         session=session,
         conversation_id=session.conversation_id,
@@ -63,6 +63,7 @@ def start(
         owes_answer=owes_answer,
         **leases.held_by(holder) if holder else {"due_at": timezone.now()},
     )
+    prepared.insert(run)
     if not holder:
         wake(Run)
     stream.sync(session)
@@ -130,7 +131,7 @@ def _wind_up(run: Run) -> None:
         transcript.put_aside(run)
     if run.status != Run.Status.FINISHED or run.model_calls > 1:
         cancel_approvals(run)
-    Session.objects.filter(pk=run.session_id).update(last_active=run.ended_at)
+    prepared.update(Session, {"pk": run.session_id}, {"last_active": run.ended_at})
     if run.status == Run.Status.FINISHED:
         # If a receiver raises, this ending is rolled back, and the worker ends the run as failed.
         signals.run_ended.send(Run, run=run)

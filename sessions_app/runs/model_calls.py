@@ -1,9 +1,7 @@
 """One step's call of the model: its prompt and tools, and the account of what it cost."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +22,7 @@ from sessions_app.memory import notes
 from sessions_app.models import Run
 from sessions_app.providers import calls
 from sessions_app.providers.tries import TryRecorder
+from sessions_app.queue import local
 from sessions_app.queue.leases import Lease
 from sessions_app.runs.drafts import Draft
 from sessions_app.toolbox import ToolContext
@@ -36,19 +35,13 @@ log = structlog.get_logger()
 NOTES_WITHHELD = "The agent was not handed your notes, since they are not shared with {whom}."
 FETCH_NOTES = "The user's notes are not shown here. If the task needs them, list them with notes."
 
-# Somebody may yet open or stop a run, and then wants its text so far. But a stream costs several
-# times the CPU of a whole reply, so in a flood only a few of the unwatched ones are streamed.
-_unwatched_streams = threading.Semaphore(4)
 
+def _is_flood() -> bool:
+    """Somebody may yet open or stop a run, and then wants its text so far.
 
-@contextmanager
-def _room_to_stream(is_watched: bool) -> Iterator[bool]:
-    took_a_place = not is_watched and _unwatched_streams.acquire(blocking=False)
-    try:
-        yield is_watched or took_a_place
-    finally:
-        if took_a_place:
-            _unwatched_streams.release()
+    But a stream costs twice the CPU of a whole reply, so a flood streams only what is watched.
+    """
+    return bool(local.worker and local.worker.is_flooded())
 
 
 @dataclass
@@ -113,13 +106,13 @@ class ModelCaller:
             recorder.note_silence()
 
         try:
-            with recorder, _room_to_stream(is_watched) as streams:
+            with recorder:
                 reply = llm.complete(
                     model,
                     messages,
                     tools=tool_budget.select(tools, messages, llm.window_of(model)),
                     temperature=self.context.profile.temperature,
-                    on_text=on_text if streams else None,
+                    on_text=on_text if is_watched or not _is_flood() else None,
                     on_silence=on_silence,
                     on_failure=self.record_unused,
                     timeout=deadline - time.monotonic(),

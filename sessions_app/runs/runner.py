@@ -3,16 +3,17 @@
 import time
 from collections import deque
 from typing import Any
+from uuid import UUID
 
 import structlog
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from agents import llm, loop
 from agents.messages import FailedCall, Reply
-from sessions_app import toolbox
+from sessions_app import prepared, toolbox
 from sessions_app.accounts import usage
 from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
@@ -116,8 +117,7 @@ class Runner:
     def _context(self) -> ToolContext:
         if self.lease.should_yield:
             raise Yield
-        row = Session.objects.select_related("workspace").filter(pk=self.session.pk).order_by()
-        session = next(iter(row), None)
+        session = next(iter(_session_now(self.session.pk)), None)
         if session is None or not session.workspace.is_active:
             if session and self.run.unattended:
                 raise lifecycle.Park(Run.Reason.ACCOUNT_INACTIVE, DEACTIVATED, until=None)
@@ -206,6 +206,11 @@ class Runner:
     def _park(self, reason: str, detail: str, **fields: Any) -> None:
         with conversations.lock(self.session):
             lifecycle.park(self.lease, reason=reason, detail=detail, **fields)
+
+
+@prepared.query
+def _session_now(pk: UUID) -> QuerySet[Session]:
+    return Session.objects.select_related("workspace").filter(pk=pk).order_by()
 
 
 def fail(lease: Lease[Run], reason: str, detail: str) -> None:

@@ -28,11 +28,10 @@ AWAITS = (
 def tools(context: ToolContext) -> Iterator[Tool]:
     if context.answers_a_stranger:
         return
-    accepted = notes.of(context.workspace).filter(accepted=True)
 
     def chosen(arguments: Arguments) -> Note:
         which = {"pk": arguments["id"]} if "id" in arguments else {"text": arguments.get("text")}
-        if note := accepted.filter(**which).first():
+        if note := notes.of(context.workspace).filter(accepted=True, **which).first():
             return note
         raise ToolError("There is no such note. Give an id from the list.")
 

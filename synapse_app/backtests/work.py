@@ -53,7 +53,7 @@ def step_here(backtest: Backtest, *, holder: str) -> bool:
     due = Backtest.objects.filter(pk=backtest.pk, due_at__lte=timezone.now())
     if not due.update(epoch=F("epoch") + 1, **leases.held_by(holder)):
         return False
-    if claimed := queue.load(backtest.pk).filter(holder=holder).first():
+    if claimed := next((row for row in queue.load(backtest.pk) if row.holder == holder), None):
         jobs.perform(Lease(claimed))
     return True
 

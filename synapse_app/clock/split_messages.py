@@ -34,8 +34,9 @@ def has_parts_on_the_way(part: Delivery) -> bool:
 
 def as_one(leader: Delivery) -> Delivery:
     """For rules to judge: an album's caption can be on any of its parts."""
-    if not (others := leader.followers.only("envelope_json").order_by("id")[:MOST_LOOKED_AT]):
+    if not leader.count_followers():
         return leader
+    others = leader.followers.only("envelope_json").order_by("id")[:MOST_LOOKED_AT]
     whole = copy(leader)
     whole.envelope = leader.target.sender.joined([part.envelope for part in [leader, *others]])
     return whole

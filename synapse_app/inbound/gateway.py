@@ -4,13 +4,15 @@ import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import structlog
 from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 
+from sessions_app import prepared
 from sessions_app.queue.jobs import DATABASE_DOWN
 from synapse_app import wire
 from synapse_app.inbound import intake, rejected
@@ -35,8 +37,14 @@ UNAUTHORISED = error(401, "The request could not be authenticated.")
 UNAVAILABLE = error(503, "The event could not be stored. Send it again.", {"Retry-After": "5"})
 
 
-_RECEIVING = Target.objects.filter(is_active=True, is_polled=False)
-_RECEIVING_HUB = Target.objects.filter(is_active=True, scheme=HUB_SCHEME)
+@prepared.query
+def _hub_targets() -> QuerySet[Target]:
+    return Target.objects.filter(is_active=True, scheme=HUB_SCHEME)
+
+
+@prepared.query
+def _receiving(target_id: uuid.UUID) -> QuerySet[Target]:
+    return Target.objects.filter(pk=target_id, is_active=True, is_polled=False)
 
 
 def too_large() -> Response:
@@ -84,14 +92,13 @@ def answer(posts: Sequence[Post]) -> None:
 
 
 def _answer(posts: Sequence[Post]) -> None:
-    hub_targets = _RECEIVING_HUB.all()
-    named = _RECEIVING.in_bulk({post.target_id for post in posts if post.target_id})
+    hub_targets, named = cache(_hub_targets), cache(_receiving)
     for post in posts:
         if post.name == HUB_SCHEME:
-            target = _signer(post.request, hub_targets)
+            target = _signer(post.request, hub_targets())
         else:
-            own = named.get(post.target_id)
-            target = _signer(post.request, [own], lists_all=True) if own else None
+            own = named(post.target_id) if post.target_id else []
+            target = _signer(post.request, own, lists_all=True)
         if target:
             _admit(post, target)
         else:

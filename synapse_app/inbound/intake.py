@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents.readers.files.attached import Attached
 from agents.text import clip
+from sessions_app import prepared
 from sessions_app.files import files, storage
 from sessions_app.live import stream
 from sessions_app.queue.wakeups import wake
@@ -94,8 +95,8 @@ def store(arrivals: Sequence[Arrival]) -> None:
         return
     try:
         with transaction.atomic():
-            DedupeKey.objects.bulk_create(key for arrival in arrivals for key in arrival.keys)
-            Delivery.objects.bulk_create(arrival.delivery for arrival in arrivals)
+            prepared.insert(*(key for arrival in arrivals for key in arrival.keys))
+            prepared.insert(*(arrival.delivery for arrival in arrivals))
             for arrival in arrivals:
                 attachments.add(arrival.delivery, arrival.files)
     except IntegrityError:

@@ -1,10 +1,11 @@
 """The daily token budget of the work that nobody watches, and staff's ceiling on all work."""
 
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
-from django.db.models import F, FilteredRelation, Q
+from django.db.models import F, FilteredRelation, Q, QuerySet
 
+from sessions_app import prepared
 from sessions_app.accounts import usage
 from sessions_app.errors import Conflict
 from sessions_app.models import Workspace
@@ -48,13 +49,17 @@ def ceiling_is_reached(settings: UserSettings, spent: usage.Spent) -> bool:
 
 def read(workspace: Workspace) -> tuple[UserSettings, usage.Spent]:
     """The settings without their documents, and today's spending, in one statement."""
-    today = FilteredRelation(
-        "workspace__daily_usage", condition=Q(workspace__daily_usage__day=workspace.today)
-    )
+    [settings] = _with_spending(workspace.pk, workspace.today)
+    spent = (getattr(settings, f"spent_{name}") or 0 for name in usage.Spent._fields)
+    return settings, usage.Spent(*spent)
+
+
+@prepared.query
+def _with_spending(workspace_id: int, day: date) -> QuerySet[UserSettings]:
+    today = FilteredRelation("workspace__daily_usage", condition=Q(workspace__daily_usage__day=day))
     spent = {f"spent_{name}": F(f"today__{name}") for name in usage.Spent._fields}
     rows = UserSettings.objects.defer(*(doc.field for doc in Doc)).annotate(today=today)
-    settings = rows.annotate(**spent).get(workspace=workspace)
-    return settings, usage.Spent(*(getattr(settings, name) or 0 for name in spent))
+    return rows.annotate(**spent).filter(workspace=workspace_id)
 
 
 def tomorrow(workspace: Workspace) -> datetime:

@@ -267,6 +267,10 @@ class Delivery(Job, Receipt):
         led = Delivery.objects.filter(batch=self.batch_id, batch__leader=self.pk)
         return led.filter(ended_at=None, run=None).exclude(pk=self.pk)
 
+    def count_followers(self) -> int:
+        """Even an empty queryset takes long to build, and most events lead no batch."""
+        return self.followers.count() if self.batch_id else 0
+
     @property
     def is_own(self) -> bool:
         """navi's clock made it. A pin's copy of an event may have lost its target."""

@@ -1,12 +1,13 @@
 """What an event leaves in a session: a record for people, and a hidden turn for the model."""
 
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 from django.utils import timezone
 
 from agents.prompt import prompts
 from agents.text import clip
+from sessions_app import prepared
 from sessions_app.conversations import chat, transcript
 from sessions_app.files import files
 from sessions_app.models import Message, Session
@@ -37,7 +38,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
         opening = {name: summaries[0][name] for name in ("event_id", "event_type", "understood")}
         about = opening | {"session_key": first.session_key or None}
         name = first.envelope["payload"]["name"] if first.is_own else f"Synapse: {first.event_type}"
-        session = Session.objects.create(
+        session = Session(
             workspace=first.workspace,
             name=chat.session_name(name),
             title=first.telling_title,
@@ -49,6 +50,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
             conversation_id=first.conversation_id,
             session_metadata={"synapse": about | {"events": summaries[-EVENTS_KEPT:]}},
         )
+        prepared.insert(session)
     else:
         if session.special:
             about = session.session_metadata.setdefault("synapse", {})
@@ -83,7 +85,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
                 metadata=names | {"heading": heading},
             ),
         ]
-    Message.objects.bulk_create(messages)
+    prepared.insert(*messages)
     return session
 
 
@@ -93,7 +95,7 @@ def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
 
 
 def _words_of(delivery: Delivery, *, fresh: bool) -> str:
-    task, count = delivery.task, delivery.followers.count()
+    task, count = delivery.task, delivery.count_followers()
     if writings := _members_writings(delivery) if count < MOST_WRITINGS else None:
         # The session that a reply goes on in has the quoted message already.
         quoted = "" if delivery.wanted_session_id else "\n".join(w.quoted for w in writings).strip()
@@ -117,11 +119,16 @@ def _if_replayed(delivery: Delivery) -> list[str]:
     return [REPLAYED] if delivery.attempt > 1 else []
 
 
+def _with_followers(leader: Delivery) -> Iterator[Delivery]:
+    yield leader
+    followers = leader.followers.select_related("target").defer("body").order_by("id")
+    yield from followers.iterator(chunk_size=5)
+
+
 def _members_writings(leader: Delivery) -> list[wire.Writing]:
     """Those of the event and its batch, or none unless members wrote them all."""
-    followers = leader.followers.select_related("target").defer("body").order_by("id")
     writings = []
-    for event in chain([leader], followers.iterator(chunk_size=5)):
+    for event in _with_followers(leader):
         writing = origins.is_members(event) and event.target.sender.origin(event.envelope).writing
         if not writing:
             return []

@@ -81,8 +81,12 @@ def guard_run(run: Run) -> None:
             raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
     _require_reactions_on(settings)
-    if budget.holds(settings, spent, is_waived=run.delivery_set.filter(past_budget=True).exists):
+    if budget.holds(settings, spent, is_waived=lambda: _is_past_budget(run)):
         raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.workspace))
+
+
+def _is_past_budget(run: Run) -> bool:
+    return run.delivery_set.filter(past_budget=True).exists()
 
 
 def guard_tool_call(run: Run) -> None:

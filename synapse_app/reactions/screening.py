@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from django.db.models import prefetch_related_objects
 from django.db.models.functions import Length
 from django.utils import timezone
 
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease
-from synapse_app.models import Delivery
+from synapse_app.models import Delivery, Rule
 from synapse_app.reactions import steps
+from synapse_app.routing import rules
 
 SCREENED_ALONG = 200
 PAUSE_SECONDS = 0.4
@@ -17,11 +17,10 @@ PAUSE_SECONDS = 0.4
 
 def screen(lease: Lease[Delivery]) -> None:
     delivery = lease.job
-    # Read once for all the events that are screened along.
-    prefetch_related_objects([delivery.workspace], "rules")
-    step = steps.next_step(delivery)
+    rulebook = rules.of(delivery.workspace_id)
+    step = steps.next_step(delivery, rulebook)
     if step.needs_model:
-        if _mark_others(delivery):
+        if _mark_others(delivery, rulebook):
             # A burst is read in a few large steps, which leaves the CPU to its acks.
             lease.pause_after = PAUSE_SECONDS
         # It keeps its place in the line, and its count of crashes.
@@ -31,7 +30,7 @@ def screen(lease: Lease[Delivery]) -> None:
         step.take(lease)
 
 
-def _mark_others(first: Delivery) -> bool:
+def _mark_others(first: Delivery, rulebook: list[Rule]) -> bool:
     """Mark the small events of the same target that need a model too. True if none is left."""
     unscreened = Delivery.objects.filter(due_at__lte=timezone.now(), needs_model=False)
     following = unscreened.filter(workspace=first.workspace).order_by("due_at", "id")
@@ -42,7 +41,7 @@ def _mark_others(first: Delivery) -> bool:
     marked = []
     for delivery in small.defer("body"):
         delivery.workspace, delivery.target = first.workspace, first.target
-        if steps.next_step(delivery).needs_model:
+        if steps.next_step(delivery, rulebook).needs_model:
             marked.append(delivery.pk)
     Delivery.objects.filter(pk__in=marked, holder="").update(needs_model=True)
     return not unscreened.exists()

@@ -213,7 +213,7 @@ def _start(
 
 
 def _title_of(events: list[Delivery]) -> str:
-    others = len(events) - 1 + sum(event.followers.count() for event in events)
+    others = len(events) - 1 + sum(event.count_followers() for event in events)
     return f"{events[0]} (and {others:,} more)" if others else events[0].telling_title
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
-from sessions_app import bulk, commit_log
+from sessions_app import bulk, commit_log, prepared
 from sessions_app.live import stream
 from sessions_app.models import Run, User
 from sessions_app.queue import leases
@@ -84,6 +84,8 @@ def _ending(moment: datetime | None) -> dict[str, Any]:
 
 
 def _take_along(leader: Delivery, **fields: Any) -> None:
+    if not leader.batch_id:
+        return
     routing = {name: getattr(leader, name) for name in ROUTING_FIELDS}
     leader.followers.filter(routed_at=None).update(**routing)
     leader.followers.update(**fields)
@@ -118,9 +120,8 @@ def join_run(joining: Lease[Delivery] | Delivery, run: Run, **fields: Any) -> No
 
 
 def follow_run(run: Run) -> None:
-    Delivery.objects.filter(run=run).update(
-        status=status_of(run), reason=run.reason, detail=run.detail, **_ending(run.ended_at)
-    )
+    outcome = {"status": status_of(run), "reason": run.reason, "detail": run.detail}
+    prepared.update(Delivery, {"run": run}, outcome | _ending(run.ended_at))
     stream.changed(run.workspace_id, "deliveries")
 
 
@@ -141,7 +142,7 @@ def status_of(run: Run) -> Status:
 
 def collect(lease: Lease[Delivery], batch: Batch) -> int:
     """Put it in the batch, with any that follow it. Returns how many that makes."""
-    joining = 1 + lease.job.followers.count()
+    joining = 1 + lease.job.count_followers()
     _take_along(lease.job, batch=batch, **_FOLLOWING)
     wait(lease, Reason.COLLECTING, batch=batch)
     return joining

@@ -24,7 +24,7 @@ from sessions_app.providers import calls
 from sessions_app.providers.tries import TryRecorder
 from sessions_app.queue.leases import Lease, Queue
 from synapse_app.clock import batches, split_messages
-from synapse_app.models import Delivery, Reason, Status, WhenBusy
+from synapse_app.models import Delivery, Reason, Rule, Status, WhenBusy
 from synapse_app.outbound import announce
 from synapse_app.reactions import (
     continuation,
@@ -55,10 +55,10 @@ class Step:
 
 def react(lease: Lease[Delivery]) -> Lease[Run] | None:
     """Returns the lease of the run that the event started, for the same worker to go on with."""
-    return next_step(lease.job).take(lease)
+    return next_step(lease.job, rules.of(lease.job.workspace_id)).take(lease)
 
 
-def next_step(delivery: Delivery) -> Step:
+def next_step(delivery: Delivery, rulebook: list[Rule]) -> Step:
     """What is to be done with the delivery now. Finding out changes nothing."""
     # 1. Gate
     if phone.is_answer(delivery):
@@ -80,7 +80,7 @@ def next_step(delivery: Delivery) -> Step:
         return Step(partial(_collect_part, message))
 
     # 2. A rule, or else the dispatcher
-    ruled = rules.decide(delivery.workspace.rules.all(), split_messages.as_one(delivery))
+    ruled = rules.decide(rulebook, split_messages.as_one(delivery))
     starts_run = ruled and ruled.action == "react" and not _collecting(ruled, delivery)
     return Step(partial(_route, ruled), needs_model=bool(starts_run) or not ruled)
 
@@ -112,11 +112,11 @@ def _collect_part(message: Collecting, lease: Lease[Delivery]) -> None:
 def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
     _read_origin(lease)
-    parts_read = delivery.followers.count()
+    parts_read = delivery.count_followers()
     decision = ruled or _reply(delivery) or _dispatch(lease)
     if decision is None:
         return None
-    if decision.action == "skip" and decision.usage and delivery.followers.count() > parts_read:
+    if decision.action == "skip" and decision.usage and delivery.count_followers() > parts_read:
         # The rest of the message came while the dispatcher was thinking, so it is asked again.
         usage.record(workspace=delivery.workspace, usage=decision.usage, unattended=True)
         lease.release(due_at=timezone.now())

@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django.db.models import QuerySet
+
 from agents import llm
 from agents.messages import Message, Usage
 from agents.profiles.profile import DISPATCHER
 from agents.prompt import prompts
 from agents.text import clip, storable_json
+from sessions_app import prepared
 from sessions_app.connections.audiences import Audiences
 from sessions_app.conversations import conversations
-from sessions_app.models import Conversation, Workspace
+from sessions_app.models import Conversation, Session, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.trust import parties
 from sessions_app.trust.names import Names
@@ -73,22 +76,27 @@ def decide(
 
 def _whole(event: Delivery) -> dict[str, Any]:
     """A split message is routed once, so the dispatcher reads all of its parts."""
-    others = event.followers.defer("body").order_by("id")[:MOST_PARTS]
+    others = event.followers.defer("body").order_by("id")[:MOST_PARTS] if event.batch_id else []
     parts = [other.envelope.get("payload") for other in others]
     return event.envelope | {"further_parts": parts} if parts else event.envelope
 
 
 def _recent_conversations(event: Delivery) -> dict[str, Conversation]:
     """By key, those that this event may be put in, and whose keys its audience may hear."""
-    latest = event.workspace.sessions.filter(special=True).order_by("-last_active")
-    fields = ("conversation__key", "conversation__kept_for", "conversation__sources")
     rule = Rule(event.workspace_id)
     found = (
         Conversation(key=key, kept_for=kept_for, sources=sources)
-        for key, kept_for, sources in latest.values_list(*fields)[:RECENT_SESSIONS]
+        for key, kept_for, sources in _latest_conversations(event.workspace_id)
         if key and rule.may_hear(event.audience, sources)
     )
     return {each.key: each for each in found if reservations.is_open_to(each, event)}
+
+
+@prepared.query
+def _latest_conversations(workspace_id: int) -> QuerySet[Session, Any]:
+    latest = Session.objects.of(workspace_id).filter(special=True).order_by("-last_active")
+    fields = ("conversation__key", "conversation__kept_for", "conversation__sources")
+    return latest.values_list(*fields)[:RECENT_SESSIONS]
 
 
 def _sources_read(asked: Question, recent: dict[str, Conversation]) -> list[str]:

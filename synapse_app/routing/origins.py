@@ -53,9 +53,7 @@ def is_members(event: Delivery) -> bool:
 
 def of_turn(event: Delivery) -> list[str]:
     """The sources of all that the agent is handed for this event: it, its batch and its task."""
-    routed = event.followers.exclude(audience="").values_list("sources", flat=True)
-    others = event.followers.filter(audience="").select_related("target").defer("body")
-    collected = [*routed, *(known(each).sources for each in others.iterator(chunk_size=5))]
+    collected = _of_followers(event) if event.batch_id else []
     is_dispatchers = event.task != rules.default_task(event)
     return parties.merge(
         known(event).sources, *collected, event.dispatcher_sources if is_dispatchers else ()
@@ -68,6 +66,12 @@ def of_files(event: Delivery) -> list[str]:
         return list(known(event).sources)
     chat, _ = _parties(event, event.target.sender.origin(event.envelope))
     return parties.merge(event.sources, [chat])
+
+
+def _of_followers(leader: Delivery) -> list[list[str]]:
+    routed = leader.followers.exclude(audience="").values_list("sources", flat=True)
+    others = leader.followers.filter(audience="").select_related("target").defer("body")
+    return [*routed, *(known(each).sources for each in others.iterator(chunk_size=5))]
 
 
 def of_all(events: QuerySet[Delivery]) -> list[str]:

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from django.db.models import QuerySet
+
 from agents.text import clip
+from sessions_app import prepared
 from sessions_app.conversations import conversations
 from sessions_app.models import Conversation
 from synapse_app.models import Delivery, Reason, Rule, WhenBusy
@@ -39,6 +42,11 @@ def _with_time(delivery: Delivery) -> dict[str, Any]:
     """The envelope, and as `navi` the time of its arrival on the user's clock."""
     local = delivery.workspace.local(delivery.created_at)
     return delivery.envelope | {"navi": {"hour": local.hour, "weekday": local.isoweekday()}}
+
+
+@prepared.query
+def of(workspace_id: int) -> QuerySet[Rule]:
+    return Rule.objects.of(workspace_id)
 
 
 def first_match(rules: Iterable[Rule], delivery: Delivery) -> Rule | None:

@@ -1,6 +1,5 @@
 import json
 import pkgutil
-import threading
 from datetime import timedelta
 
 import pytest
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.once
 @pytest.mark.parametrize("watched", [False, True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("kind", providers.PROVIDERS)
 def test_two_tool_steps_and_a_continued_session(kind, watched, target, settings, monkeypatch):
-    monkeypatch.setattr(model_calls, "_unwatched_streams", threading.Semaphore(0))
+    monkeypatch.setattr(model_calls, "_is_flood", lambda: True)
     provider, user = kind(), target.workspace.person
     rulebook.create(workspace=user.workspace, action="route", session_key="one")
     if watched:

@@ -1,7 +1,6 @@
 """The gate, profile resolution, the session and the run."""
 
 import random
-import threading
 from datetime import timedelta
 
 import pytest
@@ -190,7 +189,7 @@ def test_only_a_fresh_session_gets_the_background_framing(target, model):
 
 
 def test_in_a_flood_a_headless_run_streams_only_while_its_owner_watches(target, model, monkeypatch):
-    monkeypatch.setattr(model_calls, "_unwatched_streams", threading.Semaphore(0))
+    monkeypatch.setattr(model_calls, "_is_flood", lambda: True)
     converse(model)
     acts.react(target)
     Workspace.objects.update(watching_until=timezone.now() + timedelta(minutes=1))
