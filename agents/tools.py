@@ -93,16 +93,20 @@ class Tool:
 
     def parse(self, source: str) -> Arguments:
         """The arguments, mended where the schema shows what was meant. Raises ToolError."""
-        arguments: Arguments = coerce(read_object(source), self.parameters)
-        # The empty registry keeps a $ref from being fetched.
-        validator = jsonschema.Draft202012Validator(self.parameters, registry=Registry())
-        if problem := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
-            raise ToolError(f"Bad arguments at {problem.json_path}: {clip(problem.message, 300)}")
-        return arguments
+        return checked(read_object(source), self.parameters)
 
     def call(self, arguments: Arguments) -> Result:
         answer = self.run(arguments)
         return Result(answer) if isinstance(answer, str) else answer
+
+
+def checked(written: Arguments, schema: dict[str, Any]) -> Arguments:
+    arguments: Arguments = coerce(written, schema)
+    # The empty registry keeps a $ref from being fetched.
+    validator = jsonschema.Draft202012Validator(schema, registry=Registry())
+    if problem := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
+        raise ToolError(f"Bad arguments at {problem.json_path}: {clip(problem.message, 300)}")
+    return arguments
 
 
 def read_object(source: str) -> Arguments:

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 from agents.calls import text_calls
-from agents.drivers import ssh_patterns
-from agents.readers import html, mail_parts
+from agents.drivers import request_patterns, ssh_patterns
+from agents.readers import feeds, html, mail_parts
 from synapse_app.routing import expressions, rules
 from synapse_app.tools import search_history
 from synapse_app.wire import Request, auth, content
@@ -28,6 +28,21 @@ def page(source: str) -> str:
 
 def mail(source: str) -> list[Any]:
     return [*mail_parts.read(source.encode())]
+
+
+def feed(source: str) -> list[Any]:
+    """A page is compared with one in which every tenth line differs."""
+    return [*feeds.read(source.encode(), "text/plain", "", source.replace("0\n", "0.\n"))]
+
+
+def entries(count: int) -> str:
+    entry = "<item><guid>{0}</guid><title>No. {0}</title><description>&lt;p>Hi</description></item>"
+    return f"<rss><channel>{''.join(map(entry.format, range(count)))}</channel></rss>"
+
+
+def json_entries(count: int) -> str:
+    items = [{"id": number, "content_html": "<p>Hi"} for number in range(count)]
+    return json.dumps({"version": "https://jsonfeed.org/version/1.1", "items": items})
 
 
 def form(source: str) -> Any:
@@ -60,6 +75,9 @@ CASES: dict[str, tuple[Callable[[Any], Any], Callable[[int], Any], int]] = {
     "mail, addresses": (mail, lambda n: "To: " + 'Doe, "(Jo <a@b.c>, ' * n, 400),
     "mail, encoded words": (mail, lambda n: "Subject: " + "=?utf-8?q?=C3=A9?= " * n, 400),
     "mail, an invitation": (mail, invitation, 50),
+    "a feed, RSS": (feed, entries, 30),
+    "a feed, JSON": (feed, json_entries, 100),
+    "a page's changes": (feed, lambda n: "".join(f"Line {i}\n" for i in range(n)), 500),
     "a multipart form": (form, parts, 100),
     "a rule's type": (lambda kind: rules.type_matches(STARS, kind), lambda n: "a" * n, 100),
     "a rule's condition": (
@@ -77,6 +95,11 @@ CASES: dict[str, tuple[Callable[[Any], Any], Callable[[int], Any], int]] = {
         lambda command: ssh_patterns.allows(["grep *"], command),
         lambda n: "grep a'b' 2>&1 |" * n + "grep " + "a" * n + ";",
         10,
+    ),
+    "a request pattern": (
+        lambda path: request_patterns.allows(["POST /*/labels"], "POST", path, base="/", body=path),
+        lambda n: "/" + "." * n + "a." * n + ";/labels",
+        200,
     ),
     "a signature header": (lambda text: auth.values_after("", text), lambda n: " " * n + ",", 1000),
     "a call as text": (

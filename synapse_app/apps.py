@@ -12,6 +12,7 @@ class SynapseConfig(AppConfig):
             "targets.bots",
             "targets.bot_privacy",
             "targets.mailboxes",
+            "targets.feeds",
             "inbound.pollers",
             "clock.schedules",
             "clock.expectations",

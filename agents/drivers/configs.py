@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from agents.drivers import request_patterns
 from agents.drivers.ssh_keys import clean_host_key, clean_private_key
 from agents.drivers.ssh_patterns import allows, clean_pattern, for_any_shell, without_redirections
 from agents.network.addresses import web_host
@@ -94,6 +95,10 @@ Lines = Annotated[list[Text], BeforeValidator(_lines)]
 Words = Annotated[list[Text], BeforeValidator(_words)]
 Patterns = Annotated[
     Lines, AfterValidator(lambda typed: [*dict.fromkeys(map(clean_pattern, typed))])
+]
+RequestPatterns = Annotated[
+    Lines,
+    AfterValidator(lambda typed: [*dict.fromkeys(map(request_patterns.clean_pattern, typed))]),
 ]
 WebUrl = Annotated[Text, AfterValidator(_web_url)]
 Headers = Annotated[dict[Text, Secret], BeforeValidator(_pairs(":")), AfterValidator(_headers)]
@@ -277,6 +282,7 @@ McpServer = McpStdioServer | McpHttpServer
 class HttpApi(Config):
     CREDENTIALS = ("headers",)
     DESTINATION = ("url",)
+    EXEMPTIONS = ("safe_requests",)
 
     url: WebUrl = Field(description="The base URL. The agent can read everything under it.")
     headers: Headers = Field(
@@ -286,6 +292,11 @@ class HttpApi(Config):
         "", max_length=1000, description="Tells the agent what is there, and at which paths."
     )
     time_limit: int = Field(30, ge=1, le=600, description="Seconds that one request may take.")
+    safe_requests: RequestPatterns = Field(
+        [],
+        description="Requests that need no approval, as a method and a path in which * stands for "
+        "one plain segment.",
+    )
 
     @field_validator("url")
     @classmethod
@@ -339,3 +350,25 @@ class Mailbox(Config):
     @classmethod
     def _one_line(cls, typed: str) -> str:
         return " ".join(typed.split())
+
+
+class Feed(Config):
+    CREDENTIALS = ("headers",)
+    DESTINATION = ("url",)
+    LEAST_PUBLIC_INTERVAL: ClassVar[int] = 60
+
+    url: WebUrl = Field(description="An RSS, Atom or JSON feed, or a page to watch for changes.")
+    headers: Headers = Field({}, description="For a private feed, as Name: value.")
+    interval: int = Field(
+        600,
+        ge=5,
+        le=7 * 24 * 3600,
+        description="Seconds between two looks: 60 or more, or 5 at a private address.",
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if not url.isprintable():
+            raise ValueError("The URL holds a line break or an invisible character.")
+        return url

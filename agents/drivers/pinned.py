@@ -10,16 +10,18 @@ from agents.network.addresses import public_address
 MAX_ANSWER_BYTES = 10_000_000
 
 
-def transport(url: str, *, allow_private: bool) -> httpx2.AsyncHTTPTransport:
+def transport(
+    url: str, *, allow_private: bool, most_bytes: int = MAX_ANSWER_BYTES
+) -> httpx2.AsyncHTTPTransport:
     """Raises PrivateAddress. No proxy is used, since it would look the name up again."""
-    return httpx2.AsyncHTTPTransport() if allow_private else _Pinned(url)
+    return httpx2.AsyncHTTPTransport() if allow_private else _Pinned(url, most_bytes)
 
 
 class _Pinned(httpx2.AsyncHTTPTransport):
     """Sends every request to the URL's checked address, while Host and TLS go by the name."""
 
-    def __init__(self, url: str) -> None:
-        self._address = public_address(url)
+    def __init__(self, url: str, most_bytes: int) -> None:
+        self._address, self._most_bytes = public_address(url), most_bytes
         super().__init__()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -34,22 +36,22 @@ class _Pinned(httpx2.AsyncHTTPTransport):
         response = await super().handle_async_request(pinned)
         # Nothing is unpacked, or a small answer could grow far past the cap.
         response.headers.pop("Content-Encoding", None)
-        response.stream = _Capped(cast(httpx2.AsyncByteStream, response.stream))
+        response.stream = _Capped(cast(httpx2.AsyncByteStream, response.stream), self._most_bytes)
         return response
 
 
 class _Capped(httpx2.AsyncByteStream):
     """Keeps a server that any user may add from filling the worker's memory."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
+    def __init__(self, stream: httpx2.AsyncByteStream, most_bytes: int) -> None:
+        self._stream, self._most_bytes = stream, most_bytes
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
             size += len(chunk)
-            if size > MAX_ANSWER_BYTES:
-                raise httpx2.ReadError(f"The answer is over {MAX_ANSWER_BYTES} bytes.")
+            if size > self._most_bytes:
+                raise httpx2.ReadError(f"The answer is over {self._most_bytes} bytes.")
             yield chunk
 
     async def aclose(self) -> None:

@@ -49,6 +49,15 @@ def public_host(host: str) -> str:
     return str(addresses[0])
 
 
+def is_private(host: str) -> bool:
+    """False too for a host that has no address."""
+    try:
+        public_host(host)
+    except PrivateAddress as error:
+        return not isinstance(error, UnknownHost)
+    return False
+
+
 def _is_public(address: IPv4Address | IPv6Address) -> bool:
     if isinstance(address, IPv4Address):
         return (

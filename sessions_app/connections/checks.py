@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from agents import drivers
 from agents.drivers import smtp
-from agents.drivers.configs import HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
+from agents.drivers.configs import Feed, HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
 from agents.prompt import tool_budget
 from agents.text import clip, storable
 from agents.tools import Tool, ToolError
@@ -47,6 +47,8 @@ def check(*, connection: Connection) -> Outcome:
             who = connections.slack_api(config).whoami()
             known = f"Slack knows the bot as {who.get('user')}, in {who.get('team')}."
             return Outcome(True, clip(storable(known), 300))
+        if isinstance(config, Feed):
+            return _check_feed(config, workspace)
         if isinstance(config, Mailbox):
             return _check_mailbox(config, workspace)
         assert isinstance(config, McpServer)
@@ -69,6 +71,14 @@ def _check_api(api: HttpApi, workspace: Workspace) -> Outcome:
     status = result.text.partition("\n")[0]
     # Many an API has nothing at its base URL, so only a refusal or a fault counts against it.
     return Outcome(not re.match(r"HTTP (401|403|5)", status), f"The base URL answered {status}.")
+
+
+def _check_feed(feed: Feed, workspace: Workspace) -> Outcome:
+    found, _ = drivers.feeds.fetch(feed, drivers.feeds.Version(), allow_private=workspace.is_admin)
+    if found is None or found.entries is None:
+        return Outcome(True, "This is a page, and no feed. A change in its text will be an event.")
+    title = clip(found.title, 100)
+    return Outcome(True, f"This is the feed “{title}”. Entries in it now: {len(found.entries):,}.")
 
 
 def _check_mailbox(box: Mailbox, workspace: Workspace) -> Outcome:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from agents.drivers.configs import (
     Config,
+    Feed,
     HttpApi,
     Mailbox,
     McpHttpServer,
@@ -25,7 +26,7 @@ from agents.drivers.configs import (
 )
 from agents.drivers.slack import SlackApi
 from agents.drivers.telegram import BotApi
-from agents.network.addresses import PrivateAddress, UnknownHost, public_host, web_host
+from agents.network.addresses import PrivateAddress, UnknownHost, is_private, public_host, web_host
 from agents.profiles import Profile
 from agents.text import clip, name_the_nearest, storable
 from sessions_app import locks
@@ -54,6 +55,7 @@ CONFIGS: dict[str, type[Config]] = {
     Kind.HTTP: HttpApi,
     Kind.SLACK: SlackBot,
     Kind.IMAP: Mailbox,
+    Kind.FEED: Feed,
 }
 ADMIN_KINDS = (Kind.SSH, Kind.MCP_STDIO)
 ANSWERING_KINDS = (Kind.SSH, Kind.MCP_HTTP, Kind.MCP_STDIO, Kind.HTTP)
@@ -66,6 +68,7 @@ _TOOLS: dict[str, set[str]] = {
     Kind.HTTP: {"http"},
     Kind.SLACK: {"reply"},
     Kind.IMAP: {"reply"},
+    Kind.FEED: set(),
 }
 
 about_to_change = Signal()
@@ -307,10 +310,20 @@ def _require_reachable(connection: Connection) -> None:
     config = config_of(connection)
     if isinstance(config, McpHttpServer | HttpApi):
         require_public(connection.workspace, web_host(config.url), field="url")
+    elif isinstance(config, Feed):
+        require_public(connection.workspace, web_host(config.url), field="url")
+        _require_patience(config)
     elif isinstance(config, Mailbox):
         require_public(connection.workspace, config.host, field="host")
         if config.smtp_host:
             require_public(connection.workspace, config.smtp_host, field="smtp_host")
+
+
+def _require_patience(feed: Feed) -> None:
+    """Only a server of one's own may be asked more often than once a minute."""
+    if feed.interval < (least := feed.LEAST_PUBLIC_INTERVAL) and not is_private(web_host(feed.url)):
+        message = f"The interval for a public address is {least} seconds or more."
+        raise Refusal(message, field="interval")
 
 
 def _profile_id(workspace: Workspace, wanted: str) -> str:

@@ -8,10 +8,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from agents import drivers
 from agents.drivers import ssh_patterns
-from agents.tools import Arguments, ToolError, read_object
+from agents.drivers.configs import HttpApi
+from agents.tools import Arguments, ToolError, checked, read_object
 from sessions_app.consent.conditions import Condition
 from sessions_app.models import Approval, Connection, ToolCall
+from sessions_app.tools import http
 
 CALLS_READ = 200
 
@@ -43,6 +46,27 @@ def of_patterns(*, connection: Connection, patterns: Iterable[str]) -> list[Past
         ((call, arguments) for call, arguments in found if arguments),
         lambda arguments: ssh_patterns.allows(patterns, arguments["command"]),
     )
+
+
+def of_requests(*, connection: Connection, patterns: list[str]) -> list[PastCall]:
+    """The requests that the agent wanted to send through this connection."""
+    api = HttpApi.model_validate_json(connection.config).model_copy(
+        update={"safe_requests": patterns}
+    )
+    calls = ToolCall.objects.filter(run__workspace=connection.workspace_id, name=http.SEND)
+    found, allowed = [], set()
+    for call, arguments in _latest(calls):
+        is_named = str(arguments.get("connection")).strip().lower() == connection.name
+        if not (is_named or call.connection_id == connection.pk):
+            continue
+        with suppress(ToolError):  # It was never a request that could be sent.
+            arguments = checked(arguments, http.SEND_PARAMETERS)
+            url = drivers.http.locate(api, arguments["path"], arguments.get("query"))
+            request = f"{arguments['method']} {url.raw_path.decode()}"
+            found.append((call, {"request": request}))
+            if http.is_safe(api, arguments):
+                allowed.add(request)
+    return _judged(found, lambda shown: shown["request"] in allowed)
 
 
 def of_condition(*, approval: Approval, condition: Condition) -> list[PastCall]:

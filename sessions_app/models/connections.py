@@ -15,6 +15,7 @@ class Connection(Held):
         HTTP = "http", "HTTP API or site"
         SLACK = "slack", "Slack bot"
         IMAP = "imap", "Mailbox (IMAP)"
+        FEED = "feed", "Feed or page"
 
     workspace = models.ForeignKey(
         Workspace, models.CASCADE, related_name="connections", db_index=False

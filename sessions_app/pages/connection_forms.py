@@ -248,6 +248,7 @@ class HttpForm(ConnectionForm):
     headers = secret_lines("Headers, one a line", placeholder="Authorization: Bearer …")
     description = lines("Description")
     time_limit = forms.IntegerField()
+    safe_requests = lines("Safe requests, one a line", placeholder="POST /issues/*/labels")
 
 
 class SlackForm(ConnectionForm):
@@ -281,7 +282,25 @@ class MailboxForm(ConnectionForm):
         return arguments
 
 
+class FeedForm(ConnectionForm):
+    kind = Kind.FEED
+    NOT_COPIED = ("url",)
+
+    url = line("URL", placeholder="https://example.com/feed.xml", inputmode="url")
+    headers = secret_lines("Headers, one a line", placeholder="Authorization: Bearer …")
+    interval = forms.IntegerField()
+
+
 FORMS: dict[str, type[ConnectionForm]] = {
     form.kind: form
-    for form in (TelegramForm, SshForm, McpHttpForm, McpStdioForm, HttpForm, SlackForm, MailboxForm)
+    for form in (
+        TelegramForm,
+        SshForm,
+        McpHttpForm,
+        McpStdioForm,
+        HttpForm,
+        SlackForm,
+        MailboxForm,
+        FeedForm,
+    )
 }

@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
@@ -15,7 +15,7 @@ from django_htmx.http import (
     trigger_client_event,
 )
 
-from agents.drivers import ssh_patterns
+from agents.drivers import request_patterns, ssh_patterns
 from agents.drivers.configs import McpServer
 from sessions_app.connections import checks, connections
 from sessions_app.consent import previews
@@ -189,14 +189,21 @@ def choose_offered_tools(request: UserRequest, pk: int) -> HttpResponse:
 @require_POST
 def try_patterns(request: UserRequest, pk: int) -> HttpResponse:
     connection = owned(request, pk)
+    context: dict[str, Any]
     try:
-        patterns = [*map(ssh_patterns.clean_pattern, SshForm.patterns_in(request.POST))]
-        context: dict[str, Any] = {
-            "past_calls": previews.of_patterns(connection=connection, patterns=patterns)
-        }
+        context = {"past_calls": _past_calls(connection, request.POST)}
     except ValueError as error:
         context = {"refusal": error}
     return render(request, "approvals/past_calls.html", context)
+
+
+def _past_calls(connection: Connection, typed: QueryDict) -> list[previews.PastCall]:
+    if connection.kind == Connection.Kind.HTTP:
+        lines = filter(str.strip, typed.get("safe_requests", "").splitlines())
+        patterns = [*map(request_patterns.clean_pattern, lines)]
+        return previews.of_requests(connection=connection, patterns=patterns)
+    patterns = [*map(ssh_patterns.clean_pattern, SshForm.patterns_in(typed))]
+    return previews.of_patterns(connection=connection, patterns=patterns)
 
 
 @login_required

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agents import drivers
+from agents.drivers import request_patterns
 from agents.drivers.configs import HttpApi
 from agents.text import clip
 from agents.tools import Arguments, Consent, Result, Tool, parameters
@@ -36,7 +37,7 @@ BODY = {
     "body": {"type": "string", "description": "The request's body, as text."},
     "content_type": {"type": "string", "description": "application/json, unless you say."},
 }
-METHOD = {"method": {"type": "string", "enum": ["POST", "PUT", "PATCH", "DELETE"]}}
+METHOD = {"method": {"type": "string", "enum": [*request_patterns.METHODS]}}
 SEND_PARAMETERS = parameters(WHERE | METHOD, QUERY | BODY)
 
 
@@ -45,8 +46,10 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     if not apis:
         return
 
-    def consent(arguments: Arguments) -> Consent:
+    def consent(arguments: Arguments) -> Consent | None:
         connection, api = named(arguments["connection"], apis, what="connection")
+        if is_safe(api, arguments):
+            return None
         url = drivers.http.locate(api, arguments["path"], arguments.get("query"))
         request = f"{arguments['method']} {url}"
         return Consent(
@@ -70,6 +73,11 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         return named(arguments["connection"], apis, what="connection")[0].pk
 
     listed = [f"- {c.name}: {api.url} {api.description}".strip() for c, api in apis.items()]
+    safe = [
+        f"Safe on {c.name}, with no query: {', '.join(api.safe_requests)}"
+        for c, api in apis.items()
+        if api.safe_requests
+    ]
     yield Tool(
         name=GET,
         description="\n".join([GET_DESCRIPTION, *listed]),
@@ -80,9 +88,21 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     )
     yield Tool(
         name=SEND,
-        description=SEND_DESCRIPTION,
+        description="\n".join([SEND_DESCRIPTION, *safe]),
         parameters=SEND_PARAMETERS,
         run=lambda arguments: send(arguments["method"], arguments),
         consent=consent,
         connection=connection_id,
+    )
+
+
+def is_safe(api: HttpApi, arguments: Arguments) -> bool:
+    """Does one of the connection's patterns allow the request that this call would send?"""
+    url = drivers.http.locate(api, arguments["path"], arguments.get("query"))
+    return request_patterns.allows(
+        api.safe_requests,
+        arguments["method"],
+        url.raw_path.decode(),
+        base=drivers.http.locate(api, "").raw_path.decode(),
+        body=arguments.get("body", ""),
     )

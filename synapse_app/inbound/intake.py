@@ -52,17 +52,7 @@ class Arrival:
 def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> Arrival:
     """Prepare an event's rows. A duplicate is admitted even when the backlog is full."""
     now = timezone.now()
-    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
-    # Stored keys were hashed with this word, so it stays.
-    scope = f"user:{target.workspace_id}" if target.is_hub else f"target:{target.pk}"
-    ids = [event.dedupe_id, *filter(None, [event.second_dedupe_id])]
-    keys = [
-        DedupeKey(
-            digest=hashlib.sha256(f"{scope}\n".encode() + each).hexdigest(),
-            body_digest=event.body_digest,
-        )
-        for each in dict.fromkeys(ids)
-    ]
+    keys = _keys(target, event)
     if event.dedupe_window:
         keys[0].expires_at = now + event.dedupe_window
         DedupeKey.objects.filter(pk=keys[0].pk, expires_at__lte=now).delete()
@@ -110,6 +100,19 @@ def store(arrivals: Sequence[Arrival]) -> None:
             raise
 
 
+def unseen(*, target: Target, events: Sequence[wire.Event]) -> list[wire.Event]:
+    """For a source that lists the same events at each look."""
+    digests = [[key.pk for key in _keys(target, event)] for event in events]
+    known = DedupeKey.objects.only("pk").in_bulk([each for own in digests for each in own])
+    return [event for event, own in zip(events, digests, strict=True) if not known.keys() & own]
+
+
+def pass_over(*, target: Target, events: Sequence[wire.Event]) -> None:
+    """Count these as seen, without a delivery."""
+    keys = [key for event in events for key in _keys(target, event)]
+    DedupeKey.objects.bulk_create(keys, batch_size=1000, ignore_conflicts=True)
+
+
 def announce(arrivals: Sequence[Arrival]) -> None:
     """Tell the log, a worker, and the pages that the owners have open."""
     for arrival in arrivals:
@@ -126,6 +129,20 @@ def announce(arrivals: Sequence[Arrival]) -> None:
         wake(Delivery)
     for workspace_id in owners:
         stream.changed(workspace_id, "deliveries")
+
+
+def _keys(target: Target, event: wire.Event) -> list[DedupeKey]:
+    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
+    # Stored keys were hashed with this word, so it stays.
+    scope = f"user:{target.workspace_id}" if target.is_hub else f"target:{target.pk}"
+    ids = [event.dedupe_id, *filter(None, [event.second_dedupe_id])]
+    return [
+        DedupeKey(
+            digest=hashlib.sha256(f"{scope}\n".encode() + each).hexdigest(),
+            body_digest=event.body_digest,
+        )
+        for each in dict.fromkeys(ids)
+    ]
 
 
 def _known(keys: list[DedupeKey]) -> DedupeKey | None:

@@ -56,6 +56,8 @@ def poll(lease: Lease[Poller]) -> None:
             cursor=fetched.cursor, worked_at=now, problem="", due_at=due_at, **leases.FRESH
         )
         intake.store(arrivals)
+        if poller.target:
+            intake.pass_over(target=poller.target, events=fetched.passed_over)
     intake.announce(arrivals)
     if due_at is None and poller.channel:
         sources.listen_for_answers(user=poller.channel.user_id)

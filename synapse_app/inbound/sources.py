@@ -1,7 +1,6 @@
-"""One fetch from each kind of source: a Telegram bot, a mailbox, or ntfy's topic of answers."""
+"""One fetch from each kind of source: a bot, a mailbox, a feed, or ntfy's topic of answers."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import structlog
@@ -12,7 +11,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from agents.drivers import imap, imap_client, telegram
-from agents.drivers.configs import Mailbox, TelegramBot
+from agents.drivers.configs import Feed, Mailbox, TelegramBot
 from sessions_app import signals
 from sessions_app.connections import connections
 from sessions_app.consent import buttons
@@ -22,7 +21,8 @@ from sessions_app.notifications.transports import ntfy
 from sessions_app.queue.wakeups import wake
 from sessions_app.workspaces import access
 from synapse_app import wire
-from synapse_app.inbound import mail_threads
+from synapse_app.inbound import feeds, mail_threads
+from synapse_app.inbound.fetched import Fetched
 from synapse_app.models.targets import Poller, Target
 
 log = structlog.get_logger()
@@ -34,14 +34,6 @@ SECOND_POLLER = (
 )
 
 
-@dataclass(frozen=True)
-class Fetched:
-    cursor: dict[str, Any]
-    events: Sequence[wire.Event] = ()
-    pause: float | None = 0
-    """The seconds until the next fetch. None waits to be woken."""
-
-
 def fetch(poller: Poller) -> Fetched:
     """Raises ToolError or SendError."""
     if poller.channel:
@@ -51,6 +43,8 @@ def fetch(poller: Poller) -> Fetched:
     config = connections.config_of(poller.target.connection)
     if isinstance(config, TelegramBot):
         return _updates(config, poller.cursor)
+    if isinstance(config, Feed):
+        return feeds.fetch(poller.target, config, poller.cursor, failures=poller.retries)
     assert isinstance(config, Mailbox)
     return _mail(poller.target, config, poller.cursor, allow_private=poller.workspace.is_admin)
 

@@ -18,7 +18,6 @@ from sessions_app.models import Connection
 from sessions_app.queue.leases import revoked
 from sessions_app.queue.wakeups import wake
 from synapse_app import wire
-from synapse_app.models import Target
 from synapse_app.models.targets import Poller
 from synapse_app.targets import targets
 
@@ -45,17 +44,7 @@ def notice_other_folder(instance: Connection, **kwargs: Any) -> None:
 def watch(instance: Connection, raw: bool, **kwargs: Any) -> None:
     if raw or instance.kind != Connection.Kind.IMAP:
         return
-    target = instance.targets.filter(deleted_at=None).first()
-    if target is None:
-        target = Target(
-            workspace=instance.workspace,
-            token_ref=instance.name,
-            scheme=wire.Mail.name,
-            connection=instance,
-            is_polled=True,
-        )
-        target.secret = target.sender.new_secret()
-        targets.save(target=target)
+    target = targets.polled_through(instance, scheme=wire.Mail.name)
     start = {
         "cursor": asdict(imap.Position(time.time())),
         "due_at": timezone.now() + START_AT_LATEST,

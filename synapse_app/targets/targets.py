@@ -14,7 +14,7 @@ from sessions_app import bulk
 from sessions_app.accounts import removal, scopes
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Refusal
-from sessions_app.models import Workspace
+from sessions_app.models import Connection, Workspace
 from sessions_app.trust import shares
 from sessions_app.trust.parties import NOTES, Party
 from synapse_app import wire
@@ -90,13 +90,29 @@ def create(
     return target
 
 
+def polled_through(connection: Connection, *, scheme: str) -> Target:
+    """The target of a mailbox or a feed, which is made if it has none."""
+    target = connection.targets.filter(deleted_at=None).first()
+    if target is None:
+        target = Target(
+            workspace=connection.workspace,
+            token_ref=connection.name,
+            scheme=scheme,
+            connection=connection,
+            is_polled=True,
+        )
+        target.secret = target.sender.new_secret()
+        save(target=target)
+    return target
+
+
 def update(
     *, target: Target, secret: str = "", shares_memory: bool | None = None, **fields: Any
 ) -> None:
     """Change any of its editable fields. A new secret ends the old one at once."""
     if fields.get("scheme", target.scheme) != target.scheme:
         if target.is_bot or target.is_polled:
-            raise Refusal("A connected bot's or mailbox's target keeps its scheme.", field="scheme")
+            raise Refusal("The target of a connection keeps its scheme.", field="scheme")
         _require_scheme(fields["scheme"])
         _guard_chat(fields["scheme"])
     if secret := secret.strip():

@@ -5,6 +5,7 @@ from synapse_app.wire.alertmanager import Alertmanager
 from synapse_app.wire.bearer import Bearer, BearerOptions
 from synapse_app.wire.body import text_at, value_at
 from synapse_app.wire.custom_hmac import CustomHmac, HmacOptions
+from synapse_app.wire.feed import Feed
 from synapse_app.wire.github import GitHub
 from synapse_app.wire.gitlab import GitLab
 from synapse_app.wire.hub_client import HubError, SynapseClient
@@ -44,7 +45,7 @@ SCHEMES: dict[str, Scheme] = {
         CustomHmac(),
     )
 }
-SOURCES: dict[str, Scheme] = SCHEMES | {source.name: source for source in (Mail(), Clock())}
+SOURCES: dict[str, Scheme] = SCHEMES | {source.name: source for source in (Mail(), Feed(), Clock())}
 """The schemes, and the sources that have no webhook."""
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "Clock",
     "Correspondence",
     "Event",
+    "Feed",
     "Handshake",
     "HmacOptions",
     "HubError",
