@@ -13,4 +13,5 @@ class SessionsConfig(AppConfig):
         import_module("sessions_app.connections.connections")  # for its receivers
         import_module("sessions_app.workspaces.chat_accounts")
         import_module("sessions_app.files.storage")
+        import_module("sessions_app.accounts.sign_ins")
         checks.register(import_string("sessions_app.providers.catalogue.check_profiles"))

@@ -9,6 +9,7 @@ from agents.text import clip, storable, unix_newlines
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Membership, User, Workspace
 from sessions_app.notifications import inbox
+from sessions_app.workspaces import audit
 from synapse_app.models import Doc, InstructionVersion, UserSettings
 
 log = structlog.get_logger()
@@ -63,6 +64,8 @@ def write(
     UserSettings.objects.filter(workspace=workspace).update(
         **{doc.field: content, f"{doc.field}_version": version.pk}
     )
+    subject = f"{doc} instructions"
+    audit.record(workspace, "instructions.changed", subject, by=editor, version=version.pk)
     history = InstructionVersion.objects.filter(workspace=workspace, doc=doc)
     history.filter(pk__in=history.values("pk")[VERSIONS_KEPT:]).delete()
     if version.edited_by == InstructionVersion.EditedBy.STAFF:

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
 from sessions_app.models import Run, User
+from sessions_app.workspaces import audit
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.reactions import model_trouble, states
@@ -124,5 +125,13 @@ def _replay_ended(
     else:
         moved = [current]
         states.begin_attempt(current, keep_routing=False, when_busy=when_busy, by=by)
+    audit.record(
+        delivery.workspace_id,
+        "event.replayed",
+        f"event {delivery.pk}",
+        by=by,
+        id=delivery.pk,
+        count=len(moved),
+    )
     model_trouble.settle(delivery.workspace_id, current.reason)
     return len(moved)

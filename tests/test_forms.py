@@ -1,5 +1,7 @@
 """No form, in the app or in admin, acts twice or lets an old copy of itself overwrite newer data.
 
+Nor does one change the set-up without an entry in the audit trail: see tests/trail.py.
+
 The forms are found by following links from every route, so a new one is tried with no change here.
 Give a new model an object in tests/belongings.py. design-system.md, under "Forms", says more.
 """
@@ -11,6 +13,7 @@ from django.urls import resolve
 
 from sessions_app.models.accounts import Submission
 from sessions_app.pages import editing, middleware
+from tests import trail
 from tests.belongings import furnished, undone
 from tests.crawler import Browser, Request, app_routes, crawl, furnish_further
 from tests.test_isolation import pointing_at, rows
@@ -57,6 +60,8 @@ def faults_of_repeating(browser, first, from_another_tab):
         before = stored()
         browser.send(first)
         after = stored()
+        for model in trail.unrecorded(before, after):
+            yield f"{first.url} changes a {model} with no entry in the audit trail"
         repeat = browser.send(first)
         if stored() != after:
             yield f"{first.url} acts again when it is sent twice"
@@ -73,9 +78,12 @@ def faults_of_an_old_copy(browser, form):
         same = (each for each in page.forms() if each.action == form.action)
         return next((each.values[name] for each in same if name in each.values), None)
 
+    before = stored()
     for name, (newer, *rivals) in form.edits().items():
         with undone():
             browser.send(form.press(**{name: newer}))
+            for model in trail.unrecorded(before, stored()):
+                yield f"{form.action} changes a {model}'s {name} with no entry in the audit trail"
             if shown(name) != newer:
                 continue  # The form makes something new, or it refuses this value.
             browser.send(form.press())

@@ -15,6 +15,7 @@ from sessions_app.files import storage
 from sessions_app.memory import notes
 from sessions_app.models import (
     Approval,
+    AuditEntry,
     Conversation,
     Notification,
     OutboxMessage,
@@ -42,6 +43,8 @@ WORKER_DEAD_AFTER = timedelta(hours=1)
 
 
 def prune_as_configured() -> None:
+    if days := min(settings.NAVI_AUDIT_KEEP_DAYS, MOST_DAYS):
+        bulk.delete(AuditEntry.objects.filter(created_at__lt=timezone.now() - timedelta(days=days)))
     if days := min(settings.NAVI_KEEP_DAYS, MOST_DAYS):
         counts = prune(days=days)
         log.info("history.pruned", days=days, deleted={k: n for k, n in counts.items() if n})

@@ -18,6 +18,7 @@ from sessions_app.workspaces import audit
 MAX_TOKEN_DAYS = 3650
 
 
+@transaction.atomic
 def create_user(*, username: str, role: str, password: str | None) -> User:
     """Raises ValidationError. An account with no password can use API tokens only."""
     is_admin = role == Role.ADMIN
@@ -27,6 +28,7 @@ def create_user(*, username: str, role: str, password: str | None) -> User:
     user.set_password(password)
     user.full_clean()
     user.save()
+    audit.record_for_person(user, "account.created", user, role=role)
     return user
 
 

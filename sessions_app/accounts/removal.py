@@ -9,7 +9,7 @@ from sessions_app.connections import connections
 from sessions_app.live import stream
 from sessions_app.models import Notification, Run, Session, User, Workspace
 from sessions_app.runs import lifecycle
-from sessions_app.workspaces import members, workspaces
+from sessions_app.workspaces import audit, members, workspaces
 
 log = structlog.get_logger()
 
@@ -31,6 +31,7 @@ def delete(*, user: User) -> None:
     _wind_down(user.workspace)
     with transaction.atomic():
         account.select_for_update().delete()
+        audit.record_for_actor("account.deleted", user)
     log.info("account.deleted", user=user.pk)
 
 
@@ -41,6 +42,9 @@ def delete_workspace(*, workspace: Workspace) -> None:
     row.update(is_active=False)
     _wind_down(workspace)
     with transaction.atomic():
+        # Its own trail goes with it.
+        for personal in Workspace.objects.filter(person__memberships__workspace=workspace):
+            audit.record(personal, "workspace.deleted", workspace, slug=workspace.slug)
         row.select_for_update().delete()
         stream.readmit(workspace.pk)
     log.info("workspace.deleted", workspace=workspace.pk)

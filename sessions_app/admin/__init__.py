@@ -5,6 +5,7 @@ from django.contrib import admin
 from sessions_app.admin import (
     accounts,
     approvals,
+    audit,
     channels,
     connections,
     notes,
@@ -16,6 +17,7 @@ from sessions_app.admin import (
 __all__ = [
     "accounts",
     "approvals",
+    "audit",
     "channels",
     "connections",
     "notes",

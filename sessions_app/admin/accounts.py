@@ -9,10 +9,11 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group
 from django.http import HttpRequest
 
-from sessions_app.accounts import removal
+from sessions_app.accounts import accounts, removal
 from sessions_app.admin.access import GuardedAdmin, OwnedAdmin, operator
-from sessions_app.admin.writes import DeletesProperly
+from sessions_app.admin.writes import DeletesOneByOne, DeletesProperly
 from sessions_app.models import ApiToken, DailyUsage, User
+from sessions_app.workspaces import audit
 
 admin.site.unregister([Group, AccessAttempt, AccessFailureLog, AccessLog])
 
@@ -47,6 +48,13 @@ class UserAdmin(DeletesProperly, GuardedAdmin, auth_admin.UserAdmin[User]):
         forbidden = {"your own account"} if operator(request) in objs else set()
         return lines, counts, forbidden, protected
 
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if not change:
+            audit.record_for_person(obj, "account.created", obj, role=obj.role)
+        elif form.changes:
+            audit.record_for_person(obj, "account.changed", obj, fields=sorted(form.changes))
+
     def remove(self, obj: User) -> None:
         removal.delete(user=obj)
 
@@ -55,6 +63,16 @@ class UserAdmin(DeletesProperly, GuardedAdmin, auth_admin.UserAdmin[User]):
 class GroupAdmin(GuardedAdmin, auth_admin.GroupAdmin):
     offers = ("view", "add", "change", "delete")
 
+    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if not change or form.changes:
+            audit.record_for_actor("group.changed" if change else "group.created", obj)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for group in queryset:
+            audit.record_for_actor("group.deleted", group)
+        return super().log_deletions(request, queryset)
+
 
 @admin.register(AccessAttempt)
 class FailedLoginAdmin(GuardedAdmin, axes_admin.AccessAttemptAdmin):
@@ -62,9 +80,14 @@ class FailedLoginAdmin(GuardedAdmin, axes_admin.AccessAttemptAdmin):
 
     offers = ("view", "delete")
 
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for user in User.objects.filter(folded_name__in=[each.username for each in queryset]):
+            audit.record(user.workspace, "account.unlocked", user)
+        return super().log_deletions(request, queryset)
+
 
 @admin.register(ApiToken)
-class ApiTokenAdmin(OwnedAdmin):
+class ApiTokenAdmin(DeletesOneByOne, OwnedAdmin):
     """Deleting a token revokes it."""
 
     owner = "user__workspace"
@@ -81,6 +104,9 @@ class ApiTokenAdmin(OwnedAdmin):
         "last_used_at",
     )
     search_fields = ("name", "prefix")
+
+    def delete_model(self, request: HttpRequest, obj: ApiToken) -> None:
+        accounts.revoke_token(token=obj)
 
 
 @admin.register(DailyUsage)

@@ -12,7 +12,13 @@ from django.template.response import TemplateResponse
 from sessions_app.accounts import removal
 from sessions_app.admin import display
 from sessions_app.admin.access import GuardedAdmin, OwnedAdmin, WorkspaceField, operator
-from sessions_app.admin.writes import DeletesProperly, RefusableForm, ShowsRefusals, tell_owner
+from sessions_app.admin.writes import (
+    DeletesOneByOne,
+    DeletesProperly,
+    RefusableForm,
+    ShowsRefusals,
+    tell_owner,
+)
 from sessions_app.errors import Refusal
 from sessions_app.models import Invitation, Membership, User, Workspace
 from sessions_app.workspaces import access, invitations, members, workspaces
@@ -148,7 +154,7 @@ class MembershipAdmin(ShowsRefusals, OwnedAdmin):
 
 
 @admin.register(Invitation)
-class InvitationAdmin(ShowsRefusals, OwnedAdmin):
+class InvitationAdmin(ShowsRefusals, DeletesOneByOne, OwnedAdmin):
     """Deleting one withdraws it."""
 
     offers = ("view", "add", "delete")
@@ -173,6 +179,9 @@ class InvitationAdmin(ShowsRefusals, OwnedAdmin):
         by = access.enter(operator(request), obj.workspace.slug)
         invitation, request.META["navi.invitation"] = invitations.invite(by=by, role=obj.role)
         obj.pk = invitation.pk
+
+    def delete_model(self, request: HttpRequest, obj: Invitation) -> None:
+        invitations.withdraw(invitation=obj)
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         """On a page of its own, since a message would carry the link in a cookie."""

@@ -45,7 +45,15 @@ class ShowsRefusals(admin.ModelAdmin[Any]):
         return form
 
 
-class DeletesProperly(admin.ModelAdmin[Any]):
+class DeletesOneByOne(admin.ModelAdmin[Any]):
+    """The list's action deletes each row as that row's own page would."""
+
+    def delete_queryset(self, request: HttpRequest, queryset: Iterable[Any]) -> None:
+        for obj in queryset:
+            self.delete_model(request, obj)
+
+
+class DeletesProperly(DeletesOneByOne):
     """Deletes through `remove`."""
 
     consequence: str
@@ -61,10 +69,6 @@ class DeletesProperly(admin.ModelAdmin[Any]):
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         # After the admin's own transaction, which must not span locks or a call to another server.
         transaction.on_commit(partial(self.remove, obj))
-
-    def delete_queryset(self, request: HttpRequest, queryset: Iterable[Any]) -> None:
-        for obj in queryset:
-            self.delete_model(request, obj)
 
 
 def tell_owner(request: HttpRequest, *, owner_id: int, deed: str, link: str = "") -> None:

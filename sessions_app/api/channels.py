@@ -76,6 +76,9 @@ class Channels(PersonMixin, Collection[Channel]):
         channels.update(channel=channel, **fields)
         serializer.instance = channel
 
+    def perform_destroy(self, instance: Channel) -> None:
+        channels.delete(channel=instance)
+
     @extend_schema(summary="Send a test message", request=None, responses=ChannelTestSerializer)
     @action(detail=True, methods=["post"])
     def test(self, request: Request, pk: str) -> Response:

@@ -66,6 +66,9 @@ class PushSubscriptionViewSet(
         device = devices.subscribe(user=self.user, **body.pop("keys"), **body)
         return Response(self.get_serializer(device).data, status.HTTP_201_CREATED)
 
+    def perform_destroy(self, instance: PushSubscription) -> None:
+        devices.remove(device=instance)
+
     @extend_schema(responses=PushKeySerializer)
     @action(detail=False)
     def key(self, request: Request) -> Response:

@@ -1,5 +1,6 @@
 from sessions_app.api import (
     approvals,
+    audit,
     channels,
     connections,
     files,
@@ -15,6 +16,7 @@ from sessions_app.api import (
 
 urlpatterns = [
     *approvals.urlpatterns,
+    *audit.urlpatterns,
     *channels.urlpatterns,
     *files.urlpatterns,
     *notes.urlpatterns,

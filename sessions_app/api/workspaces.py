@@ -185,7 +185,7 @@ class Invitations(WorkspaceMixin, GenericViewSet[Invitation]):
 
     @extend_schema(summary="Withdraw an invitation")
     def destroy(self, request: Request, pk: str) -> Response:
-        self.get_object().delete()
+        invitations.withdraw(invitation=self.get_object())
         return Response(status=204)
 
     @extend_schema(summary="Join a workspace", request=Acceptance, responses=WorkspaceSerializer)

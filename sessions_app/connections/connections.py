@@ -38,6 +38,7 @@ from sessions_app.models import Channel, Connection, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.trust import shares
 from sessions_app.trust.parties import Party
+from sessions_app.workspaces import audit
 
 log = structlog.get_logger()
 
@@ -246,15 +247,31 @@ def save(*, connection: Connection, update_fields: list[str] | None = None) -> N
         with transaction.atomic():
             stored = Connection.objects.filter(pk=connection.pk).first()
             connection.save(update_fields=update_fields)
+            _record_save(connection, stored)
             _follow_owner(connection, getattr(stored and config_of(stored), "owner_id", None))
     except IntegrityError as error:
         raise _name_taken() from error
     log.info("connection.saved", connection=connection.pk, kind=connection.kind)
 
 
+def _record_save(connection: Connection, stored: Connection | None) -> None:
+    if stored is None:
+        return _record(connection, "connection.created")
+    fields = audit.differing(connection, audit.values_of(stored, ["name", "profiles", "private"]))
+    fields += audit.differing(config_of(connection), dict(config_of(stored)))
+    return _record(connection, "connection.changed", fields=fields) if fields else None
+
+
+def _record(connection: Connection, action: str, **details: Any) -> None:
+    details = {"id": connection.pk, "kind": connection.kind} | details
+    audit.record(connection.workspace_id, action, connection, **details)
+
+
+@transaction.atomic
 def delete(*, connection: Connection) -> None:
     """The rest follows from `pre_delete`, so that Django admin and a cascade do the same."""
     log.info("connection.deleted", connection=connection.pk, kind=connection.kind)
+    _record(connection, "connection.deleted")
     connection.delete()
 
 

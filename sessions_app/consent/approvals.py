@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 import structlog
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -39,7 +39,7 @@ from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
 from sessions_app.runs import lifecycle, repeats
 from sessions_app.trust import shares
-from sessions_app.workspaces import access
+from sessions_app.workspaces import access, audit, doors
 
 log = structlog.get_logger()
 
@@ -82,6 +82,7 @@ def is_granted(*, workspace: Workspace, tool: str, scope: str, arguments: Argume
     return False
 
 
+@transaction.atomic
 def grant(
     *,
     workspace: Workspace,
@@ -101,7 +102,23 @@ def grant(
     if condition:
         defaults |= {"summary": f"{summary}, {condition}", "condition": asdict(condition)}
     digest = _digest(scope, condition)
-    return workspace.grants.get_or_create(tool=tool, scope_digest=digest, defaults=defaults)[0]
+    made, is_new = workspace.grants.get_or_create(tool=tool, scope_digest=digest, defaults=defaults)
+    if is_new:
+        _record_grant(made, "grant.created")
+    return made
+
+
+@transaction.atomic
+def revoke(*, grant: Grant) -> None:
+    if Grant.objects.filter(pk=grant.pk).delete()[0]:
+        _record_grant(grant, "grant.revoked")
+
+
+def _record_grant(grant: Grant, action: str) -> None:
+    subject = f"{grant.tool} on {grant.connection}" if grant.connection else grant.tool
+    audit.record(
+        grant.workspace_id, action, subject, id=grant.pk, every_call=not grant.scope_digest
+    )
 
 
 def request(
@@ -151,6 +168,8 @@ def request(
         run=run,
         approval=approval,
     )
+    with doors.through(doors.Via.AGENT):
+        _record(approval, "approval.requested")
     signals.approval_requested.send(Approval, approval=approval)
     commit_log.info("approval.requested", approval=approval.pk, tool=call.name, run=run.pk)
     return None
@@ -227,6 +246,14 @@ def decide(
             raise too_late
         if arguments is not None and arguments != approval.arguments:
             _edit(approval, arguments)
+        is_edited, is_always = approval.asked_arguments is not None, decision == Decision.ALWAYS
+        _record(
+            approval,
+            f"approval.{status}",
+            by=by.user,
+            always=is_always or None,
+            edited=is_edited or None,
+        )
         if decision == Decision.ALWAYS:
             shares.add_all(approval.workspace_id, approval.shareable, approval.audience, by=by.user)
         if decision == Decision.ALWAYS and approval.is_risky:
@@ -275,10 +302,17 @@ def close(
     approval.refresh_from_db(fields=["decided_at", *outcome])
     if closed:
         copies.revise(approval_ids=[approval.pk])
+    if closed and not by:
+        _record(approval, f"approval.{status}")
     stream.changed(approval.workspace_id, "approvals")
     if approval.session:
         stream.sync(approval.session)
     return bool(closed)
+
+
+def _record(approval: Approval, action: str, **details: Any) -> None:
+    details = {"id": approval.pk, "session": approval.session_id} | details
+    audit.record(approval.workspace_id, action, approval.subject, **details)
 
 
 def withdraw(connection: Connection) -> None:

@@ -12,6 +12,7 @@ from sessions_app.models import Message, Run, Session, User, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 from sessions_app.trust import record
+from sessions_app.workspaces import audit
 
 MAX_MESSAGE_LENGTH = 100_000
 
@@ -66,6 +67,7 @@ def delete(*, session: Session) -> None:
     with conversations.lock(session):
         lifecycle.stop(session=session, reason=Run.Reason.SESSION_DELETED)
         stream.sync(session)
+        audit.record(session.workspace_id, "session.deleted", f"session {session.pk}")
         session.delete()
 
 

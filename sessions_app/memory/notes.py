@@ -1,7 +1,9 @@
 """Writing, accepting and undoing notes. One from outside reaches no prompt until it is accepted."""
 
 from datetime import timedelta
+from typing import Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -11,6 +13,7 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Level, Session, User, Workspace
 from sessions_app.models.notes import Note
 from sessions_app.notifications import inbox
+from sessions_app.workspaces import audit
 
 MAX_LENGTH = 500
 MAX_NOTES = 50
@@ -57,6 +60,7 @@ def add(
         note.session, note.by_agent = session, session is not None
         note.accepted_by = by if accepted else None
         _save(note)
+        _record(note, "note.created", accepted=accepted)
         if not accepted:
             inbox.tell_once(
                 workspace_id=workspace.pk,
@@ -73,6 +77,7 @@ def update(
 ) -> Note:
     with locks.named(note.workspace_id, "notes"):
         note = _current(note, of(note.workspace))
+        before = audit.values_of(note, ["text", "accepted"])
         if text is not None and (text := _clean(text)) != note.text:
             note.previous_text, note.text = note.text, text
         if accepted is not None:
@@ -81,11 +86,16 @@ def update(
             of(note.workspace).filter(pk=note.replaces_id).update(deleted_at=timezone.now())
             note.replaces = None
         _save(note)
+        if fields := audit.differing(note, before):
+            is_accepted = "accepted" in fields and note.accepted
+            _record(note, "note.accepted" if is_accepted else "note.changed", fields=fields)
     return note
 
 
+@transaction.atomic
 def delete(*, note: Note) -> None:
-    of(note.workspace).filter(pk=note.pk).update(deleted_at=timezone.now())
+    if of(note.workspace).filter(pk=note.pk).update(deleted_at=timezone.now()):
+        _record(note, "note.deleted")
     _settle(note.workspace)
 
 
@@ -100,7 +110,12 @@ def undo(*, note: Note) -> Note:
         else:
             raise Conflict("There is nothing to undo.", code="nothing_to_undo")
         _save(note)
+        _record(note, "note.restored")
     return note
+
+
+def _record(note: Note, action: str, **details: Any) -> None:
+    audit.record(note.workspace_id, action, f"note {note.pk}", **details)
 
 
 def _current(note: Note, among: QuerySet[Note]) -> Note:

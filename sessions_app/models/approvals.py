@@ -76,6 +76,11 @@ class Approval(Held):
         return f"Approval of {self.tool}"
 
     @property
+    def subject(self) -> str:
+        """What it is about, with none of the call's words."""
+        return f"{self.tool} on {self.connection}" if self.connection else self.tool
+
+    @property
     def takes_conditions(self) -> bool:
         """Only an MCP tool's grant covers calls with any arguments."""
         kinds = (Connection.Kind.MCP_HTTP, Connection.Kind.MCP_STDIO)

@@ -3,11 +3,13 @@
 import json
 import secrets
 from collections.abc import Mapping
+from copy import copy
 from datetime import timedelta
 from typing import Any, cast
 
 from django.conf import settings
 from django.core.cache import cache
+from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.utils.timesince import timeuntil
@@ -25,7 +27,7 @@ from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import ChannelTransport, SendError, email
 from sessions_app.notifications.transports.ntfy import NtfyTopic
 from sessions_app.notifications.transports.telegram import PairedBot
-from sessions_app.workspaces import chat_accounts
+from sessions_app.workspaces import audit, chat_accounts
 
 MAX_CHANNELS = 20
 CODES_AN_HOUR = 5
@@ -57,7 +59,9 @@ def create(
     channel.min_level = min_level
     _configure(channel, connections.parse_config(transport_of(kind).config, config or {}), None)
     _guard_answers(channel)
-    channel.save()
+    with transaction.atomic():
+        channel.save()
+        _record(channel, "channel.created")
     return channel
 
 
@@ -68,6 +72,7 @@ def update(
     min_level: str | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> None:
+    stored = copy(channel)
     changed = ["name"] * (name is not None) + ["min_level"] * bool(min_level)
     channel.name = channel.name if name is None else _name(name)
     channel.min_level = min_level or channel.min_level
@@ -77,9 +82,20 @@ def update(
         _configure(channel, connections.merged(before, config), before)
         _guard_answers(channel)
         changed += ["config", "connection", "is_confirmed", "takes_answers", "button_salt"]
-    channel.save(update_fields=changed)
+    fields = audit.differing(stored, audit.values_of(channel, ["name", "min_level"]))
+    fields += audit.differing(config_of(stored), dict(config_of(channel)))
+    with transaction.atomic():
+        channel.save(update_fields=changed)
+        if fields:
+            _record(channel, "channel.changed", fields=fields)
     if config and not needs_renewal(channel):
         inbox.settle(workspace_id=channel.user.workspace.pk, topic=f"guessable:{channel.pk}")
+
+
+@transaction.atomic
+def delete(*, channel: Channel) -> None:
+    _record(channel, "channel.deleted")
+    channel.delete()
 
 
 def needs_renewal(channel: Channel) -> bool:
@@ -96,9 +112,12 @@ def renew(*, channel: Channel) -> None:
     update(channel=channel, config=config.revealed() | {"url": config.server})
 
 
+@transaction.atomic
 def confirm(*, channel: Channel, code: str) -> None:
     if not constant_time_compare("".join(code.split()).lower(), _code(channel)):
         raise Refusal("That is not the code in the mail.", field="code")
+    if not channel.is_confirmed:
+        _record(channel, "channel.confirmed")
     channel.is_confirmed = True
     channel.save(update_fields=["is_confirmed"])
 
@@ -126,6 +145,12 @@ def test(*, channel: Channel) -> tuple[bool, str]:
 def _guard_answers(channel: Channel) -> None:
     if channel.takes_answers or channel.connection_id:
         scopes.require_approve("set up a channel that can answer approvals", field="config")
+
+
+def _record(channel: Channel, action: str, **details: Any) -> None:
+    """Colleagues read this, so it leaves out the name, which may be an address."""
+    subject = f"{channel.get_kind_display()} channel of {channel.user}"
+    audit.record_for_person(channel.user, action, subject, id=channel.pk, **details)
 
 
 def _require_kind(user: User, kind: str) -> None:

@@ -6,6 +6,7 @@ import secrets
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.conf import settings
+from django.db import transaction
 from django.utils.crypto import constant_time_compare
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from py_vapid import Vapid
@@ -15,6 +16,7 @@ from sessions_app import locks
 from sessions_app.accounts import keys
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import PushSubscription, User
+from sessions_app.workspaces import audit
 
 MAX_DEVICES = 20
 AUTH_BYTES = 16
@@ -45,9 +47,21 @@ def subscribe(
         for other in PushSubscription.objects.filter(endpoint_digest=digest).exclude(user=user):
             if not constant_time_compare(other.auth, auth):
                 raise Conflict("That endpoint is another browser's.", field="endpoint")
-            other.delete()
+            remove(device=other)
         fields = {"endpoint": endpoint, "p256dh": p256dh, "auth": auth, "label": label}
-        return user.push_subscriptions.update_or_create(endpoint_digest=digest, defaults=fields)[0]
+        device, is_new = user.push_subscriptions.update_or_create(
+            endpoint_digest=digest, defaults=fields
+        )
+        if is_new:
+            audit.record_for_person(user, "device.added", f"browser of {user}", id=device.pk)
+    return device
+
+
+@transaction.atomic
+def remove(*, device: PushSubscription) -> None:
+    user = device.user
+    audit.record_for_person(user, "device.removed", f"browser of {user}", id=device.pk)
+    device.delete()
 
 
 def _checked_keys(p256dh: str, auth: str) -> tuple[str, str]:

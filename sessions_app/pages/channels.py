@@ -141,7 +141,7 @@ def renew(request: UserRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: UserRequest, pk: int) -> HttpResponse:
     channel = _own(request, pk)
-    channel.delete()
+    channels.delete(channel=channel)
     messages.success(request, f"Deleted {channel}.")
     return redirect("channels")
 

@@ -71,7 +71,7 @@ def send_test(request: UserRequest) -> HttpResponse:
 @login_required
 @require_POST
 def remove_device(request: UserRequest, pk: int) -> HttpResponse:
-    get_object_or_404(request.user.push_subscriptions, pk=pk).delete()
+    devices.remove(device=get_object_or_404(request.user.push_subscriptions, pk=pk))
     messages.success(request, "Device removed.")
     return redirect("notifications")
 

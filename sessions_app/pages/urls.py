@@ -1,6 +1,7 @@
 from sessions_app.pages import (
     account,
     approvals,
+    audit,
     channels,
     connections,
     first_run,
@@ -15,6 +16,7 @@ from sessions_app.pages import (
 urlpatterns = [
     *account.urlpatterns,
     *approvals.urlpatterns,
+    *audit.urlpatterns,
     *channels.urlpatterns,
     *notes.urlpatterns,
     *connections.urlpatterns,

@@ -15,6 +15,7 @@ from sessions_app.notifications import copies
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
+from sessions_app.workspaces import audit
 
 INTERRUPTED = (
     "Interrupted, outcome unknown: the call was started, but its result was never recorded. "
@@ -162,4 +163,7 @@ def cancel_approvals(run: Run) -> None:
             status=Approval.Status.CANCELLED, decided_at=timezone.now()
         )
         copies.revise(approval_ids=ids)
+        for approval in Approval.objects.filter(pk__in=ids):
+            details = {"id": approval.pk, "session": approval.session_id}
+            audit.record(run.workspace_id, "approval.cancelled", approval.subject, **details)
         stream.changed(run.workspace_id, "approvals")

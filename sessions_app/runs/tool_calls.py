@@ -22,7 +22,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Run, ToolCall
 from sessions_app.queue.jobs import DATABASE_DOWN
 from sessions_app.queue.leases import Lease
-from sessions_app.runs import answers, lifecycle, long_results, repeats
+from sessions_app.runs import answers, lifecycle, long_results, repeats, risky_calls
 from sessions_app.toolbox import ToolContext
 from sessions_app.trust import record
 from sessions_app.trust.parties import MEMBERS
@@ -59,6 +59,7 @@ class CallMaker:
     seconds_worked: Callable[[], float]
     is_approved: bool = False
     is_edited: bool = False
+    is_risky: bool = False
 
     def make(self) -> None:
         if self.call.status == ToolCall.Status.STARTED:
@@ -103,6 +104,7 @@ class CallMaker:
         approval = approval or self._ask_if_needed(planned)
         if approval and not planned.is_as_asked(approval):
             raise ToolError("Not made: what it acts on has changed since the user was asked.")
+        self.is_risky = self.is_approved or tool.consent(arguments) is not None
         return tool, arguments
 
     def _answered_approval(self) -> Approval | None:
@@ -207,6 +209,8 @@ class CallMaker:
         record.has_read(self.context.session, answering)
         self.call.status = ToolCall.Status.STARTED
         self.call.started_at = timezone.now()
+        if self.is_risky:
+            risky_calls.record_start(self.lease.job, self.call)
 
     def _finish(self, result: Result, *, interrupted: bool = False, is_fault: bool = True) -> None:
         with conversations.lock(self.context.session):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from django.db import transaction
 from django.db.models import Q
 
 from agents.text import clip, tidy
@@ -12,6 +13,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Share, User, Workspace
 from sessions_app.trust.names import Names
 from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, Party, Place
+from sessions_app.workspaces import audit
 
 _TELEGRAM_CHAT = re.compile(r"chat:tg:(-?[1-9][0-9]{0,18}(:direct:[0-9]+|:business:[!-~]+)?)", re.I)
 _SLACK_CHAT = re.compile(r"chat:slack:([a-z0-9]+:[a-z0-9]+)", re.I | re.ASCII)
@@ -46,11 +48,14 @@ def switch(workspace_id: int, source: str, audience: str, *, on: bool) -> None:
     if on:
         _store(workspace_id, source, audience, None)
     else:
-        Share.objects.of(workspace_id).filter(source=source, audience=audience).delete()
+        for share in Share.objects.of(workspace_id).filter(source=source, audience=audience):
+            revoke(share=share)
 
 
+@transaction.atomic
 def revoke(*, share: Share) -> None:
     commit_log.info("share.revoked", share=share.pk, workspace=share.workspace_id)
+    _record(share, "share.revoked")
     share.delete()
 
 
@@ -64,6 +69,7 @@ def in_words(share: Share, names: Names) -> str:
     return sentence[0].upper() + sentence[1:]
 
 
+@transaction.atomic
 def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Share:
     if not Share.objects.of(workspace_id).filter(source=source, audience=audience).exists():
         scopes.require_approve("add a share")
@@ -72,7 +78,12 @@ def _store(workspace_id: int, source: str, audience: str, by: User | None) -> Sh
     )
     if is_new:
         commit_log.info("share.added", share=share.pk, workspace=workspace_id)
+        _record(share, "share.created")
     return share
+
+
+def _record(share: Share, action: str) -> None:
+    audit.record(share.workspace_id, action, in_words(share, Names(share.workspace)), id=share.pk)
 
 
 def _has_only_conversations(workspace: Workspace, source: str) -> bool:

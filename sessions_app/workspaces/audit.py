@@ -47,9 +47,20 @@ def record_for_person(
     _add(user.memberships.values_list("workspace", flat=True), action, subject, by, details)
 
 
+def record_for_actor(action: str, subject: object = "", /, **details: Any) -> None:
+    """For what no workspace holds, such as a deleted account. It goes into the actor's own."""
+    own = Workspace.objects.filter(person__username=doors.current().actor)
+    _add(own.values_list("pk", flat=True), action, subject, None, details)
+
+
 def differing(row: object, fields: Mapping[str, Any]) -> list[str]:
-    """The names of the fields that these values would change. Ask before they are set."""
+    """The names of the fields in which the row differs from these values."""
     return sorted(name for name, value in fields.items() if getattr(row, name) != value)
+
+
+def values_of(row: object, names: Iterable[str]) -> dict[str, Any]:
+    """What to hand to `differing` once the row has been changed in place."""
+    return {name: getattr(row, name) for name in names}
 
 
 def _add(

@@ -15,7 +15,7 @@ from agents.drivers.configs import TelegramBot
 from sessions_app import signals
 from sessions_app.errors import Conflict
 from sessions_app.models import Channel, ChatAccount, Connection, Membership, User, Workspace
-from sessions_app.workspaces import access
+from sessions_app.workspaces import access, audit
 
 _TELEGRAM = ChatAccount.objects.filter(service=ChatAccount.TELEGRAM)
 
@@ -50,6 +50,7 @@ def pair(*, membership: Membership, bot: Connection, telegram_id: int) -> None:
     _TELEGRAM.update_or_create(
         membership=membership, service=ChatAccount.TELEGRAM, defaults={"account_id": telegram_id}
     )
+    audit.record(membership.workspace_id, "member.paired", membership.user, service="telegram")
     follow_role(membership)
     fields = {"kind": Channel.Kind.TELEGRAM, "name": bot.name, "config": "{}"}
     bot.channels.get_or_create(user=membership.user, defaults=fields)
@@ -61,7 +62,10 @@ def unpair(*, membership: Membership) -> None:
     _allow_own_chat(membership, allowed=False)
     bots = _bots(membership.workspace)
     Channel.objects.filter(user=membership.user_id, connection__in=bots).delete()
-    _TELEGRAM.filter(membership=membership).delete()
+    if _TELEGRAM.filter(membership=membership).delete()[0]:
+        audit.record(
+            membership.workspace_id, "member.unpaired", membership.user, service="telegram"
+        )
 
 
 @receiver(signals.accounts_changed)

@@ -13,7 +13,7 @@ from sessions_app.accounts import accounts, scopes
 from sessions_app.errors import Conflict, Missing
 from sessions_app.models import Invitation, Membership, Role, User, Workspace
 from sessions_app.notifications import inbox
-from sessions_app.workspaces import members
+from sessions_app.workspaces import audit, members
 
 VALID_FOR = timedelta(days=7)
 
@@ -35,7 +35,14 @@ def invite(*, by: Membership, role: str) -> tuple[Invitation, str]:
         invitation = workspace.invitations.create(
             role=role, digest=_digest(token), invited_by=by, expires_at=timezone.now() + VALID_FOR
         )
+        _record(invitation, "invitation.created")
     return invitation, token
+
+
+@transaction.atomic
+def withdraw(*, invitation: Invitation) -> None:
+    if Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        _record(invitation, "invitation.withdrawn")
 
 
 def url_of(token: str) -> str:
@@ -59,6 +66,7 @@ def accept(*, token: str, user: User) -> Membership:
     workspace = find(token).workspace
     with members.locked(workspace):
         invitation = find(token)  # Of two people at once, the second finds nothing.
+        _record(invitation, "invitation.accepted", by=user)
         invitation.delete()
         membership = members.add(workspace=workspace, user=user, role=invitation.role)
         news = f"{user} has joined as {membership.role}, invited by {invitation.invited_by.user}."
@@ -72,6 +80,11 @@ def accept_as_newcomer(*, token: str, username: str, password: str) -> Membershi
     find(token)
     user = accounts.create_user(username=username, role=Role.USER, password=password)
     return accept(token=token, user=user)
+
+
+def _record(invitation: Invitation, action: str, *, by: User | None = None) -> None:
+    subject = f"invitation {invitation.pk}"
+    audit.record(invitation.workspace_id, action, subject, by=by, role=invitation.role)
 
 
 def _open() -> QuerySet[Invitation]:

@@ -12,7 +12,7 @@ from sessions_app.errors import Conflict, Missing
 from sessions_app.live import stream
 from sessions_app.models import ApiToken, Level, Membership, User, Workspace
 from sessions_app.notifications import inbox
-from sessions_app.workspaces import access, chat_accounts, workspaces
+from sessions_app.workspaces import access, audit, chat_accounts, workspaces
 
 MAX_MEMBERS = 200
 
@@ -35,6 +35,7 @@ def add(*, workspace: Workspace, user: User, role: str) -> Membership:
             raise Conflict(f"{user} is a member of {workspace} already.", code="already_member")
         require_room(workspace)
         membership = workspace.memberships.create(user=user, role=role)
+        audit.record(workspace, "member.added", user, role=role)
         commit_log.info("member.added", workspace=workspace.pk, user=user.pk, role=role)
     return membership
 
@@ -46,8 +47,13 @@ def change_role(*, membership: Membership, role: str, by: Membership | None = No
         if role != OWNER:
             _require_another_owner(membership)
             membership.invitations.all().delete()
-        if not Membership.objects.filter(pk=membership.pk).update(role=role):
+        stored = Membership.objects.filter(pk=membership.pk)
+        if not (before := stored.values_list("role", flat=True).first()):
             raise Missing(f"{membership.user} is no longer a member.", code="not_found")
+        if stored.exclude(role=role).update(role=role):
+            audit.record(
+                membership.workspace, "member.role_changed", membership.user, role=role, was=before
+            )
         membership.role = role
         chat_accounts.follow_role(membership)
         commit_log.info(
@@ -62,7 +68,8 @@ def remove(*, membership: Membership, by: Membership | None = None) -> None:
         _require_another_owner(membership)
         chat_accounts.unpair(membership=membership)
         ApiToken.objects.filter(user=membership.user_id, only_in=workspace).delete()
-        Membership.objects.filter(pk=membership.pk).delete()
+        if Membership.objects.filter(pk=membership.pk).delete()[0]:
+            audit.record(workspace, "member.removed", membership.user)
         stream.readmit(workspace.pk)
         commit_log.info("member.removed", workspace=workspace.pk, user=membership.user_id)
 
@@ -77,6 +84,7 @@ def part_with(*, membership: Membership) -> None:
     with locked(workspace):
         chat_accounts.unpair(membership=membership)
         Membership.objects.filter(pk=membership.pk).delete()
+        audit.record(workspace, "member.removed", membership.user, account_deleted=True)
         if membership.is_owner and not workspace.memberships.filter(role=OWNER).exists():
             inbox.create(
                 workspace_id=workspace.pk,

@@ -12,6 +12,7 @@ from sessions_app.accounts import scopes
 from sessions_app.errors import Conflict, Forbidden, Refusal
 from sessions_app.live import stream
 from sessions_app.models import Membership, Role, User, Workspace
+from sessions_app.workspaces import audit
 
 MAX_NAME_LENGTH = 100
 MAX_SLUG_LENGTH = 40
@@ -49,10 +50,12 @@ def create(
     except IntegrityError:
         raise Conflict("A workspace has that slug already.", code="taken", field="slug") from None
     workspace.memberships.create(user=owner, role=Membership.Role.OWNER)
+    audit.record(workspace, "workspace.created", workspace, by=by, owner=owner, role=role)
     commit_log.info("workspace.created", workspace=workspace.pk, by=by.pk)
     return workspace
 
 
+@transaction.atomic
 def update(
     *, workspace: Workspace, by: User, name: str | None = None, role: str | None = None
 ) -> None:
@@ -62,8 +65,11 @@ def update(
         scopes.require_approve("give a workspace the admin role", field="role")
         _require_admin(by)
     changes = {"name": None if name is None else _name(name), "role": role}
+    before = audit.values_of(workspace, changes)
     Workspace.objects.filter(pk=workspace.pk).update(**{k: v for k, v in changes.items() if v})
     workspace.refresh_from_db(fields=[*changes])
+    if fields := audit.differing(workspace, before):
+        audit.record(workspace, "workspace.changed", workspace, fields=fields, role=role)
     stream.readmit(workspace.pk)
 
 

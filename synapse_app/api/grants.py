@@ -9,6 +9,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import WorkspaceMixin, page_of, routes
+from sessions_app.consent import approvals
 from sessions_app.models import Grant
 from synapse_app.preferences import permissions
 
@@ -49,7 +50,7 @@ class Grants(WorkspaceMixin, GenericViewSet[Grant]):
 
     @extend_schema(summary="Revoke a grant, so that the tool asks again")
     def destroy(self, request: Request, pk: str) -> Response:
-        self.get_object().delete()
+        approvals.revoke(grant=self.get_object())
         return Response(status=204)
 
 

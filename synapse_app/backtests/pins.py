@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db import transaction
+
 from agents.text import storable
 from sessions_app import locks
 from sessions_app.conversations import conversations
@@ -9,6 +11,7 @@ from sessions_app.errors import Refusal
 from sessions_app.live import stream
 from sessions_app.models import User, Workspace
 from sessions_app.providers import catalogue
+from sessions_app.workspaces import audit
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
@@ -48,7 +51,13 @@ def pin(
         if workspace.pins.exclude(delivery=delivery).count() >= MAX_PINS:
             raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(workspace.pk, "backtests")
-        return workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+        earlier = workspace.pins.filter(delivery=delivery).first()
+        pinned = workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+        if earlier is None:
+            _record(pinned, "pin.created")
+        elif changed := audit.differing(pinned, audit.values_of(earlier, FIELDS)):
+            _record(pinned, "pin.changed", fields=changed)
+    return pinned
 
 
 def pin_and_replay(
@@ -61,9 +70,11 @@ def pin_and_replay(
     return corrected
 
 
+@transaction.atomic
 def update(*, pin: Pin, **changes: Any) -> Pin:
     """Change some of its FIELDS. The event itself may have been pruned."""
-    wanted = {name: getattr(pin, name) for name in FIELDS} | changes
+    before = audit.values_of(pin, FIELDS)
+    wanted = before | changes
     teaches = wanted.pop("teaches")
     gist = examples.gist_of(pin.event) if teaches else ""
     Pin.objects.filter(pk=pin.pk).update(
@@ -71,6 +82,8 @@ def update(*, pin: Pin, **changes: Any) -> Pin:
     )
     stream.changed(pin.workspace_id, "backtests")
     pin.refresh_from_db()
+    if fields := audit.differing(pin, before):
+        _record(pin, "pin.changed", fields=fields)
     return pin
 
 
@@ -92,6 +105,12 @@ def _checked(
     }
 
 
+@transaction.atomic
 def unpin(*, pin: Pin) -> None:
+    _record(pin, "pin.deleted")
     pin.delete()
     stream.changed(pin.workspace_id, "backtests")
+
+
+def _record(pin: Pin, action: str, **details: Any) -> None:
+    audit.record(pin.workspace_id, action, f"pin {pin.pk}", event=pin.delivery_id, **details)

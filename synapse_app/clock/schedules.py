@@ -60,6 +60,7 @@ def run_now(*, schedule: Schedule) -> Delivery:
         except intake.BacklogFull as error:
             raise Conflict(str(error), code="limit") from None
         assert delivery
+        timers.record(schedule, "run", event=delivery.pk)
         schedule.last_delivery, schedule.due_at = delivery, schedule.next_at
         if schedule.is_follow_up:
             schedule.delete()

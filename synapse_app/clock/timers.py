@@ -16,13 +16,14 @@ from sessions_app import cron_lines, locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal, check_fields
 from sessions_app.live import stream
-from sessions_app.models import Level, Workspace
+from sessions_app.models import Job, Level, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.providers import catalogue
 from sessions_app.queue.lanes import Lane
 from sessions_app.queue.leases import Lease, Queue
 from sessions_app.queue.wakeups import wake
 from sessions_app.trust.parties import Party
+from sessions_app.workspaces import audit
 from synapse_app import wire
 from synapse_app.inbound import intake
 from synapse_app.models import Delivery, Target
@@ -59,6 +60,7 @@ def add(timer: Timer) -> None:
             message = f"An account can have at most {MAX_TIMERS} {kind._meta.verbose_name_plural}."
             raise Refusal(message, code="limit")
         timer.save()
+        record(timer, "created")
     _announce(timer)
 
 
@@ -73,15 +75,31 @@ def editing(timer: T) -> Iterator[T]:
         except ObjectDoesNotExist:
             raise Conflict("It has been deleted.", code="deleted") from None
         timer.epoch, timer.holder, timer.crashes, timer.strikes = timer.epoch + 1, "", 0, 0
+        before = audit.values_of(timer, _settings_of(timer))
         yield timer
         if timer.pk:
             timer.save()
+            if fields := audit.differing(timer, before):
+                record(timer, "changed", fields=fields)
         _announce(timer)
 
 
+@transaction.atomic
 def delete(*, timer: Timer) -> None:
+    record(timer, "deleted")
     timer.delete()
     _announce(timer)
+
+
+def record(timer: Timer, deed: str, **details: Any) -> None:
+    """By its number, since the agent may have made its name from an event's words."""
+    kind = timer._meta.model_name
+    audit.record(timer.workspace_id, f"{kind}.{deed}", f"{kind} {timer.pk}", **details)
+
+
+def _settings_of(timer: Timer) -> list[str]:
+    own = set(timer._meta.fields) - set(Job._meta.fields)
+    return [field.attname for field in own if field.editable]
 
 
 def fire(

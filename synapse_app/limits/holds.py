@@ -14,6 +14,7 @@ from sessions_app.errors import Conflict
 from sessions_app.models import Session, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.runs import lifecycle
+from sessions_app.workspaces import audit
 from synapse_app.clock import batches
 from synapse_app.limits import budget, loop_breaker
 from synapse_app.models import Delivery, Reason, Status, Target, UserSettings
@@ -59,6 +60,7 @@ def resume(
     if only is not None:
         batches.split_off(held, workspace_id=workspace.pk)
     resumed = let_go(workspace, held)
+    _record(workspace, "event.resumed", only, resumed)
     _settle(workspace, reasons)
     return resumed
 
@@ -76,6 +78,7 @@ def discard(
     discarded = states.discard(held, workspace_id=workspace.pk) + parked.count()
     for session in Session.objects.filter(pk__in=parked.values("session")):
         lifecycle.stop(session=session, reason=Reason.USER_DISCARDED)
+    _record(workspace, "event.discarded", only, discarded)
     _settle(workspace, reasons)
     ordering.wake_all_heads(workspace.pk)
     return discarded
@@ -134,6 +137,12 @@ def _with_run_mates(held: QuerySet[Delivery], *, confirm: bool, verb: str) -> Qu
             code="confirmation_required",
         )
     return held | Delivery.objects.filter(status=Status.HELD, pk__in=mates) if mates else held
+
+
+def _record(workspace: Workspace, action: str, only: Chosen, count: int) -> None:
+    if count:
+        subject = f"event {only.pk}" if isinstance(only, Delivery) else "held events"
+        audit.record(workspace, action, subject, count=count)
 
 
 def _reasons(held: QuerySet[Delivery]) -> set[str]:

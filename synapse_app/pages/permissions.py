@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from sessions_app.connections import connections
 from sessions_app.connections.audiences import Audiences
+from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Grant, Share, Workspace
 from sessions_app.pages.access import UserRequest, offer, refusal_as_message
@@ -87,7 +88,8 @@ def stop_asking(request: UserRequest, tool: str) -> HttpResponse:
 @login_required
 @require_POST
 def revoke(request: UserRequest, pk: int) -> HttpResponse:
-    if request.workspace.grants.filter(pk=pk).delete()[0]:
+    if grant := request.workspace.grants.filter(pk=pk).first():
+        approvals.revoke(grant=grant)
         messages.success(request, "Revoked. navi will ask again.")
     elif Grant.objects.filter(pk=pk).exists():  # another user's
         raise Http404

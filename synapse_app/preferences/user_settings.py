@@ -10,7 +10,7 @@ from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Run, User, Workspace
 from sessions_app.notifications import copies, quiet_hours
 from sessions_app.runs import lifecycle
-from sessions_app.workspaces import workspaces
+from sessions_app.workspaces import audit, workspaces
 from synapse_app import instructions
 from synapse_app.clock import times
 from synapse_app.limits import budget, holds
@@ -57,6 +57,7 @@ def update(*, workspace: Workspace, editor: User, reason: str = "", **fields: An
                 reason=reason,
                 based_on=based_on,
             )
+    was = audit.values_of(of(workspace), fields)
     if "time_zone" in fields:
         _set_zone(workspace, times.clean_zone(fields.pop("time_zone")))
     if "quiet_hours" in fields:
@@ -73,6 +74,9 @@ def update(*, workspace: Workspace, editor: User, reason: str = "", **fields: An
     if fields:
         UserSettings.objects.filter(workspace=workspace).update(**fields)
     after = of(workspace)
+    if changed := audit.differing(after, was):
+        values = audit.values_of(after, changed)
+        audit.record(workspace, "settings.changed", "settings", by=editor, fields=changed, **values)
     # After the commit: a conversation's lock may not be taken while this row's is held.
     if before.reactions_enabled and not after.reactions_enabled:
         transaction.on_commit(lambda: _discard_parked_reactions(workspace))

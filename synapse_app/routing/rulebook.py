@@ -9,6 +9,7 @@ from sessions_app import cron_lines, locks
 from sessions_app.errors import Conflict, Forbidden, Refusal, check_fields
 from sessions_app.models import Workspace
 from sessions_app.providers import catalogue
+from sessions_app.workspaces import audit
 from synapse_app.models import Rule
 from synapse_app.routing import syntax
 from synapse_app.targets import targets
@@ -97,6 +98,7 @@ def create(*, workspace: Workspace, position: int | None = None, **fields: Any) 
         order = placed(workspace.rules.all(), rule, position)
         rule.save()
         _number(order)
+        _record(rule, "rule.created")
     return rule
 
 
@@ -105,14 +107,17 @@ def update(*, rule: Rule, position: int | None = None, **fields: Any) -> Rule:
         current = rule.workspace.rules.in_bulk()
         if rule.pk not in current:
             raise Conflict("The rule has been deleted.", code="deleted")
+        before = _values_of(current[rule.pk])
         changed = draft(workspace=rule.workspace, saved=current[rule.pk], **fields)
         changed.save()
         _number(placed(current.values(), changed, position))
+        _record_change(changed, before)
     return changed
 
 
 def delete(*, rule: Rule) -> None:
     with locks.named(rule.workspace_id, "rules"):
+        _record(rule, "rule.deleted")
         rule.delete()
         _number(list(rule.workspace.rules.all()))
 
@@ -127,9 +132,30 @@ def replace(
         ]:
             raise Conflict("The rules have changed since they were read.", code="stale")
         drafts = draft_all(workspace=workspace, rules=rules)
-        workspace.rules.exclude(pk__in=[rule.pk for rule in drafts if rule.pk]).delete()
+        stored = workspace.rules.in_bulk()
         for rule in drafts:
+            earlier = stored.pop(rule.pk, None)
             rule.save()
+            if earlier:
+                _record_change(rule, _values_of(earlier))
+            else:
+                _record(rule, "rule.created")
+        for rule in stored.values():
+            _record(rule, "rule.deleted")
+        workspace.rules.filter(pk__in=stored).delete()
+
+
+def _values_of(rule: Rule) -> RuleData:
+    return as_data(rule) | {"position": rule.position}
+
+
+def _record_change(rule: Rule, before: RuleData) -> None:
+    if fields := [name for name, value in _values_of(rule).items() if value != before[name]]:
+        _record(rule, "rule.changed", fields=fields)
+
+
+def _record(rule: Rule, action: str, **details: Any) -> None:
+    audit.record(rule.workspace_id, action, rule, id=rule.pk, **details)
 
 
 def _check_collecting(rule: Rule) -> None:

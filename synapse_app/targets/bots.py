@@ -21,7 +21,7 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Connection, Membership, User, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.queue.wakeups import wake
-from sessions_app.workspaces import access, chat_accounts
+from sessions_app.workspaces import access, chat_accounts, doors
 from synapse_app import wire
 from synapse_app.models import Delivery, Reason, Target, WhenBusy
 from synapse_app.models.targets import Poller
@@ -135,12 +135,15 @@ def pair(*, target: Target, code: str, account_id: int) -> bool:
     member = access.in_force().filter(workspace=workspace, user=person or 0).first()
     if not (bot and member and waiting.update(pairing_digest="", pairing_valid_until=None)):
         return False
-    if workspace.is_personal:
-        connections.update(connection=bot, config={"owner_id": account_id})
-        news = f"The Telegram account {account_id} is now paired with your bot {target}."
-    else:
-        chat_accounts.pair(membership=member, bot=bot, telegram_id=account_id)
-        news = f"{member.user} has paired the Telegram account {account_id} with the bot {target}."
+    with doors.through(doors.Via.TELEGRAM, actor=member.user):
+        if workspace.is_personal:
+            connections.update(connection=bot, config={"owner_id": account_id})
+            news = f"The Telegram account {account_id} is now paired with your bot {target}."
+        else:
+            chat_accounts.pair(membership=member, bot=bot, telegram_id=account_id)
+            news = (
+                f"{member.user} has paired the Telegram account {account_id} with the bot {target}."
+            )
     link = f"/app/settings/connections/{bot.pk}"
     inbox.create(workspace_id=workspace.pk, message=news, link=link)
     return True

@@ -17,6 +17,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Workspace
 from sessions_app.trust import shares
 from sessions_app.trust.parties import NOTES, Party
+from sessions_app.workspaces import audit
 from synapse_app import wire
 from synapse_app.inbound import rejected
 from synapse_app.models import Delivery, Target, WhenBusy
@@ -138,6 +139,7 @@ def rotate(*, target: Target, secret: str = "", grace: timedelta = ROTATION_GRAC
         save(target=target)
 
 
+@transaction.atomic
 def delete(*, target: Target) -> None:
     """A bot's connection outlives its target, and can still send."""
     Target.objects.filter(pk=target.pk).update(
@@ -149,6 +151,7 @@ def delete(*, target: Target) -> None:
         previous_digest="",
         previous_valid_until=None,
     )
+    _record(target, "target.deleted")
     target.refusals.all().delete()
     shares.end_all(workspace_id=target.workspace_id, party=Party.target(target.pk))
     Poller.objects.filter(target=target).delete()
@@ -175,9 +178,23 @@ def save(*, target: Target) -> None:
         raise shared
     try:
         with transaction.atomic():
+            stored = Target.objects.filter(pk=target.pk).first()
             target.save()
+            _record_save(target, stored)
     except IntegrityError as error:
         raise shared from error
+
+
+def _record_save(target: Target, stored: Target | None) -> None:
+    editable = [field.name for field in Target._meta.fields if field.editable]
+    if stored is None:
+        _record(target, "target.created", scheme=target.scheme)
+    elif fields := audit.differing(target, audit.values_of(stored, [*editable, "secret"])):
+        _record(target, "target.changed", fields=fields)
+
+
+def _record(target: Target, action: str, **details: Any) -> None:
+    audit.record(target.workspace_id, action, target, id=target.pk, **details)
 
 
 def _share_notes(target: Target, wanted: bool | None) -> None:

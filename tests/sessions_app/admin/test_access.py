@@ -65,6 +65,7 @@ def belongings(user):
         ),
         *(user, target, settings, session, run, user.api_tokens.get()),
         user.workspace.instruction_versions.first(),
+        user.workspace.audit_entries.get(action="token.created"),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),
         acts.send(target, {"text": MARKUP}, event_type=MARKUP),
         OutboxEvent.objects.create(

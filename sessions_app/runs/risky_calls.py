@@ -1,0 +1,25 @@
+"""Puts a risky call into the audit trail, whether or not it had to ask first."""
+
+from sessions_app.models import Approval, AuditEntry, Connection, Run, ToolCall
+from sessions_app.workspaces import audit, doors
+
+ACTION = "call.started"
+
+
+def record_start(run: Run, call: ToolCall) -> None:
+    """Before the call is made, so that a crash cannot hide it. Its arguments are left out."""
+    started = AuditEntry.objects.of(run.workspace_id).filter(action=ACTION, details__id=call.pk)
+    if run.retries and started.exists():
+        return  # Its server could not be reached, and this is another try.
+    connection = Connection.objects.filter(pk=call.connection_id or 0).first()
+    approval = Approval.objects.filter(call=call).select_related("decided_by").first()
+    with doors.through(doors.Via.AGENT):
+        audit.record(
+            run.workspace_id,
+            ACTION,
+            f"{call.name} on {connection}" if connection else call.name,
+            id=call.pk,
+            session=run.session_id,
+            approval=approval and approval.pk,
+            allowed_by=approval and approval.decided_by,
+        )
