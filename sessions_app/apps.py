@@ -14,4 +14,5 @@ class SessionsConfig(AppConfig):
         import_module("sessions_app.workspaces.chat_accounts")
         import_module("sessions_app.files.storage")
         import_module("sessions_app.accounts.sign_ins")
+        import_module("sessions_app.on_call.rota")
         checks.register(import_string("sessions_app.providers.catalogue.check_profiles"))

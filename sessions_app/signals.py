@@ -35,5 +35,8 @@ approval_requested = Signal()
 question_asked = Signal()
 """With `notification`, whose buttons wait for an answer."""
 
+copy_failed = Signal()
+"""With `copy`, a message in the outbox that has been given up, or must wait for its service."""
+
 accounts_changed = Signal()
 """With `people`, the ids of accounts whose name, role, time zone or activity may have changed."""

@@ -12,6 +12,7 @@ from sessions_app.consent import approvals
 from sessions_app.files import files
 from sessions_app.memory import notes
 from sessions_app.notifications import channels, devices
+from sessions_app.on_call import overrides
 from sessions_app.trust import shares
 from sessions_app.workspaces import workspaces
 from synapse_app.backtests import lifecycle, pins
@@ -48,6 +49,7 @@ KINDS = {
     "device": "push-subscriptions/|devices/",
     "grant": "grants/|permissions/",
     "notification": "notifications/",
+    "override": "overrides/",
     "pin": "pins/",
     "rule": "rules/",
     "session": "sessions/",
@@ -114,6 +116,12 @@ def furnished(model, settings, *, shared=False):
             ),
             "expectation": expectations.create(
                 workspace=workspace, name=MARK, every_seconds=86_400
+            ),
+            "override": overrides.create(
+                workspace=workspace,
+                username=MARK,
+                starts_at=datetime(2900, 1, 1, tzinfo=UTC),
+                ends_at=datetime(2901, 1, 1, tzinfo=UTC),
             ),
             "channel": channels.create(
                 user=user, kind="ntfy", name=MARK, config={"url": f"{push.url}/{MARK}"}

@@ -110,10 +110,13 @@ NAVI_TRANSPORTS = {
 }
 NAVI_TARGET_NAMES = "synapse_app.targets.targets.names_by_party"
 NAVI_TURN_NOTES = "synapse_app.clock.agenda.in_words"
+NAVI_ALERT_HAS_RESOLVED = "synapse_app.reactions.resolutions.has_resolved"
 NAVI_CALL_TO_ANSWER = "synapse_app.tools.reminders.call_to_answer"
 NAVI_TRIAL_DISPATCH = "synapse_app.routing.dispatcher.trial"
 # What a notification can ask, by name: each is a sessions_app.notifications.questions.Question.
-NAVI_QUESTIONS: dict[str, str] = {}
+NAVI_QUESTIONS = {
+    "page": "sessions_app.on_call.acknowledgements.QUESTION",
+}
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"
 

@@ -19,7 +19,7 @@ from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import Collection, PersonMixin, routes, summaries
 from sessions_app.consent import buttons
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import Channel
+from sessions_app.models import Channel, PushSubscription
 from sessions_app.notifications import channels
 from sessions_app.notifications.transports import ntfy
 
@@ -105,10 +105,11 @@ class Channels(PersonMixin, Collection[Channel]):
 @csrf_exempt
 @require_POST
 def take_answer(request: HttpRequest) -> JsonResponse:
-    """Where ntfy's buttons post. The body is the button's token, which is all the proof."""
+    """Where the buttons of ntfy and of a push post. The body, their token, is all the proof."""
+    places = PushSubscription.objects.all() if "device" in request.GET else ntfy.answering()
     try:
         detail, status = (
-            buttons.press(request.body.decode(errors="replace"), through=ntfy.answering()),
+            buttons.press(request.body.decode(errors="replace"), through=places),
             200,
         )
     except Refusal as refusal:

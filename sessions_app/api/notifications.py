@@ -10,9 +10,10 @@ from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ChoiceField, IdField, ModelSerializer
 from sessions_app.api.pagination import MAX_LIMIT
-from sessions_app.api.views import VIEWER, WorkspaceMixin, page_of, routes
-from sessions_app.models import Level, Notification
+from sessions_app.api.views import RESPONDER, VIEWER, WorkspaceMixin, page_of, routes
+from sessions_app.models import Level, Notification, User
 from sessions_app.notifications import inbox
+from sessions_app.on_call import acknowledgements
 
 
 class NotificationSerializer(ModelSerializer):
@@ -20,6 +21,7 @@ class NotificationSerializer(ModelSerializer):
     text = serializers.CharField(help_text="The message without an agent's Markdown.")
     read = serializers.BooleanField(help_text="By you.")
     url = serializers.CharField(help_text="The path of the page that it opens.")
+    acknowledged_by = serializers.StringRelatedField[User](allow_null=True, help_text="A username.")
 
     class Meta:
         model = Notification
@@ -32,6 +34,9 @@ class NotificationSerializer(ModelSerializer):
             "session_id",
             "url",
             "read",
+            "acknowledged_by",
+            "acknowledged_at",
+            "resolved_at",
             "created_at",
         ]
 
@@ -53,15 +58,26 @@ class UnreadSerializer(serializers.Serializer[Any]):
 
 
 class Notifications(WorkspaceMixin, GenericViewSet[Notification]):
-    open_to = {"read": VIEWER}
+    open_to = {"read": VIEWER, "acknowledge": RESPONDER}
     serializer_class = NotificationSerializer
 
     def get_queryset(self) -> QuerySet[Notification]:
-        return inbox.of(self.membership)
+        return inbox.of(self.membership).select_related("acknowledged_by")
 
     @extend_schema(summary="List notifications", parameters=[NotificationQuery])
     def list(self, request: Request) -> Response:
         return page_of(self, self.get_queryset().filter(**self.read_query(NotificationQuery)))
+
+    @extend_schema(summary="Read a notification")
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(NotificationSerializer(self.get_object()).data)
+
+    @extend_schema(summary="Acknowledge a notification", request=None)
+    @action(detail=True, methods=["post"])
+    def acknowledge(self, request: Request, pk: str) -> Response:
+        """Nobody else is woken for it. 409 if another member has acknowledged it."""
+        acknowledgements.acknowledge(notification=self.get_object(), by=self.membership)
+        return self.retrieve(request, pk)
 
     @extend_schema(summary="Mark notifications read", request=MarkRead, responses=UnreadSerializer)
     @action(detail=False, methods=["post"])

@@ -34,6 +34,7 @@ from sessions_app.models import (
 )
 from sessions_app.models.approvals import NEWER_EVENTS_SHOWN
 from sessions_app.notifications import copies, inbox
+from sessions_app.on_call import escalations
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
@@ -140,6 +141,7 @@ def request(
     lifecycle.park(lease, reason=Run.Reason.APPROVAL, detail=consent.summary, due_at=expires_at)
     stream.changed(run.workspace_id, "approvals")
     if kept:
+        escalations.take_up(kept)
         return None
     lifecycle.cancel_approvals(run)
     approval = Approval.objects.create(
@@ -236,14 +238,13 @@ def decide(
     if len(comment) > MAX_COMMENT_LENGTH:
         raise Refusal(f"The limit is {MAX_COMMENT_LENGTH:,} characters.", field="comment")
     status = Approval.Status.DENIED if decision == Decision.DENY else Approval.Status.ALLOWED
-    too_late = Conflict("This approval is no longer waiting for an answer.", code="decided")
     if not (approval.session and approval.call):
-        raise too_late
+        raise _too_late(approval)
     with conversations.lock(approval.session):
         if approval.expires_at <= timezone.now() or not close(
             approval, status, comment, by=by.user, via=via
         ):
-            raise too_late
+            raise _too_late(approval)
         if arguments is not None and arguments != approval.arguments:
             _edit(approval, arguments)
         is_edited, is_always = approval.asked_arguments is not None, decision == Decision.ALWAYS
@@ -278,6 +279,11 @@ def _edited_draft(approval: Approval, arguments: Arguments) -> Arguments:
     return approval.arguments | {"text": storable(text)}
 
 
+def _too_late(approval: Approval) -> Conflict:
+    message = f"This approval is no longer waiting for an answer. {approval.who_answered}"
+    return Conflict(message.strip(), code="decided")
+
+
 def _edit(approval: Approval, arguments: Arguments) -> None:
     """The tool checks them as the call is made, as it does the agent's."""
     approval.refresh_from_db(fields=["is_reconsidered"])
@@ -301,6 +307,7 @@ def close(
     closed = pending.update(decided_at=timezone.now(), **outcome)
     approval.refresh_from_db(fields=["decided_at", *outcome])
     if closed:
+        escalations.end_with_approvals([approval.pk], by=by)
         copies.revise(approval_ids=[approval.pk])
     if closed and not by:
         _record(approval, f"approval.{status}")

@@ -11,38 +11,42 @@ from sessions_app.consent import approvals
 from sessions_app.consent.approvals import Decision
 from sessions_app.encryption import signatures
 from sessions_app.errors import Conflict, Forbidden
-from sessions_app.models import Approval, Channel, Membership, Notification
+from sessions_app.models import Approval, Channel, Membership, Notification, PushSubscription
 from sessions_app.notifications import questions
+from sessions_app.notifications.letters import Letter
 from sessions_app.workspaces import access, doors
 
 # Telegram takes 64 bytes.
 TOKEN = re.compile(r"(\d{1,12}):(\d{1,12}):([a-z]{1,8}):[0-9a-f]{32}", re.ASCII)
 LABELS = {Decision.ALLOW.value: "Allow once", Decision.DENY.value: "Deny"}
 
-
-def tokens(
-    subject: Approval | Notification | None, channel: Channel, decisions: Sequence[str]
-) -> dict[str, str]:
-    """By their buttons' labels."""
-    if subject is None:
-        return {}
-    question = questions.of(subject) if isinstance(subject, Notification) else None
-    labels = question.labels if question else LABELS
-    return {labels[each]: token(subject, channel, each) for each in decisions}
+Place = Channel | PushSubscription
 
 
-def token(subject: Approval | Notification, channel: Channel, decision: str) -> str:
+def tokens(letter: Letter, channel: Place, decisions: Sequence[str]) -> dict[str, str]:
+    """By their buttons' labels. A letter can ask about an approval, and ask a question too."""
+    question = letter.asking and questions.of(letter.asking)
+    found = {}
+    for each in decisions:
+        if letter.approval and each in LABELS:
+            found[LABELS[each]] = token(letter.approval, channel, each)
+        elif letter.asking and question:
+            found[question.labels[each]] = token(letter.asking, channel, each)
+    return found
+
+
+def token(subject: Approval | Notification, channel: Place, decision: str) -> str:
     return _tokens(subject, channel, decision)[0]
 
 
-def _tokens(subject: Approval | Notification, channel: Channel, decision: str) -> list[str]:
+def _tokens(subject: Approval | Notification, channel: Place, decision: str) -> list[str]:
     claim = f"{subject.pk}:{channel.pk}:{decision}"
     signed = f"{claim}:{subject.created_at.timestamp()}{channel.button_salt}"
     return [f"{claim}:{signature[:32]}" for signature in signatures("button", signed)]
 
 
-def press(pressed: str, *, through: QuerySet[Channel]) -> str:
-    """Make the token's decision if it was sent to one of these channels. Raises Refusal."""
+def press(pressed: str, *, through: QuerySet[Channel] | QuerySet[PushSubscription]) -> str:
+    """Make the token's decision if it was sent to one of these places. Raises Refusal."""
     parts = TOKEN.fullmatch(pressed.strip())
     invalid = Forbidden("This button is not valid.", code="invalid_token")
     if not (parts and (channel := through.filter(pk=int(parts[2])).first())):
@@ -69,7 +73,7 @@ def _answer(notification: Notification, answer: str, member: Membership) -> str:
     return question.take(notification, answer, member)
 
 
-def _decide(approval: Approval, decision: str, member: Membership, channel: Channel) -> str:
+def _decide(approval: Approval, decision: str, member: Membership, channel: Place) -> str:
     try:
         approvals.decide(approval=approval, decision=decision, by=member, via=channel.kind)
     except Conflict as conflict:
@@ -81,4 +85,5 @@ def _too_late(approval: Approval) -> str:
     # One that is still pending is past its time, and no worker has closed it yet.
     if approval.status in (Approval.Status.PENDING, Approval.Status.EXPIRED):
         return "This approval has expired, so the call was not made."
-    return f"This approval is no longer waiting for an answer: it was {approval.status}."
+    outcome = f"This approval is no longer waiting for an answer: it was {approval.status}."
+    return f"{outcome} {approval.who_answered}".strip()

@@ -23,7 +23,7 @@ SEND_TIMEOUT = 2
 READMIT = "readmit"
 
 Frame = dict[str, Any]
-Topic = Literal["deliveries", "sessions", "approvals", "backtests", "timers"]
+Topic = Literal["deliveries", "sessions", "approvals", "backtests", "timers", "on_call"]
 
 
 def group_of(workspace_id: int) -> str:

@@ -4,15 +4,26 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('sessions_app', '0027_files'),
+        ("sessions_app", "0027_files"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='connection',
-            name='kind',
-            field=models.CharField(choices=[('telegram', 'Telegram bot'), ('ssh', 'SSH host'), ('mcp_http', 'MCP server (HTTP)'), ('mcp_stdio', 'MCP server (stdio)'), ('http', 'HTTP API or site'), ('slack', 'Slack bot'), ('imap', 'Mailbox (IMAP)'), ('feed', 'Feed or page')], max_length=20),
+            model_name="connection",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("telegram", "Telegram bot"),
+                    ("ssh", "SSH host"),
+                    ("mcp_http", "MCP server (HTTP)"),
+                    ("mcp_stdio", "MCP server (stdio)"),
+                    ("http", "HTTP API or site"),
+                    ("slack", "Slack bot"),
+                    ("imap", "Mailbox (IMAP)"),
+                    ("feed", "Feed or page"),
+                ],
+                max_length=20,
+            ),
         ),
     ]

@@ -13,6 +13,7 @@ from sessions_app.models.notifications import (
     PushSubscription,
     UnreadMark,
 )
+from sessions_app.models.on_call import Escalation, Override, Page, Rota
 from sessions_app.models.outbox import Backoff, OutboxMessage
 from sessions_app.models.runs import LongResult, Run, ToolCall
 from sessions_app.models.sessions import Message, Session
@@ -29,6 +30,7 @@ __all__ = [
     "Connection",
     "Conversation",
     "DailyUsage",
+    "Escalation",
     "File",
     "Grant",
     "Held",
@@ -43,9 +45,12 @@ __all__ = [
     "Note",
     "Notification",
     "OutboxMessage",
+    "Override",
+    "Page",
     "Probe",
     "PushSubscription",
     "Role",
+    "Rota",
     "Run",
     "Session",
     "Share",

@@ -101,6 +101,12 @@ class Approval(Held):
         return not self.is_repeat and (self.is_risky or bool(self.shareable))
 
     @property
+    def who_answered(self) -> str:
+        """A sentence for the other members. Someone who works alone needs none."""
+        is_news = self.decided_by and not self.workspace.is_personal
+        return f"Answered by {self.decided_by}." if is_news else ""
+
+    @property
     def reason(self) -> str:
         """What the agent said as it made the call."""
         return self.call.message.content if self.call else ""

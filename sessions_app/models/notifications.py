@@ -26,6 +26,8 @@ class Level(models.TextChoices):
 
 class Notification(Held):
     APPROVAL_NEEDED = "Approval needed:"
+    PAGE = "page"
+    """The question whose one answer is Acknowledge."""
     PREVIEW_LINES = 4
     PREVIEW_LENGTH = 240
 
@@ -56,6 +58,13 @@ class Notification(Held):
         max_length=200, blank=True, default="", help_text="How its question was answered."
     )
     seen = models.BooleanField(default=False, help_text="Some member has read it.")
+    acknowledged_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, editable=False, related_name="+", db_index=False
+    )
+    acknowledged_at = models.DateTimeField(null=True, editable=False)
+    resolved_at = models.DateTimeField(
+        null=True, editable=False, help_text="Its alert resolved, which ended its escalation."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -97,6 +106,10 @@ class Notification(Held):
         return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
 
     @property
+    def awaits_acknowledgement(self) -> bool:
+        return self.question == self.PAGE
+
+    @property
     def copies_in_order(self) -> "models.QuerySet[Any]":
         return self.copies.select_related("channel", "subscription").order_by("id")
 
@@ -126,6 +139,8 @@ class UnreadMark(models.Model):
 class PushSubscription(models.Model):
     """One browser that takes Web Push."""
 
+    kind = "push"
+
     user = models.ForeignKey(User, models.CASCADE, related_name="push_subscriptions")
     endpoint = EncryptedTextField()
     endpoint_digest = models.CharField(max_length=64, unique=True)
@@ -136,6 +151,10 @@ class PushSubscription(models.Model):
 
     def __str__(self) -> str:
         return self.label or f"Device {self.pk}"
+
+    @property
+    def button_salt(self) -> str:
+        return self.endpoint_digest
 
 
 class Channel(models.Model):

@@ -9,7 +9,15 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from sessions_app import locks
-from sessions_app.models import Channel, Level, Notification, OutboxMessage, PushSubscription, User
+from sessions_app.models import (
+    Approval,
+    Channel,
+    Level,
+    Notification,
+    OutboxMessage,
+    PushSubscription,
+    User,
+)
 from sessions_app.notifications import quiet_hours
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
@@ -25,13 +33,8 @@ BACKLOG = "It is sent with the others that have waited for the service."
 def queue_for(notification: Notification, *, people: Collection[int]) -> None:
     workspace_id = notification.workspace_id
     devices = PushSubscription.objects.filter(user__in=people).values_list("pk", flat=True)
-    # A team's bot carries nothing from elsewhere, since others hold its token.
-    is_own = Q(connection=None) | Q(connection__workspace__person=F("user"))
-    channels = Channel.objects.filter(
-        is_own | Q(connection__workspace=workspace_id),
-        user__in=people,
-        is_confirmed=True,
-        min_level__in=Level.up_to(notification.level),
+    channels = channels_of(people, workspace_id=workspace_id).filter(
+        min_level__in=Level.up_to(notification.level)
     )
     places: list[dict[str, Any]] = [{"subscription_id": pk} for pk in devices]
     places += [
@@ -48,6 +51,15 @@ def queue_for(notification: Notification, *, people: Collection[int]) -> None:
         wake(OutboxMessage)
 
 
+def channels_of(people: Collection[int], *, workspace_id: int) -> QuerySet[Channel]:
+    """Those that may carry this workspace's notifications."""
+    # A team's bot carries nothing from elsewhere, since others hold its token.
+    is_own = Q(connection=None) | Q(connection__workspace__person=F("user"))
+    return Channel.objects.filter(
+        is_own | Q(connection__workspace=workspace_id), user__in=people, is_confirmed=True
+    )
+
+
 def trouble_topic(channel_id: int) -> str:
     return f"channel:{channel_id}"
 
@@ -59,11 +71,27 @@ def revise(*, approval_ids: Collection[int]) -> None:
 
 def send_anew(notifications: QuerySet[Notification]) -> None:
     """Replace those of their messages that were sent with buttons."""
-    asking = OutboxMessage.objects.filter(
-        notification__in=notifications,
-        status=OutboxMessage.Status.DELIVERED,
-    ).exclude(remote_id="")
-    if asking.update(**leases.revoked(due_at=timezone.now())):
+    _send_again(OutboxMessage.objects.filter(notification__in=notifications))
+
+
+def revise_if_overtaken(copy: OutboxMessage) -> None:
+    """After its first delivery. Somebody may have answered while it was on its way."""
+    sent = copy.notification
+    if not (sent and copy.remote_id and (sent.approval or sent.question)):
+        return
+    # The locks wait for an answer that is being stored, which has not seen this copy as delivered.
+    is_answered = False
+    if sent.approval:
+        asked = Approval.objects.select_for_update(no_key=True).filter(pk=sent.approval.pk)
+        is_answered = getattr(asked.first(), "status", None) != sent.approval.status
+    stored = Notification.objects.select_for_update(no_key=True).filter(pk=sent.pk).first()
+    if is_answered or (stored and stored.question != sent.question):
+        _send_again(OutboxMessage.objects.filter(pk=copy.pk))
+
+
+def _send_again(copies: QuerySet[OutboxMessage]) -> None:
+    editable = copies.filter(status=OutboxMessage.Status.DELIVERED).exclude(remote_id="")
+    if editable.update(**leases.revoked(due_at=timezone.now())):
         wake(OutboxMessage)
 
 

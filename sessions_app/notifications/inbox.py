@@ -1,4 +1,7 @@
-"""App notifications: stored, shown live, and copied to each member's devices and channels."""
+"""App notifications: stored, shown live, and copied to each member's devices and channels.
+
+One that needs a person is copied only to those whom its escalation pages.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,6 +14,7 @@ from sessions_app import signals
 from sessions_app.live import stream
 from sessions_app.models import Approval, Level, Membership, Notification, Run, UnreadMark
 from sessions_app.notifications import copies
+from sessions_app.on_call import escalations
 from sessions_app.workspaces import access
 
 MAX_LENGTH = 10_000
@@ -47,7 +51,8 @@ def create(
     UnreadMark.objects.bulk_create(
         UnreadMark(membership_id=pk, notification=notification) for pk in members
     )
-    copies.queue_for(notification, people=[*members.values()])
+    if not escalations.begin(notification):
+        copies.queue_for(notification, people=[*members.values()])
     stream.to_workspace(
         workspace_id,
         "notification",

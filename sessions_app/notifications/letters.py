@@ -35,6 +35,10 @@ class Letter:
     """The title of the event that it tells of."""
     asking: Notification | None = None
     """Its notification, if that asks a question or has done so."""
+    page: str = ""
+    """Names this one attempt to wake somebody. A phone rings only for a name that is new to it."""
+    is_update: bool = False
+    """It takes the place of a message that was delivered, and so wakes nobody."""
 
     @property
     def subject(self) -> Approval | Notification | None:
@@ -59,13 +63,14 @@ class Letter:
     def fitted(self, limit: int, size: Callable[[str], int]) -> tuple[str, list[str]]:
         """Its text within a service's limit, and the decisions that buttons may offer with it."""
         question = self.asking and questions.of(self.asking)
-        answers = [*question.labels] if question else ["allow", "deny"]
-        offered = answers if self.is_open and self.may_answer else []
+        answers = [*question.labels] if question else []
+        decisions = ["allow", "deny"] if self.approval else []
+        offered = decisions + answers if self.is_open and self.may_answer else []
         if size(self.text) <= limit:
             return self.text, offered
         if self.approval and self.is_open:
             text = f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}"
-            return text, ["deny"] if self.may_answer else []
+            return text, [each for each in offered if each != "allow"]
         text = self.text
         while size(text) > limit:
             text = clip(text, len(text) * limit // size(text))
@@ -77,7 +82,14 @@ def of(copy: OutboxMessage, *, exact_call: bool = True) -> Letter:
         _content(copy, exact_call=exact_call),
         workspace="" if copy.workspace.is_personal else copy.workspace.name,
         may_answer=bool(copy.reader and copy.reader.may_respond),
+        page=f"page-{copy.pk}" if _is_page(copy.notification) else "",
+        is_update=copy.status == OutboxMessage.Status.DELIVERED,
     )
+
+
+def _is_page(notification: Notification | None) -> bool:
+    is_urgent = notification is not None and notification.level == Level.INTERVENTION
+    return is_urgent and hasattr(notification, "escalation")
 
 
 def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
@@ -89,14 +101,17 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     path = first.workspace.page_url(f"/app/notifications/{first.pk}")
     if first.approval and exact_call:
         level = first.level if first.approval.status == Approval.Status.PENDING else Level.INFO
-        return Letter(_question(first.approval), level, path, first.approval)
-    if first.outcome:
-        text = f"{first.outcome}\n\n{first.text}"
-        return Letter(text, Level.INFO, path, about=first.subtitle, asking=first)
-    if first.question:
-        return Letter(first.text, first.level, path, about=first.subtitle, asking=first)
+        text = _question(first.approval, first.outcome)
+        return Letter(text, level, path, first.approval, asking=first)
     # A sender writes the title, so it is kept away from a question about a call.
-    return Letter(first.text, first.level, path, about="" if first.approval else first.subtitle)
+    about = "" if first.approval else first.subtitle
+    if first.outcome:
+        # A page whose alert resolved before it was sent has still been read by nobody.
+        is_news = first.resolved_at and not (first.acknowledged_at or copy.sent_at)
+        level = first.level if is_news else Level.INFO
+        return Letter(f"{first.outcome}\n\n{first.text}", level, path, about=about, asking=first)
+    asking = first if first.question else None
+    return Letter(first.text, first.level, path, about=about, asking=asking)
 
 
 def _digest(notifications: list[Notification]) -> Letter:
@@ -109,11 +124,12 @@ def _digest(notifications: list[Notification]) -> Letter:
     return Letter("\n".join(lines), level, shown[0].workspace.page_url("/app/notifications"))
 
 
-def _question(approval: Approval) -> str:
+def _question(approval: Approval, outcome: str) -> str:
     is_open = approval.status == Approval.Status.PENDING
     arguments = json.dumps(approval.arguments, ensure_ascii=False, indent=1)
     parts = [
         f"{'Approval needed' if is_open else approval.get_status_display()}: {approval.summary}",
+        outcome if is_open else approval.who_answered,
         approval.disclosure,
         "An earlier call like it was interrupted, and may have acted." * approval.is_repeat,
         f"{approval.tool} {arguments}",

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from sessions_app import locks
+from sessions_app import locks, signals
 from sessions_app.live import stream
 from sessions_app.models import Backoff, OutboxMessage
 from sessions_app.notifications import backoff, copies
@@ -42,6 +42,7 @@ def send(lease: Lease[OutboxMessage]) -> None:
     except backoff.Paused as paused:
         return _wait(lease, transport, paused, paused.pause)
     copies.fold_backlog(lease)
+    is_revision = message.status == Status.DELIVERED
     with lease.act():
         try:
             remote_id = transport.send(message)
@@ -50,6 +51,8 @@ def send(lease: Lease[OutboxMessage]) -> None:
         with locks.writing():
             _end(lease, Status.DELIVERED, "", sent_at=timezone.now(), remote_id=remote_id)
             transport.delivered(message)
+            if not is_revision:
+                copies.revise_if_overtaken(message)
     if is_trial or message.retrying_since:
         service_is_back(
             service,
@@ -74,6 +77,7 @@ def give_up(lease: Lease[OutboxMessage], reason: str, detail: str) -> None:
         else:
             _end(lease, Status.FAILED, detail)
             transport_of(message.transport).failed(message, detail)
+            signals.copy_failed.send(OutboxMessage, copy=message)
 
 
 def _drop(lease: Lease[OutboxMessage], detail: str) -> None:
@@ -122,6 +126,8 @@ def _wait(
         lease.release(detail=str(error), **retry | {"due_at": max(own_turn, pause.until)})
         if max(pause.failures, message.retries) >= TELL_AFTER_TRIES:
             transport.keeps_failing(message, str(error))
+        if message.status == Status.QUEUED:
+            signals.copy_failed.send(OutboxMessage, copy=message)
     return None
 
 

@@ -12,6 +12,7 @@ from sessions_app.conversations import conversations, transcript
 from sessions_app.live import stream
 from sessions_app.models import Approval, Run, Session, ToolCall
 from sessions_app.notifications import copies
+from sessions_app.on_call import escalations
 from sessions_app.queue import leases
 from sessions_app.queue.leases import Lease
 from sessions_app.queue.wakeups import wake
@@ -162,6 +163,7 @@ def cancel_approvals(run: Run) -> None:
         Approval.objects.filter(pk__in=ids).update(
             status=Approval.Status.CANCELLED, decided_at=timezone.now()
         )
+        escalations.end_with_approvals(ids)
         copies.revise(approval_ids=ids)
         for approval in Approval.objects.filter(pk__in=ids):
             details = {"id": approval.pk, "session": approval.session_id}

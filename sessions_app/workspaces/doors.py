@@ -18,6 +18,7 @@ class Via(StrEnum):
     NTFY = "ntfy"
     TELEGRAM = "telegram"
     SLACK = "slack"
+    PUSH = "push"
     AGENT = "agent"
     NAVI = "navi"
     """Nobody asked: a timer ran out, for one."""

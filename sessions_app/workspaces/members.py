@@ -12,6 +12,7 @@ from sessions_app.errors import Conflict, Missing
 from sessions_app.live import stream
 from sessions_app.models import ApiToken, Level, Membership, User, Workspace
 from sessions_app.notifications import inbox
+from sessions_app.on_call import rota
 from sessions_app.workspaces import access, audit, chat_accounts, workspaces
 
 MAX_MEMBERS = 200
@@ -55,6 +56,8 @@ def change_role(*, membership: Membership, role: str, by: Membership | None = No
                 membership.workspace, "member.role_changed", membership.user, role=role, was=before
             )
         membership.role = role
+        if not membership.may_respond:
+            rota.vacate(membership)
         chat_accounts.follow_role(membership)
         commit_log.info(
             "member.changed", workspace=membership.workspace_id, user=membership.user_id, role=role
@@ -66,6 +69,7 @@ def remove(*, membership: Membership, by: Membership | None = None) -> None:
     workspace = membership.workspace
     with locked(workspace, by):
         _require_another_owner(membership)
+        rota.vacate(membership)
         chat_accounts.unpair(membership=membership)
         ApiToken.objects.filter(user=membership.user_id, only_in=workspace).delete()
         if Membership.objects.filter(pk=membership.pk).delete()[0]:

@@ -2,7 +2,7 @@
 import { connect } from "./socket.js";
 import { toast } from "./toast.js";
 
-const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "timers", "notifications"];
+const TOPICS = ["deliveries", "sessions", "approvals", "backtests", "timers", "on_call", "notifications"];
 const THROTTLE_MS = 1000;
 const { homeUrl } = document.body.dataset;
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agents.text import clip
 from sessions_app.models import Level, Notification, Run, Workspace
 from sessions_app.notifications import inbox
+from sessions_app.on_call.shifts import Roster
 from synapse_app.models import OutboxEvent, UserSettings
 from synapse_app.outbound import hub
 
@@ -58,6 +59,8 @@ def send(
     """With no source key, a message meant for Synapse alone goes to the app instead."""
     message = clip(message, inbox.MAX_LENGTH)
     only_hub = settings.push_target == UserSettings.PushTarget.SYNAPSE
+    if only_hub and level == Level.INTERVENTION and Roster(settings.workspace).now:
+        only_hub = False  # The hub knows no rota.
     notification = hub_event = None
     if settings.push_target != UserSettings.PushTarget.APP:
         hub_event = hub.emit_low_level(

@@ -9,6 +9,7 @@ from django.dispatch import Signal, receiver
 from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Run, User, Workspace
 from sessions_app.notifications import copies, quiet_hours
+from sessions_app.on_call import rota
 from sessions_app.runs import lifecycle
 from sessions_app.workspaces import audit, workspaces
 from synapse_app import instructions
@@ -104,6 +105,7 @@ def _set_zone(workspace: Workspace, name: str) -> None:
         Workspace.objects.filter(pk=workspace.pk).update(time_zone=name)
     workspace.time_zone = name
     if workspace.zone != before:
+        rota.follow_zone(workspace)
         zone_changed.send(Workspace, workspace=workspace)
 
 

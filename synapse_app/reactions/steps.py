@@ -32,6 +32,7 @@ from synapse_app.reactions import (
     model_trouble,
     ordering,
     phone,
+    resolutions,
     start,
     states,
 )
@@ -112,6 +113,7 @@ def _collect_part(message: Collecting, lease: Lease[Delivery]) -> None:
 def _route(ruled: Decision | None, lease: Lease[Delivery]) -> Lease[Run] | None:
     delivery = lease.job
     _read_origin(lease)
+    resolutions.note(delivery)
     parts_read = delivery.count_followers()
     decision = ruled or _reply(delivery) or _dispatch(lease)
     if decision is None:

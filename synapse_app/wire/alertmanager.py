@@ -28,6 +28,7 @@ class Alertmanager(Scheme):
     )
     sends_secret = True
     has_readable_keys = False
+    alert_types = ("firing", "resolved")
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         if not (signature := request.header("X-Grafana-Alerting-Signature")):

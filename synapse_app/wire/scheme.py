@@ -83,6 +83,8 @@ class Scheme(ABC):
     sends_secret = False
     # JMESPath for the parts of its natural key that no single field holds in every event.
     key_fields: tuple[str, ...] = ()
+    # The types of its events that raise an alert, and that resolve it.
+    alert_types: tuple[str, ...] = ()
     options_model: type[BaseModel] | None = None
 
     @abstractmethod

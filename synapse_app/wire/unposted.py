@@ -18,6 +18,7 @@ class Clock(Unposted):
     name = "clock"
     label = "navi's clock"
     hint = "Schedules, follow-ups and expectations make these events."
+    alert_types = ("expectation.missed", "expectation.recovered")
 
     def describe(self, payload: Any) -> str:
         return text_at(payload, "name")

@@ -94,8 +94,8 @@ def test_any_owners_edit_is_a_members_and_bears_their_name(team):
 
 def test_a_press_counts_for_the_responder_it_was_sent_to(team, bot, telegram, model, ann):
     approval = ask(model, team)
-    [question], [shown] = sent_to(telegram, ANN), sent_to(telegram, VIC)
-    assert ("(Ops)" in shown["text"], buttons_of(shown)) == (True, [])
+    [question] = sent_to(telegram, ANN)
+    assert ("(Ops)" in question["text"], sent_to(telegram, VIC)) == (True, [])
     allow, _ = buttons_of(question)
     assert {hear(telegram, press(allow, by=who)).status for who in (VIC, OWNER, 666)} == {"skipped"}
     assert hear(telegram, press(allow, by=ANN)).status == "finished"
@@ -105,7 +105,8 @@ def test_a_press_counts_for_the_responder_it_was_sent_to(team, bot, telegram, mo
         ann,
         "telegram",
     )
-    assert [buttons_of(message) for message in telegram.messages] == [[], [], []]
+    assert [buttons_of(message) for message in telegram.messages] == [[], []]
+    assert "Answered by ann." in sent_to(telegram, OWNER)[0]["text"]
 
 
 @pytest.mark.parametrize("loss", ["demoted", "removed", "unpaired", "deactivated"])

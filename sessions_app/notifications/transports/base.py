@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from agents.drivers.configs import Config
-from sessions_app.models import Approval, Channel, Notification, OutboxMessage
+from sessions_app.models import Channel, OutboxMessage
 from sessions_app.notifications import copies, inbox, letters
 from sessions_app.notifications.letters import Letter
 
@@ -46,12 +46,13 @@ class Transport(ABC):
 
 class ChannelTransport(Transport):
     config: type[Config]
-    sent_buttons = False
-    """`post` sets this, and then returns an id by which the message can be revised."""
 
     @abstractmethod
     def post(self, channel: Channel, letter: Letter) -> str:
-        """Like `send`, for a letter that need not be in the outbox."""
+        """Like `send`, for a letter that need not be in the outbox.
+
+        With an id, it is sent again to show the outcome of what it asked.
+        """
 
     def send(self, message: OutboxMessage) -> str:
         if message.channel is None:
@@ -68,15 +69,6 @@ class ChannelTransport(Transport):
     def delivered(self, message: OutboxMessage) -> None:
         if message.channel:
             self.works(message.channel)
-        if self.sent_buttons and message.notification:
-            # It may have been answered while the message was on its way.
-            asked = Approval.objects.select_for_update(no_key=True)
-            approval = asked.filter(pk=message.notification.approval_id or 0).first()
-            if approval and approval.status != Approval.Status.PENDING:
-                copies.revise(approval_ids=[approval.pk])
-            told = Notification.objects.filter(pk=message.notification.pk)
-            if told.select_for_update(no_key=True).values_list("outcome", flat=True).first():
-                copies.send_anew(told)
 
     def works(self, channel: Channel) -> None:
         if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):

@@ -102,24 +102,23 @@ class Ntfy(ChannelTransport):
             headers["X-Click"] = iri_to_uri(letter.link)
         if subject := letter.subject:
             # A later message with this id, which tells the outcome, replaces this one.
-            headers["X-Sequence-ID"] = f"{subject._meta.model_name}-{subject.pk}"
-            if not letter.is_open:
+            headers["X-Sequence-ID"] = letter.page or f"{subject._meta.model_name}-{subject.pk}"
+            if letter.is_update or (letter.level == Level.INFO and not letter.is_open):
                 headers["X-Priority"] = SILENT
-            elif decisions and channel.takes_answers:
+            if decisions and channel.takes_answers:
                 headers["X-Actions"] = _actions(channel, letter, decisions)
                 size = partial(_size_in_firebase, topic.name, headers)
                 text, decisions = letter.fitted(FIREBASE_BYTES, size)
                 headers["X-Actions"] = _actions(channel, letter, decisions)
-                self.sent_buttons = True
         _request("POST", topic.url, channel, content=text.encode(), headers=headers | topic.headers)
-        return headers["X-Sequence-ID"] if self.sent_buttons else ""
+        return headers["X-Sequence-ID"] if "X-Actions" in headers else ""
 
 
 def _actions(channel: Channel, letter: Letter, decisions: list[str]) -> str:
     public, topic = settings.NAVI_PUBLIC_URL, NtfyTopic.model_validate_json(channel.config)
     button = {"action": "http", "method": "POST", "clear": True}
     button["url"] = public + ANSWERS_PATH if public else topic.answers_url
-    tokens = buttons.tokens(letter.subject, channel, decisions)
+    tokens = buttons.tokens(letter, channel, decisions)
     return json.dumps([button | {"label": label, "body": token} for label, token in tokens.items()])
 
 

@@ -8,11 +8,13 @@ from django.conf import settings
 from py_vapid import VapidException
 from pywebpush import WebPusher
 
+from sessions_app.consent import buttons
 from sessions_app.models import Level, OutboxMessage, PushSubscription
 from sessions_app.notifications import devices, letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
 from sessions_app.notifications.transports.base import SendError, Transport
+from sessions_app.on_call.acknowledgements import ANSWER
 
 # Push services need only take 4,096 bytes, and the encryption uses 103 of them.
 MAX_PAYLOAD_BYTES = 3993
@@ -72,10 +74,12 @@ def _payload(message: OutboxMessage, letter: Letter) -> bytes:
     fields = {
         "title": letter.title,
         "level": letter.level,
-        "tag": f"notification-{message.notification.pk}",
+        "tag": letter.page or f"notification-{message.notification.pk}",
         "url": letter.path,
         "session_id": str(session_id) if session_id else None,
     }
+    if message.notification.awaits_acknowledgement and letter.may_answer and message.subscription:
+        fields["acknowledge"] = buttons.token(message.notification, message.subscription, ANSWER)
 
     def encoded(body: str) -> bytes:
         return json.dumps(fields | {"body": body}, ensure_ascii=False).encode()

@@ -44,9 +44,8 @@ class Telegram(ChannelTransport):
         text, decisions = letter.fitted(room, telegram.units)
         row = [
             {"text": label, "callback_data": token}
-            for label, token in buttons.tokens(letter.subject, channel, decisions).items()
+            for label, token in buttons.tokens(letter, channel, decisions).items()
         ]
-        self.sent_buttons = bool(row)
         chat_id = chat_accounts.telegram_id_of(channel.user, channel.connection)
         request = more | {"chat_id": chat_id, "text": head + text + foot}
         if row:
