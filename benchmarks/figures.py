@@ -13,7 +13,7 @@ from statistics import median
 
 from websockets.sync.client import connect
 
-from benchmarks import load
+from benchmarks import load, mcp_servers
 from benchmarks.rig import Rig, running
 from tests.servers.postgres import Postgres
 from tests.stack import ROOT, Stack, eventually, free_port, is_listening, redis_server
@@ -98,6 +98,21 @@ def reactions() -> Iterator[Figure]:
         rig.client.post("/synapse-rules", json=rule).raise_for_status()
         routed = median(rig.reactions_per_second(400) for _ in range(3))
         yield Figure("Reactions/s, routed by a rule", routed, dispatched, "dispatched")
+
+
+def tools() -> Iterator[Figure]:
+    with running({"role": "admin"}) as bare, running({"role": "admin"}) as rig:
+        calls = mcp_servers.add(rig)
+        pair = in_turns(
+            lambda: 1000 * rig.median_to_agent(8), lambda: 1000 * bare.median_to_agent(8)
+        )
+        yield Figure("3 MCP servers: event to the agent's call (ms)", *pair, "none", at_most=1.5)
+
+        rig.pace.tool_calls = [calls[n % len(calls)] for n in range(20)]
+        peak = mcp_servers.peak_megabytes(rig, lambda: rig.reactions_per_second(20))
+        results = rig.pace.tool_results
+        assert len(results) == 20 and not any(r.startswith("Error") for r in results), results
+        yield Figure("20 events call one: all processes (MB)", peak, 1000, "limit", at_most=1)
 
 
 def slow_model() -> Iterator[Figure]:
@@ -256,6 +271,7 @@ BENCHMARKS = {
     for f in (
         acks,
         reactions,
+        tools,
         slow_model,
         cluster,
         history,

@@ -25,9 +25,16 @@ class Pace:
 
     def __init__(self) -> None:
         self.delay = 0.0
+        self.tool_calls: list[Answer] = []
+        """Each of the next runs makes one of these, and its result goes into `tool_results`."""
+        self.tool_results: list[str] = []
         self.agent_calls: SimpleQueue[float] = SimpleQueue()
 
     def __call__(self, prompt: Prompt) -> Answer:
+        if prompt.messages[-1]["role"] == "tool":
+            self.tool_results.append(prompt.last)
+        elif self.tool_calls and not prompt.is_dispatch:
+            return self.tool_calls.pop()
         if not prompt.is_dispatch:
             self.agent_calls.put(time.perf_counter())
             return Answer("The certificate is due on Friday.", delay=self.delay)
@@ -130,7 +137,7 @@ class Rig:
 
 
 @contextmanager
-def running(history: dict[str, int] | None = None, **variables: str) -> Iterator[Rig]:
+def running(history: dict[str, Any] | None = None, **variables: str) -> Iterator[Rig]:
     pace = Pace()
     with (
         ScriptedModel(script=pace) as model,

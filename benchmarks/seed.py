@@ -19,8 +19,15 @@ HISTORY = timedelta(days=30)
 
 
 @transaction.atomic
-def seed(*, target_count: int = 1, sessions: int = 0, deliveries: int = 0, timers: int = 0) -> None:
-    user = accounts.create_user(username="bench", role="user", password=None)
+def seed(
+    *,
+    target_count: int = 1,
+    sessions: int = 0,
+    deliveries: int = 0,
+    timers: int = 0,
+    role: str = "user",
+) -> None:
+    user = accounts.create_user(username="bench", role=role, password=None)
     workspace = user.workspace
     user_settings.update(
         workspace=workspace,

@@ -10,6 +10,7 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
 from agents.scripted import ScriptedModel
+from sessions_app.connections import mcp_servers
 from sessions_app.models import Workspace
 from sessions_app.workspaces import workspaces
 from synapse_app.preferences import user_settings
@@ -51,6 +52,13 @@ def django_db_setup(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         Workspace.objects.bulk_create(Workspace(slug=f"spent-{n}") for n in range(500))
         Workspace.objects.all().delete()
+
+
+@pytest.fixture(autouse=True)
+def no_kept_servers():
+    """The next test's connection may get the same id."""
+    yield
+    mcp_servers.pool.end()
 
 
 @pytest.fixture(scope="session")

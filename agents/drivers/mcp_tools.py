@@ -2,25 +2,15 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import mcp_types
 
 from agents.calls import schemas
+from agents.drivers.mcp_listing import RemoteTool
 from agents.text import TooDeep, clip, decode_json, storable, storable_json
 
 MAX_DESCRIPTION_LENGTH = 4000
-
-
-@dataclass(frozen=True)
-class RemoteTool:
-    name: str
-    """The server's own name for it. `tool_name` makes the one to show a model."""
-    description: str
-    input_schema: dict[str, Any]
-    flaw: str = ""
-    """Why it cannot be offered, if it cannot."""
 
 
 def describe(listed: dict[str, Any]) -> RemoteTool:

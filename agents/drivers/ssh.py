@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 
 import asyncssh
@@ -16,6 +16,8 @@ from agents.text import storable
 from agents.tools import MAX_RESULT_LENGTH, OutcomeUnknown, ToolError, Unreachable
 
 CONNECT_SECONDS = 15
+STALE_SECONDS = 3
+"""A kept connection that opens no channel in this time is given up for a new one."""
 # Both streams and a few lines about them fit in one result.
 MAX_STREAM_BYTES = MAX_RESULT_LENGTH // 2 - 1000
 
@@ -42,18 +44,57 @@ class Completed:
         return _report(f"Exit status {self.exit_status}", self.stdout, self.stderr)
 
 
+class Login:
+    """Runs one command after another on a host, and logs in only when it has to."""
+
+    def __init__(self, host: SshHost) -> None:
+        self._host = host
+        self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._connection: asyncssh.SSHClientConnection | None = None
+
+    def run(self, command: str) -> Completed:
+        """Run the command with no input. Of long output, the start and the end are kept."""
+        if not command.strip() or storable(command) != command:
+            raise ToolError("The command is empty or holds a character that no shell accepts.")
+        return self._loop.run(self._run(self._host.to_send(command)))
+
+    def close(self) -> None:
+        with self._loop:
+            self._loop.run(self._log_out())
+
+    async def _run(self, command: str) -> Completed:
+        try:
+            if self._connection:
+                # The host, or a router on the way, may have dropped it since the last command.
+                with suppress(_NotSent):
+                    return await _run(self._host, self._connection, command, STALE_SECONDS)
+                await self._log_out()
+            self._connection = await _log_in(self._host)
+            return await _run(self._host, self._connection, command, CONNECT_SECONDS)
+        except _NotSent as error:
+            await self._log_out()
+            raise error.failure from None
+        except ToolError:
+            await self._log_out()
+            raise
+
+    async def _log_out(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.close()
+            await connection.wait_closed()
+
+
 def run(host: SshHost, command: str) -> Completed:
-    """Run the command with no input. Of long output, the start and the end are kept."""
-    if not command.strip() or storable(command) != command:
-        raise ToolError("The command is empty or holds a character that no shell accepts.")
-    return asyncio.run(_run(host, host.to_send(command)))
+    with closing(Login(host)) as login:
+        return login.run(command)
 
 
 def check(host: SshHost) -> None:
     """Log in and out again, running nothing."""
 
     async def log_in() -> None:
-        async with _connection(host):
+        async with await _log_in(host):
             pass
 
     asyncio.run(log_in())
@@ -90,6 +131,13 @@ class _Stream:
         return (self._kept[:middle] + gap + self._kept[middle:]).decode(errors="replace")
 
 
+class _NotSent(Exception):
+    """No channel was opened, and a command is sent only through an open one."""
+
+    def __init__(self, failure: ToolError) -> None:
+        self.failure = failure
+
+
 class _Output(asyncssh.SSHClientSession[bytes]):
     def __init__(self) -> None:
         self.stdout = _Stream()
@@ -99,29 +147,39 @@ class _Output(asyncssh.SSHClientSession[bytes]):
         (self.stderr if datatype else self.stdout).add(data)
 
 
-async def _run(host: SshHost, command: str) -> Completed:
-    output = _Output()
-    channel = None
+async def _run(
+    host: SshHost, connection: asyncssh.SSHClientConnection, command: str, seconds_to_open: float
+) -> Completed:
+    output, channel, is_sent = _Output(), None, False
     problem = "The connection was lost before the command ended."
-    async with _connection(host) as connection:
-        try:
-            async with asyncio.timeout(host.time_limit):
-                channel, _ = await connection.create_session(lambda: output, command, encoding=None)
-                channel.write_eof()
-                await channel.wait_closed()
-        except asyncssh.ChannelOpenError as error:
-            if not connection.is_closed():
-                raise ToolError(f"The host refused to run a command: {error.reason}") from None
-        except TimeoutError:
-            problem = (
-                f"The command did not end within {host.time_limit} s and may still be running."
-            )
-            # With a status in hand, what holds the output open is a job sent to the background.
-            if channel and channel.get_returncode() is None:
-                with suppress(OSError):
-                    channel.kill()
-        except (OSError, asyncssh.Error):
-            pass
+
+    def on_open() -> _Output:
+        nonlocal is_sent
+        is_sent = True
+        limit.reschedule(asyncio.get_running_loop().time() + host.time_limit)
+        return output
+
+    try:
+        async with asyncio.timeout(seconds_to_open) as limit:
+            channel, _ = await connection.create_session(on_open, command, encoding=None)
+            channel.write_eof()
+            await channel.wait_closed()
+    except asyncssh.ChannelOpenError as error:
+        if not connection.is_closed():
+            refusal = ToolError(f"The host refused to run a command: {error.reason}")
+            raise (refusal if is_sent else _NotSent(refusal)) from None
+    except TimeoutError:
+        problem = f"The command did not end within {host.time_limit} s and may still be running."
+        # With a status in hand, what holds the output open is a job sent to the background.
+        if channel and channel.get_returncode() is None:
+            with suppress(OSError):
+                channel.kill()
+        if channel:
+            channel.close()
+    except (OSError, asyncssh.Error):
+        pass
+    if not is_sent:
+        raise _NotSent(Unreachable("The connection was lost before the command was sent."))
     status = channel.get_returncode() if channel else None
     stdout, stderr = host.redact(str(output.stdout)), host.redact(str(output.stderr))
     if status is None:
@@ -129,11 +187,10 @@ async def _run(host: SshHost, command: str) -> Completed:
     return Completed(status, stdout, stderr)
 
 
-@asynccontextmanager
-async def _connection(host: SshHost) -> AsyncIterator[asyncssh.SSHClientConnection]:
+async def _log_in(host: SshHost) -> asyncssh.SSHClientConnection:
     async with _reaching(host.address, host.port):
         key = host.private_key.get_secret_value()
-        connection = await asyncssh.connect(
+        return await asyncssh.connect(
             host.address,
             host.port,
             username=host.username,
@@ -146,8 +203,6 @@ async def _connection(host: SshHost) -> AsyncIterator[asyncssh.SSHClientConnecti
             gss_host=None,
             x509_trusted_certs=None,
         )
-    async with connection:
-        yield connection
 
 
 @asynccontextmanager

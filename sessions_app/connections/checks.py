@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from agents import drivers
 from agents.drivers import smtp
-from agents.drivers.configs import Feed, HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
+from agents.drivers.configs import Feed, HttpApi, Mailbox, SlackBot, SshHost, TelegramBot
 from agents.prompt import tool_budget
 from agents.text import clip, storable
 from agents.tools import Tool, ToolError
-from sessions_app.connections import connections
+from sessions_app.connections import connections, mcp_servers
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Workspace
 
@@ -51,8 +51,7 @@ def check(*, connection: Connection) -> Outcome:
             return _check_feed(config, workspace)
         if isinstance(config, Mailbox):
             return _check_mailbox(config, workspace)
-        assert isinstance(config, McpServer)
-        return _check_server(config, workspace)
+        return _check_server(connection)
     except ToolError as error:
         return Outcome(False, str(error))
 
@@ -110,19 +109,26 @@ def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:
     return Outcome(not stuck, clip(storable(bot.redact(f"{known} {hearing}")), 1000))
 
 
-def _check_server(server: McpServer, workspace: Workspace) -> Outcome:
-    with drivers.mcp.connect(server, allow_private=workspace.is_admin) as client:
-        tools = [
-            OfferedTool(
-                storable(tool.name),
-                tool.description,
-                safe=tool.name in server.safe_tools,
-                offered=server.offers(tool.name) and not tool.flaw,
-                tokens=tool_budget.cost(Tool(tool.name, tool.description, tool.input_schema, str)),
-                flaw=tool.flaw,
-            )
-            for tool in client.tools
-        ]
+def _check_server(connection: Connection) -> Outcome:
+    server = mcp_servers.server_of(connection)
+    config = server.config
+    with drivers.mcp.connect(config, allow_private=server.allow_private) as session:
+        session.renew_listing()
+    # A form's values may be tried unsaved, and their list must not replace that of the saved ones.
+    saved = Connection.objects.filter(pk=connection.pk).first()
+    if saved and connections.config_of(saved) == config:
+        mcp_servers.store(saved, server, session.listing)
+    tools = [
+        OfferedTool(
+            storable(tool.name),
+            tool.description,
+            safe=tool.name in config.safe_tools,
+            offered=config.offers(tool.name) and not tool.flaw,
+            tokens=tool_budget.cost(Tool(tool.name, tool.description, tool.input_schema, str)),
+            flaw=tool.flaw,
+        )
+        for tool in session.listing.tools
+    ]
     tokens = sum(tool.tokens for tool in tools if tool.offered)
     cost = f"Those that the agent gets add about {tokens:,} tokens to a model call."
     return Outcome(True, f"The server answered. Tools on offer: {len(tools)}. {cost}", tools)

@@ -59,6 +59,7 @@ CONFIGS: dict[str, type[Config]] = {
     Kind.FEED: Feed,
 }
 ADMIN_KINDS = (Kind.SSH, Kind.MCP_STDIO)
+MCP_KINDS = (Kind.MCP_HTTP, Kind.MCP_STDIO)
 ANSWERING_KINDS = (Kind.SSH, Kind.MCP_HTTP, Kind.MCP_STDIO, Kind.HTTP)
 """Each of these is an audience itself. A bot has one in each of its chats."""
 _TOOLS: dict[str, set[str]] = {

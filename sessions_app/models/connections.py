@@ -27,6 +27,9 @@ class Connection(Held):
     private = models.BooleanField(
         default=False, help_text="Nobody outside can read what it is sent, so it may hear anything."
     )
+    tool_list = models.TextField(
+        blank=True, editable=False, help_text="What an MCP server last said it offers, as JSON."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 
 from agents import drivers
 from agents.drivers.configs import SshHost
@@ -35,8 +36,8 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         )
 
     def run(arguments: Arguments) -> Result:
-        _, host = named(arguments["host"], hosts, what="host")
-        completed = drivers.ssh.run(host, arguments["command"])
+        connection, host = named(arguments["host"], hosts, what="host")
+        completed = _login(context, connection, host).run(arguments["command"])
         return Result(str(completed), is_error=completed.exit_status != 0)
 
     yield Tool(
@@ -53,6 +54,16 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         connection=lambda arguments: named(arguments["host"], hosts, what="host")[0].pk,
         repeatable=lambda arguments: consent(arguments) is None,
     )
+
+
+def _login(context: ToolContext, connection: Connection, host: SshHost) -> "drivers.ssh.Login":
+    """A run's commands share one login, until the run ends or waits, or the connection changes."""
+    logins: dict[tuple[int, str], drivers.ssh.Login]
+    logins = context.resources.opened.setdefault(__name__, {})
+    terms = (connection.pk, connection.config)
+    if terms not in logins:
+        logins[terms] = context.resources.cleanup.enter_context(closing(drivers.ssh.Login(host)))
+    return logins[terms]
 
 
 def _line(connection: Connection, host: SshHost) -> str:

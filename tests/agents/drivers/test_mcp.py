@@ -38,7 +38,8 @@ def failure_to_connect(config, **options):
 
 def test_every_page_of_tools_is_listed(client):
     listed = [
-        (tool.name, tool.description, tool.input_schema["properties"]) for tool in client.tools
+        (tool.name, tool.description, tool.input_schema["properties"])
+        for tool in client.listing.tools
     ]
     assert listed == [
         (tool.name, tool.description, tool.input_schema["properties"]) for tool in TOOLS
@@ -65,12 +66,6 @@ def test_a_refused_call_is_a_plain_failure(client):
     assert caught.type is ToolError
 
 
-def test_a_hanging_call_has_an_unknown_outcome_and_the_next_one_works(client):
-    with pytest.raises(OutcomeUnknown, match="in time"):
-        client.call("hang", {})
-    assert client.call("add", {"a": 2, "b": 3}) == Result("5")
-
-
 def test_a_program_gets_only_its_own_variables_and_ends_with_the_block(monkeypatch):
     monkeypatch.setenv("SECRET_KEY", "navi's own")
     with (
@@ -83,13 +78,6 @@ def test_a_program_gets_only_its_own_variables_and_ends_with_the_block(monkeypat
         raise KeyError
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
-
-
-def test_a_program_that_dies_leaves_only_that_call_in_doubt():
-    with mcp.connect(McpStdioServer(**stdio_config()), **PATIENT) as client:
-        with pytest.raises(OutcomeUnknown):
-            client.call("exit", {})
-        assert client.call("add", {"a": 1, "b": 2}).text == "3"
 
 
 def test_a_program_that_cannot_start_says_why():

@@ -2,6 +2,7 @@ import pytest
 
 from agents.drivers import mcp
 from agents.drivers.configs import McpHttpServer
+from agents.drivers.mcp_pool import Pool, Server
 from agents.tools import ToolError, Unreachable
 from tests.servers.wayward_mcp import INSTRUCTIONS, SCHEMAS, wayward_mcp
 
@@ -18,15 +19,17 @@ def connect(url):
 
 def test_a_flawed_tool_hides_none_of_its_neighbours(server):
     with connect(server.url) as client:
-        assert [tool.name for tool in client.tools] == [*SCHEMAS]
-        assert [tool.name for tool in client.tools if tool.flaw] == ["scalar"]
-        assert client.instructions == INSTRUCTIONS
+        assert [tool.name for tool in client.listing.tools] == [*SCHEMAS]
+        assert [tool.name for tool in client.listing.tools if tool.flaw] == ["scalar"]
+        assert client.listing.instructions == INSTRUCTIONS
 
 
 def test_an_expired_session_is_started_again_and_the_call_made_once(server):
-    with connect(server.url) as client:
-        server.sessions.clear()
-        assert client.call("search", {}).text == 'Found 1 ticket.\n{"id": 7}'
+    pool, kept = Pool(lambda: 1), Server("key", McpHttpServer(url=server.url), allow_private=True)
+    pool.listing(kept)
+    server.sessions.clear()
+    assert pool.call(kept, "search", {}).text == 'Found 1 ticket.\n{"id": 7}'
+    pool.end()
     assert server.calls == [("search", {})]
 
 

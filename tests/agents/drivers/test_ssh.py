@@ -1,6 +1,9 @@
 import asyncio
+import os
 import shutil
+import signal
 import subprocess
+from contextlib import closing
 
 import asyncssh
 import pytest
@@ -56,6 +59,21 @@ def test_a_command_past_its_limit_has_an_unknown_outcome(server):
 def test_a_lost_connection_has_an_unknown_outcome(host):
     with pytest.raises(OutcomeUnknown, match="connection was lost"):
         ssh.run(host, "kill -9 $PPID")
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_login_is_kept_until_it_is_lost_and_no_command_runs_twice(
+    host, fault, tmp_path, monkeypatch
+):
+    with closing(ssh.Login(host)) as login:
+        first, second = (int(login.run("echo $PPID").stdout) for _ in range(2))
+        monkeypatch.setattr(ssh, "STALE_SECONDS", 0.2)
+        os.kill(first, fault)
+        third = int(login.run(f"echo ran >> {tmp_path}/runs; echo $PPID").stdout)
+    if fault == signal.SIGSTOP:
+        os.kill(first, signal.SIGCONT)
+    assert first == second != third
+    assert (tmp_path / "runs").read_text() == "ran\n"
 
 
 def test_another_host_key_stops_the_command(server, tmp_path):

@@ -1,4 +1,3 @@
-import os
 import re
 
 import pytest
@@ -48,22 +47,12 @@ def answer(delivery, decision):
     return delivery.session.messages.get(role="tool").content
 
 
-def test_one_program_serves_the_whole_run_and_ends_with_it(model, admin, logs):
-    config = stdio_config(safe_tools=["pid", "getenv"])
-    connections.create(
-        workspace=admin.workspace, kind="mcp_stdio", name="local", config=config, private=True
-    )
-    first, token, second = acts.results_of(
-        model,
-        admin,
-        call("mcp__local__pid"),
-        call("mcp__local__getenv", variable="TOKEN"),
-        call("mcp__local__pid"),
-    )
-    assert (first, token) == (second, "[hidden]")
+def test_a_programs_credential_reaches_neither_the_model_nor_the_log(model, admin, logs):
+    config = stdio_config(safe_tools=["getenv"])
+    connections.create(workspace=admin.workspace, kind="mcp_stdio", name="local", config=config)
+    results = acts.results_of(model, admin, call("mcp__local__getenv", variable="TOKEN"))
+    assert results == ["[hidden]"]
     assert TOKEN not in f"{model.requests}{logs}"
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(first), 0)
 
 
 def test_a_tool_asks_unless_its_owner_marked_it_safe(calendar, order):
