@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from email.message import Message
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,8 +11,11 @@ import httpx2
 
 from agents.drivers import pinned
 from agents.drivers.configs import HttpApi
+from agents.drivers.downloads import Download
 from agents.network.addresses import PrivateAddress, UnknownHost
 from agents.readers import web_pages
+from agents.readers.files.attached import MAX_BYTES as MAX_FILE_BYTES
+from agents.readers.files.attached import Attached
 from agents.text import clip
 from agents.tools import OutcomeUnknown, Result, ToolError, Unreachable
 
@@ -24,6 +28,14 @@ _SHOWN_HEADERS = ("Link", "Location", "Retry-After")
 
 # It logs each URL, and a query may hold private words.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+
+class Redirected(ToolError):
+    """To an address that is not under the base."""
+
+    def __init__(self, api: HttpApi, url: httpx2.URL) -> None:
+        super().__init__(f"The server redirects to an address that is not under {api.url}.")
+        self.url = url
 
 
 def locate(api: HttpApi, path: str, query: dict[str, Any] | None = None) -> httpx2.URL:
@@ -77,6 +89,25 @@ def request(
     return Result(text, is_error=response.is_error)
 
 
+def download(api: HttpApi, asked: httpx2.URL, redirect: Redirected) -> Attached:
+    """What another host serves in the API's place, as a forge has its logs served."""
+    url = redirect.url
+    if url.netloc == asked.netloc:
+        raise redirect
+    # Through an open redirect, the model would choose who hears its words.
+    request = unquote(unquote(asked.raw_path.decode())).lower()
+    if url.host in request or url.raw_host.decode() in request:
+        raise ToolError("The server redirects to a host that the request named. Not followed.")
+    response, content = Download(url, api.time_limit, MAX_FILE_BYTES).get()
+    if not response.is_success:
+        raise ToolError(f"The server redirects to another, which answered {response.status_code}.")
+    headers = Message()
+    headers["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+    name = headers.get_filename() or url.path.rstrip("/").rpartition("/")[2]
+    content = api.redact(content.decode("latin-1")).encode("latin-1")
+    return Attached(api.redact(name), content, response.charset_encoding or "")
+
+
 async def _exchange(
     api: HttpApi, client: httpx2.AsyncClient, method: str, url: httpx2.URL, body: bytes
 ) -> tuple[httpx2.Response, bytes]:
@@ -87,7 +118,7 @@ async def _exchange(
                     return response, await _read(response)
             url = response.next_request.url
             if not _is_under(httpx2.URL(api.url), url):
-                raise ToolError(f"The server redirects to an address that is not under {api.url}.")
+                raise Redirected(api, url)
     raise ToolError(f"The server redirected more than {MAX_REDIRECTS} times.")
 
 

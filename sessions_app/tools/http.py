@@ -8,6 +8,7 @@ from agents.drivers.configs import HttpApi
 from agents.text import clip
 from agents.tools import Arguments, Consent, Result, Tool, parameters
 from sessions_app.connections import connections
+from sessions_app.files import files
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools.reach import named
 from sessions_app.trust.parties import Party
@@ -21,6 +22,8 @@ outside text. The connections, each of which reaches only what is under its URL:
 SEND_DESCRIPTION = f"""\
 Send a request that may change something, through a connection of {GET}. The user may be asked \
 first."""
+
+KEPT = "The server redirected to another host, whose answer has been kept as a file."
 
 WHERE = {
     "connection": {"type": "string", "description": "A name from the list of connections."},
@@ -69,6 +72,23 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             allow_private=context.workspace.is_admin,
         )
 
+    def get(arguments: Arguments) -> Result:
+        try:
+            return send("GET", arguments)
+        except drivers.http.Redirected as redirect:
+            connection, api = named(arguments["connection"], apis, what="connection")
+            asked = drivers.http.locate(api, arguments["path"], arguments.get("query"))
+            answer = drivers.http.download(api, asked, redirect)
+        sources = [Party.connection(connection.pk)]
+        file = files.keep(
+            session=context.session,
+            name=answer.name,
+            content=answer.content or b"",
+            charset=answer.charset,
+            sources=sources,
+        )
+        return Result(f"{KEPT}\n{files.listing([file])}")
+
     def connection_id(arguments: Arguments) -> int:
         return named(arguments["connection"], apis, what="connection")[0].pk
 
@@ -82,7 +102,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         name=GET,
         description="\n".join([GET_DESCRIPTION, *listed]),
         parameters=parameters(WHERE, QUERY),
-        run=lambda arguments: send("GET", arguments),
+        run=get,
         repeatable=lambda arguments: True,
         audience=lambda arguments: Party.connection(connection_id(arguments)),
     )

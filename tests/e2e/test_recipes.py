@@ -1,10 +1,13 @@
-"""The three recipes of docs/how-to/recipes.md, on live processes with no public address."""
+"""The recipes of docs/how-to/recipes.md, on live processes with no public address."""
 
 import json
 import re
 from itertools import takewhile
 
+import pytest
+
 from agents.scripted import call, route
+from tests import documents
 from tests.e2e.api import finished, listed, post
 from tests.servers import programs
 from tests.servers.sshd import sshd
@@ -79,7 +82,22 @@ def test_on_call_from_behind_nat(live, as_admin, model, tmp_path):
     assert as_admin.get("/synapse-schedules").json()["results"] == []
 
 
-def test_a_repository_with_a_weekly_summary(live, as_user, model):
+@pytest.fixture(scope="module")
+def gitea():
+    with programs.gitea() as client:
+        yield client
+
+
+def add_repository(gitea, name, live, target):
+    post(gitea, "/api/v1/user/repos", name=name)
+    url = f"{live.url}/webhooks/{target['id']}"
+    config = {"url": url, "content_type": "json", "secret": target["secret"]}
+    hook = {"type": "gitea", "config": config, "events": ["issues", "issue_comment"]}
+    post(gitea, f"/api/v1/repos/ann/{name}/hooks", active=True, **hook)
+    return f"/api/v1/repos/ann/{name}"
+
+
+def test_a_repository_with_a_weekly_summary(live, as_user, model, gitea):
     model.script = lambda prompt: (
         summarise(prompt) if "Sum up" in str(prompt.messages) else "Noted."
     )
@@ -93,28 +111,89 @@ def test_a_repository_with_a_weekly_summary(live, as_user, model):
         session_key="issue:{payload.issue.number}",
         wait_seconds=3,
     )
-    with programs.gitea() as gitea:
-        post(gitea, "/api/v1/user/repos", name="parser")
-        config = {
-            "url": f"{live.url}/webhooks/{target['id']}",
-            "content_type": "json",
-            "secret": target["secret"],
-        }
-        post(
-            gitea,
-            "/api/v1/repos/ann/parser/hooks",
-            type="gitea",
-            config=config,
-            events=["issues", "issue_comment"],
-            active=True,
-        )
-        post(gitea, "/api/v1/repos/ann/parser/issues", title="It crashes")
-        post(gitea, "/api/v1/repos/ann/parser/issues/1/comments", body="Me too")
-        issue, comment = finished(as_user, 2)
+    repository = add_repository(gitea, "parser", live, target)
+    post(gitea, f"{repository}/issues", title="It crashes")
+    post(gitea, f"{repository}/issues/1/comments", body="Me too")
+    issue, comment = finished(as_user, 2)
     assert issue["session_id"] == comment["session_id"]
     run_schedule(as_user, name="Weekly summary", cron="0 9 * * 1")
     [summary] = listed(as_user, "/notifications", 1)
     assert "'issues.opened': 1" in summary["message"]
+
+
+def test_label_new_issues(live, as_admin, model, gitea):
+    def send(path, **body):
+        path = f"/repos/ann/app/issues/1/{path}"
+        return call(
+            "http_send", connection="gitea", method="POST", path=path, body=json.dumps(body)
+        )
+
+    model.queue(
+        call("http_get", connection="gitea", path="/repos/ann/app/labels"),
+        send("labels", labels=["bug"]),
+        send("comments", body="Which version is this?"),
+        "Done.",
+    )
+    target = post(as_admin, "/synapse-targets", token_ref="forge", scheme="github")
+    post(as_admin, "/synapse-rules", target_id=target["id"], event_type="issue*", action="route")
+    repository = add_repository(gitea, "app", live, target)
+    post(gitea, f"{repository}/labels", name="bug", color="#ee0701")
+    token = post(gitea, "/api/v1/users/ann/tokens", name="navi", scopes=["write:issue"])["sha1"]
+    config = {
+        "url": str(gitea.base_url.join("/api/v1")),
+        "headers": {"Authorization": f"token {token}"},
+        "safe_requests": ["POST /repos/ann/app/issues/*/labels"],
+    }
+    post(as_admin, "/connections", kind="http", name="gitea", config=config)
+    post(as_admin, "/shares", source="target:forge", audience="connection:gitea")
+
+    post(gitea, f"{repository}/issues", title="It crashes")
+    [asked] = listed(as_admin, "/approvals", 1)
+    issue = gitea.get(f"{repository}/issues/1").json()
+    assert ([label["name"] for label in issue["labels"]], issue["comments"]) == (["bug"], 0)
+    assert asked["summary"].endswith("/issues/1/comments")
+    post(as_admin, f"/approvals/{asked['id']}", decision="allow")
+    echoes = listed(as_admin, "/synapse-deliveries", 2, reason="echo")
+    assert [each["event_type"] for each in echoes] == [
+        "issues.label_updated",
+        "issue_comment.created",
+    ]
+    assert len(finished(as_admin, 1)) == 1
+
+
+def test_invoices_by_mail(live, as_admin, model):
+    def secretary(prompt):
+        match called(prompt):
+            case []:
+                return call("read_file", name="invoice.pdf")
+            case ["read_file"]:
+                return call("notify", message=re.search(r"Total: .* EUR", prompt.last)[0])
+            case ["notify", "read_file"]:
+                return call("reply", text="Thank you.")
+        return "Done."
+
+    model.script = secretary
+    rule = {"condition": "payload.attachments", "action": "route", "task": "Handle the invoice."}
+    post(as_admin, "/synapse-rules", event_type="mail.*", **rule)
+    invoice = documents.mail_with({"invoice.pdf": documents.pdf("Total: 1,284.50 EUR")}, "Invoice")
+    with programs.dovecot() as dovecot, programs.mailpit() as mailpit, programs.ntfy() as ntfy:
+        channel = post(as_admin, "/channels", kind="ntfy", config={"url": ntfy.url("")})
+        topic = channel["config"]["url"].rpartition("/")[2]
+        smtp = {"smtp_host": "127.0.0.1", "smtp_port": mailpit.port, "smtp_security": "none"}
+        post(as_admin, "/connections", kind="imap", name="mail", config=dovecot.config(**smtp))
+        dovecot.deliver(b"Message-ID: <2031@example.com>\n" + invoice)
+        [draft] = listed(as_admin, "/approvals", 1)
+        eventually(lambda: "1,284.50 EUR" in str(ntfy.messages(topic)), interval=0.5)
+        assert mailpit.messages() == []
+
+        answer = {"decision": "allow", "arguments": {"text": "We pay on Friday."}}
+        taps = [as_admin.post(f"/approvals/{draft['id']}", json=answer) for _ in range(2)]
+        assert [tap.status_code for tap in taps] == [200, 409]
+        finished(as_admin, 1)
+        [sent] = mailpit.messages()
+        headers = mailpit.client.get(f"/api/v1/message/{sent['ID']}/headers").json()
+    assert (sent["Text"].strip(), sent["Subject"]) == ("We pay on Friday.", "Re: Invoice")
+    assert (headers["To"], headers["In-Reply-To"]) == (["bob@example.com"], ["<2031@example.com>"])
 
 
 def test_mail_triage_with_a_morning_digest(live, as_admin, model):
