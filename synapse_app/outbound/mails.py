@@ -77,7 +77,7 @@ class MailAddress:
         subject = mail_answers.subject_of_answer(self.mail.subject)
         identity = connections.identity(self.connection, self.box)
         return Consent(
-            summary=f"Mail {self.recipient} from {self.sender}: {subject}",
+            summary=f"Answer {self.recipient} as {self.sender}: {subject}",
             scope=f"{identity} {self.recipient} {Delivery.digest_of(self.thread)}",
             basis=self.event.event_id_digest,
             connection_id=self.connection.pk,

@@ -76,7 +76,7 @@ def send(draft):
 def test_the_edited_draft_goes_to_reply_to_in_the_thread_and_is_filed(desk, admin, client):
     headers = {"Reply-To": "Office <office@example.com>", "References": "<a@x> <b@x>"}
     draft = desk.receive(mail(0, **headers), call("reply", text="No.", to="eve@example.com"))
-    assert draft.summary == "Mail office@example.com from ann@example.com: Re: 请求 0"
+    assert draft.summary == "Answer office@example.com as ann@example.com: Re: 请求 0"
     assert desk.mailpit.messages() == []
 
     client.force_login(admin)
