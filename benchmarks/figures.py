@@ -17,6 +17,7 @@ from benchmarks import load, mcp_servers
 from benchmarks.rig import Rig, running
 from tests.servers.postgres import Postgres
 from tests.stack import ROOT, Stack, eventually, free_port, is_listening, redis_server
+from tests.upgrade.release import COMMITS, extract
 
 ROUNDS = 5
 
@@ -115,6 +116,22 @@ def tools() -> Iterator[Figure]:
         yield Figure("20 events call one: all processes (MB)", peak, 1000, "limit", at_most=1)
 
 
+def release() -> Iterator[Figure]:
+    """Today's code against the last release, which is taken from git."""
+    version, commit = [*COMMITS.items()][-1]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(root=extract(commit, Path(folder))) as released,
+        running() as rig,
+    ):
+        rates = in_turns(
+            lambda: rig.reactions_per_second(300),
+            lambda: released.reactions_per_second(300),
+            rounds=3,
+        )
+        yield Figure("Reactions/s, instant model", *rates, f"release {version}", at_least=1.3)
+
+
 def slow_model() -> Iterator[Figure]:
     with running(NAVI_CONCURRENCY="48") as rig:
         rig.pace.delay = 2
@@ -182,6 +199,7 @@ def history() -> Iterator[Figure]:
 
 def memory() -> Iterator[Figure]:
     with running() as rig:
+        yield Figure("Memory, idle after 50 events (MB)", rig.megabytes(), 400, "limit", at_most=1)
         rig.reactions_per_second(1000)
         warm = rig.megabytes()
         rig.reactions_per_second(5000)
@@ -272,6 +290,7 @@ BENCHMARKS = {
         acks,
         reactions,
         tools,
+        release,
         slow_model,
         cluster,
         history,

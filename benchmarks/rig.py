@@ -17,7 +17,7 @@ from typing import Any
 
 from agents.scripted import Answer, Prompt, ScriptedModel, route
 from benchmarks import load
-from tests.stack import Stack, eventually, model_variables
+from tests.stack import ROOT, Stack, eventually, model_variables
 
 
 class Pace:
@@ -137,12 +137,19 @@ class Rig:
 
 
 @contextmanager
+<<<<<<< HEAD
 def running(history: dict[str, Any] | None = None, **variables: str) -> Iterator[Rig]:
+=======
+def running(
+    history: dict[str, int] | None = None, *, root: Path = ROOT, **variables: str
+) -> Iterator[Rig]:
+>>>>>>> e62fb78 (Compare a fresh database with a migrated one, and reactions with the last release)
     pace = Pace()
     with (
         ScriptedModel(script=pace) as model,
         Stack(**model_variables(model), NAVI_MODEL_TIMEOUT="3600", **variables) as stack,
     ):
+        stack.root = root
         stack.start()
         code = f"from benchmarks.seed import seed; seed(**{history or {}})"
         account = json.loads(stack.manage("shell", "--no-imports", "-c", code).stdout)

@@ -117,6 +117,8 @@ class Stack:
     """`serve`, and with REDIS_URL among the variables, workers."""
 
     launch = subprocess.Popen
+    root = ROOT
+    """The code that it runs."""
 
     def __init__(self, **variables):
         self.folder = Path(mkdtemp(prefix="navi-stack-"))
@@ -198,7 +200,7 @@ class Stack:
         return httpx2.Client(base_url=self.url, headers=headers, timeout=30, **PLAIN_HTTP)
 
     def _command(self, *arguments):
-        return [sys.executable, str(ROOT / "manage.py"), *arguments]
+        return [sys.executable, str(self.root / "manage.py"), *arguments]
 
     def _spawn(self, *arguments, **variables):
         command, env = self._command(*arguments), self.env | variables

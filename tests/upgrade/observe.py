@@ -6,12 +6,17 @@ from unittest import mock
 
 from django.apps import apps
 from django.core.management import call_command
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
 APPS = ("sessions_app", "synapse_app")
 # These describe the program, and not what it has stored.
 NOT_DATA = ("/healthz", "/profiles")
+TRIGGERS = {
+    "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'trigger'",
+    "postgresql": "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal",
+}
 
 client = Client(headers={"Host": "localhost"})
 
@@ -44,6 +49,27 @@ def after(path_before, path):
             for token, urls in released["answers"].items()
         }
     _save(path, tables=tables, answers=answers)
+
+
+def schema(path):
+    """Whatever the database has, but for the order of columns and names that Django made up."""
+    call_command("migrate", verbosity=0)
+    metas = [model._meta for model in apps.get_models()]
+    chosen = {each.name for meta in metas for each in (*meta.indexes, *meta.constraints)}
+    look, found = connection.introspection, []
+    with connection.cursor() as cursor:
+        for table in look.table_names(cursor):
+            for column in look.get_table_description(cursor, table):
+                # Django's own migrations give one of its ids more bytes than its model does.
+                kind = "" if table.startswith("auth_") else column.type_code
+                found.append([table, column.name, kind, column.null_ok])
+            for name, facts in look.get_constraints(cursor, table).items():
+                found.append([table, name if name in chosen else "", sorted(facts.items())])
+        cursor.execute(TRIGGERS[connection.vendor])
+        found += cursor.fetchall()
+        cursor.execute("SELECT app, name FROM django_migrations")
+        found += cursor.fetchall()
+    _save(path, parts=sorted(map(str, found)))
 
 
 def _at(moment):

@@ -1,7 +1,6 @@
 """The releases, taken from git and run as real processes."""
 
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,12 +34,7 @@ def extract(commit, folder):
 
 
 class Upgradable(ForkedStack):
-    """Runs the code in `root`, which a test changes to upgrade it."""
-
-    root = ROOT
-
-    def _command(self, *arguments):
-        return [sys.executable, str(self.root / "manage.py"), *arguments]
+    """A test changes its `root` to upgrade it."""
 
     def python(self, code):
         return self.manage("shell", "--no-imports", "-c", code).stdout

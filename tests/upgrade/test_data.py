@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from copy import deepcopy
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 
 from agents.scripted import ScriptedModel
@@ -92,6 +93,17 @@ def test_rest_gives_every_released_field_its_old_value(upgrade):
         breaks.tell_of_guessable_topic(released[upgrade.owners.dan.token])
     found = list(losses(released, upgrade.after["answers"]))
     assert not found, "\n".join(found)
+
+
+def test_a_database_made_from_the_models_is_like_one_that_every_migration_made(upgrade):
+    with Upgradable() as fresh:
+        if url := upgrade.stack.env.get("DATABASE_URL"):
+            with psycopg.connect(url, autocommit=True) as server:
+                server.execute("CREATE DATABASE fresh")
+            fresh.env["DATABASE_URL"] = f"{url.rpartition('/')[0]}/fresh"
+        made, migrated = (set(observe(s, "schema(path)")["parts"]) for s in (fresh, upgrade.stack))
+    assert len(made) > 500
+    assert (made - migrated, migrated - made) == (set(), set())
 
 
 @pytest.fixture(scope="module")
