@@ -9,10 +9,11 @@ from pydantic import BaseModel, ConfigDict
 from sessions_app.conversations import conversations
 from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin, UserSettings
-from synapse_app.routing import examples
+from synapse_app.routing import similarity
 from synapse_app.routing.decision import SKIP
 
 SHIPPED = sorted((Path(__file__).parent / "users").glob("*.json"))
+HALVES = {"odd": slice(0, None, 2), "even": slice(1, None, 2)}
 
 
 class LabelledEvent(BaseModel):
@@ -50,7 +51,7 @@ class LabelledEvent(BaseModel):
             stands_alone=not (skips or self.conversation),
             event_type=self.event_type,
             natural_key=self.sender_key,
-            gist=examples.gist_of(self.delivery(workspace, "pinned")),
+            gist=similarity.gist_of(self.delivery(workspace, "pinned")),
         )
 
 
@@ -80,3 +81,7 @@ class LabelledUser(BaseModel):
     @property
     def scored(self) -> list[LabelledEvent]:
         return [event for event in self.events if not event.pinned]
+
+    def part(self, half: str | None, limit: int | None) -> list[LabelledEvent]:
+        """Of the scored events. One half serves to shape a prompt, and the other to judge it."""
+        return self.scored[HALVES[half] if half else slice(None)][:limit]

@@ -15,7 +15,7 @@ from sessions_app.workspaces import audit
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
-from synapse_app.routing import examples, origins
+from synapse_app.routing import origins, similarity
 from synapse_app.routing.rules import LONGEST_KEY
 
 MAX_PINS = 200
@@ -38,7 +38,7 @@ def pin(
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
     fields = _checked(workspace, action, profile_id, session_key, stands_alone) | {
         "teaches": teaches,
-        "gist": examples.gist_of(delivery) if teaches else "",
+        "gist": similarity.gist_of(delivery) if teaches else "",
         "target_id": delivery.target_id,
         "event_id": delivery.event_id,
         "event_type": delivery.event_type,
@@ -76,7 +76,7 @@ def update(*, pin: Pin, **changes: Any) -> Pin:
     before = audit.values_of(pin, FIELDS)
     wanted = before | changes
     teaches = wanted.pop("teaches")
-    gist = examples.gist_of(pin.event) if teaches else ""
+    gist = similarity.gist_of(pin.event) if teaches else ""
     Pin.objects.filter(pk=pin.pk).update(
         teaches=teaches, gist=gist, **_checked(pin.workspace, **wanted)
     )

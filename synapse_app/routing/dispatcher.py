@@ -166,8 +166,7 @@ def question(
     opening = catalogue.profiles()[DISPATCHER].prompt.strip()
     messages = [
         Message("system", f"{opening}\n\n{_join(stable)}"),
-        # In their own order, so that a provider can cache them from one event to the next.
-        *(turn for pin in usable if any(pin is x for x in shown) for turn in examples.turns(pin)),
+        *(turn for pin in examples.in_order(event, usable, shown) for turn in examples.turns(pin)),
         Message("user", _join(varying)),
     ]
     return Question(event, messages, profile_ids, shown, offered)

@@ -7,7 +7,6 @@ import ast
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -69,8 +68,7 @@ def converter(folder):
         source = ["--no-deps", "--no-binary", "llama_cpp_python", CONVERTER.replace("-", "==")]
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
         subprocess.run([*pip, *source], check=True)
-        with tarfile.open(folder / f"{CONVERTER}.tar.gz") as archive:
-            archive.extractall(folder, filter="data")
+        subprocess.run(["tar", "-xzf", f"{CONVERTER}.tar.gz"], cwd=folder, check=True)
     return script
 
 

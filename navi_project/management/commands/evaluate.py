@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from agents import llm
 from navi_project.evaluation import labelled, scoring
-from navi_project.evaluation.labelled import LabelledUser
+from navi_project.evaluation.labelled import LabelledEvent, LabelledUser
 from navi_project.evaluation.scoring import Routed, Score
 from navi_project.management.terminal import inert
 from sessions_app.providers import catalogue
@@ -30,9 +30,18 @@ class Command(BaseCommand):
         )
         parser.add_argument("--pins", choices=PASSES, default="both")
         parser.add_argument("--limit", type=int, help="score only each user's first N events")
+        parser.add_argument(
+            "--half", choices=labelled.HALVES, help="score only every second event of each user"
+        )
 
     def handle(
-        self, *args: Any, files: list[Path], pins: str, limit: int | None, **options: Any
+        self,
+        *args: Any,
+        files: list[Path],
+        pins: str,
+        half: str | None,
+        limit: int | None,
+        **options: Any,
     ) -> None:
         if (model := dispatcher.model()) is None:
             raise CommandError("There is no model to score. Set NAVI_MODEL.")
@@ -40,19 +49,20 @@ class Command(BaseCommand):
             raise CommandError("--limit must be 1 or more.")
         self.lists_events = options["verbosity"] > 1
         users = [_read(path) for path in files or labelled.SHIPPED]
-        calls = sum(len(user.scored[:limit]) for user in users) * len(PASSES[pins])
+        if not (calls := sum(len(user.part(half, limit)) for user in users) * len(PASSES[pins])):
+            raise CommandError("That half has no events.")
         self._print(f"Model: {model.name}. Calls: {calls}.")
         for with_pins in PASSES[pins]:
             self._print(f"\n{'With' if with_pins else 'Without'} teaching pins")
-            scores = [self._score(model, user, with_pins, limit) for user in users]
+            scores = [self._score(model, user, user.part(half, limit), with_pins) for user in users]
             self._print_total(sum(scores, Score()))
 
     def _score(
-        self, model: llm.Model, user: LabelledUser, with_pins: bool, limit: int | None
+        self, model: llm.Model, user: LabelledUser, events: list[LabelledEvent], with_pins: bool
     ) -> Score:
         routed: list[Routed] = []
         try:
-            for each in scoring.route(model, user, with_pins=with_pins, limit=limit):
+            for each in scoring.route(model, user, events, with_pins=with_pins):
                 routed.append(each)
                 if self.lists_events:
                     verdict = "right" if each.is_right else f"WRONG, not {each.event.right}"
@@ -64,13 +74,20 @@ class Command(BaseCommand):
         return score
 
     def _print_total(self, score: Score) -> None:
-        handled = score.wanted - score.dropped
+        handled, unwanted = score.wanted - score.dropped, score.events - score.wanted
         for label, count, total in [
             ("Skip and profile right", score.right, score.events),
             ("Skip right", score.skip_right, score.events),
             ("Profile right", score.profile_right, handled),
             ("Conversation right", score.conversation_right, handled),
             ("Wanted events dropped", score.dropped, score.wanted),
+            ("  and notified", score.dropped_notified, score.wanted),
+            ("  and only listed", score.dropped_listed, score.wanted),
+            ("  and skipped unnoticed", score.unnoticed, score.wanted),
+            ("Unwanted events raised", score.raised, unwanted),
+            ("  by a reaction", score.unwanted_reacted, unwanted),
+            ("  by a notification", score.unwanted_notified, unwanted),
+            ("Unwanted, only listed", score.unwanted_listed, unwanted),
             ("Unusable answers", score.unusable, score.events),
         ]:
             share = f" ({count / total:.0%})" if total else ""
