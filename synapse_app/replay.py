@@ -13,6 +13,7 @@ from sessions_app.workspaces import audit
 from synapse_app.limits import holds
 from synapse_app.models import Delivery, Reason, Status, WhenBusy
 from synapse_app.reactions import model_trouble, states
+from synapse_app.reviews import marks
 
 log = structlog.get_logger()
 
@@ -124,6 +125,7 @@ def _replay_ended(
         )
     else:
         moved = [current]
+        marks.withdraw(current)
         states.begin_attempt(current, keep_routing=False, when_busy=when_busy, by=by)
     audit.record(
         delivery.workspace_id,

@@ -17,7 +17,7 @@ from sessions_app.trust import shares
 from sessions_app.workspaces import workspaces
 from synapse_app.backtests import lifecycle, pins
 from synapse_app.clock import expectations, schedules
-from synapse_app.models import Batch
+from synapse_app.models import Batch, Review
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.targets import bots
@@ -147,7 +147,7 @@ def _history(model, user, workspace):
     routed = route(task=MARK, session_key=MARK, understood=MARK)
     delivery = react(routed, call("notify", message=MARK), MARK)
     react(route(task=MARK), call("synapse_instructions", op="update", content=f"{MARK}!"))
-    react(routed, Answer(MARK, status=401))
+    failed = react(routed, Answer(MARK, status=401))
     backtest = lifecycle.create(
         workspace=workspace, rules=[{"name": MARK, "action": "ignore"}], limit=1
     )
@@ -171,6 +171,7 @@ def _history(model, user, workspace):
         "version": workspace.instruction_versions.first(),
         "backtest": backtest,
         "batch": Batch.objects.get(workspace=workspace),
+        "review": Review.objects.create(workspace=workspace, delivery=failed, doubt="unpinned"),
         "pin": pins.pin(delivery=delivery, action="react", session_key=MARK),
     }
 

@@ -43,6 +43,7 @@ BODIES = {
     "POST /notes": {"text": "New"},
     "PATCH /notes/{id}": {"text": "New"},
     "POST /shares": {"source": "notes", "audience": "chat:tg:43"},
+    "POST /synapse-deliveries/{id}/review": {"wanted": False},
     "POST /synapse-expectations": {"name": "New", "every_seconds": 600},
     "POST /synapse-rules": {"action": "ignore"},
     "POST /synapse-schedules": {"name": "New", "cron": "0 8 * * *"},

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, replace
 from agents import llm
 from navi_project.evaluation.labelled import LabelledEvent, LabelledUser
 from synapse_app.backtests.outcomes import Action, Outcome
+from synapse_app.models import Doubt
 from synapse_app.routing import dispatcher, second_opinion
 from synapse_app.routing.decision import SKIP
 
@@ -79,11 +80,12 @@ def route(
         recent.insert(0, decision.session_key)
         tokens = decision.usage.tokens if decision.usage else 0
         routed = Routed(event, Outcome.of(decision, account), tokens)
+        doubt = None if routed.reacts else second_opinion.on_skipping(delivery, pins)
         if routed.outcome.action == Action.UNKNOWN:
             routed = replace(routed, is_notified=True)  # As any failure of the dispatcher is.
-        elif not routed.reacts and second_opinion.pin_against_skip(delivery, pins):
+        elif doubt == Doubt.CONTESTED:
             routed = replace(routed, is_notified=True)
-        elif not routed.reacts and second_opinion.is_unpinned(delivery, pins):
+        elif doubt == Doubt.UNPINNED:
             routed = replace(routed, is_listed=event.event_type not in listed_types)
             listed_types.add(event.event_type)
         yield routed

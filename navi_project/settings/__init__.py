@@ -117,6 +117,7 @@ NAVI_TRIAL_DISPATCH = "synapse_app.routing.dispatcher.trial"
 # What a notification can ask, by name: each is a sessions_app.notifications.questions.Question.
 NAVI_QUESTIONS = {
     "page": "sessions_app.on_call.acknowledgements.QUESTION",
+    "review": "synapse_app.reviews.answers.on_the_phone",
 }
 NAVI_RUN_GUARD = "synapse_app.reactions.gate.guard_run"
 NAVI_TOOL_GUARD = "synapse_app.reactions.gate.guard_tool_call"

@@ -1,4 +1,4 @@
-"""Rules, pins and backtests are only shown here. Their owner works on them in the app."""
+"""Rules, pins, reviews and backtests are only shown here. They are worked on in the app."""
 
 from django.contrib import admin
 from django.db.models import QuerySet
@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin
-from synapse_app.models import Backtest, Pin, Rule
+from synapse_app.models import Backtest, Pin, Review, Rule
 
 
 @admin.register(Rule)
@@ -40,6 +40,17 @@ class PinAdmin(OwnedAdmin):
     @admin.display(description="envelope")
     def content(self, pin: Pin) -> str:
         return display.json_block(pin.event.envelope)
+
+
+@admin.register(Review)
+class ReviewAdmin(OwnedAdmin):
+    open_to_staff = True
+    list_display = ("__str__", "account", "status", "doubt", "wanted", "created_at")
+    list_filter = ("status", "doubt", "wanted")
+    fields = (
+        *("account", "delivery", "status", "doubt", "created_at"),
+        *("wanted", "answered_by", "answered_at"),
+    )
 
 
 @admin.register(Backtest)

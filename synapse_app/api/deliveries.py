@@ -19,7 +19,8 @@ from synapse_app.api.receipts import (
     ListedDeliverySerializer,
 )
 from synapse_app.history import queries, search
-from synapse_app.models import Delivery, Reason, Status
+from synapse_app.models import Delivery, Reason, Review, Status
+from synapse_app.reviews import answers
 
 
 class DeliveryQuery(serializers.Serializer[Any]):
@@ -30,6 +31,7 @@ class DeliveryQuery(serializers.Serializer[Any]):
     )
     status = ChoiceField(Status.values, required=False)
     reason = ChoiceField(Reason.values, required=False)
+    review = ChoiceField(Review.Status.values, required=False, source="review__status")
     event_id = serializers.CharField(required=False, help_text="Exactly as the sender wrote it.")
     event_type = serializers.CharField(required=False, source="event_type__iexact")
     target_id = serializers.UUIDField(required=False)
@@ -57,6 +59,19 @@ class BulkReplay(Replay):
         return attrs
 
 
+class ReviewAnswer(serializers.Serializer[Any]):
+    wanted = serializers.BooleanField()
+    profile_id = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=100,
+        help_text="Who should handle it. By default, whoever handles the nearest pin of its type.",
+    )
+    confirm = serializers.BooleanField(
+        default=False, help_text="Replay it although tools have run in an earlier attempt."
+    )
+
+
 class NotReplayedSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     detail = serializers.CharField()
@@ -68,11 +83,11 @@ class TallySerializer(serializers.Serializer[Any]):
 
 
 class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
-    open_to = dict.fromkeys(["replay", "replay_many"], RESPONDER)
+    open_to = dict.fromkeys(["replay", "replay_many", "review"], RESPONDER)
     serializer_class = ListedDeliverySerializer
 
     def get_queryset(self) -> QuerySet[Delivery]:
-        return Delivery.objects.of(self.workspace).defer(*Delivery.BULKY)
+        return Delivery.objects.of(self.workspace).select_related("review").defer(*Delivery.BULKY)
 
     @extend_schema(summary="List deliveries", parameters=[DeliveryQuery])
     def list(self, request: Request) -> Response:
@@ -107,6 +122,21 @@ class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
         delivery = self.get_object()
         replay.replay(delivery=delivery, by=self.user, **self.read_body(Replay))
         return Response(DeliverySerializer(delivery).data, 202)
+
+    @extend_schema(
+        summary="Say whether an event was wanted",
+        request=ReviewAnswer,
+        responses=DeliverySerializer,
+    )
+    @action(detail=True, methods=["post"])
+    def review(self, request: Request, pk: str) -> Response:
+        """Makes a teaching pin, and replays a wanted event that was skipped.
+
+        The same answer again changes nothing. 409 if it has not ended, or a rule ignores it.
+        """
+        delivery, fields = self.get_object(), self.read_body(ReviewAnswer)
+        answers.answer(delivery=delivery, by=self.user, may_change=True, **fields)
+        return Response(DeliverySerializer(self.get_object()).data)
 
     @extend_schema(
         operation_id="synapse_deliveries_replay_many",

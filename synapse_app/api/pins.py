@@ -57,7 +57,7 @@ class PinViewSet(Collection[Pin]):
         delivery = get_object_or_404(
             Delivery, workspace=self.workspace, pk=fields.pop("delivery_id")
         )
-        serializer.instance = pins.pin(delivery=delivery, **fields)
+        serializer.instance = pins.pin(delivery=delivery, by=self.user, **fields)
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         serializer.instance = pins.update(pin=self.get_object(), **serializer.validated_data)

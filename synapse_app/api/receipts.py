@@ -7,10 +7,22 @@ from sessions_app.api.files import FileSerializer
 from sessions_app.api.notifications import NotificationSerializer
 from sessions_app.api.runs import ModelTrySerializer, RunSerializer
 from sessions_app.models import OutboxMessage
-from synapse_app.models import Attempt, Delivery, OutboxEvent
+from synapse_app.models import Attempt, Delivery, OutboxEvent, Review
 
 EVENT = ["id", "target_id", "event_id", "event_type", "title", "created_at", "attempt"]
 OUTCOME = ["status", "reason", "detail", "profile_id", "session_key", "session_id", "ended_at"]
+
+
+class ReviewField(serializers.ChoiceField):
+    def __init__(self) -> None:
+        super().__init__(
+            ["", *Review.Status.values],
+            read_only=True,
+            help_text="`pending` while navi asks whether it was wanted. Empty if it never has.",
+        )
+
+    def get_attribute(self, instance: Delivery) -> str:
+        return instance.review.status if hasattr(instance, "review") else ""
 
 
 class ChannelCopySerializer(ModelSerializer):
@@ -90,11 +102,12 @@ class AttemptSerializer(ReceiptSerializer):
 class DeliverySerializer(ModelSerializer):
     target_id = serializers.UUIDField()
     title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
+    review = ReviewField()
     session_id = serializers.UUIDField(allow_null=True)
 
     class Meta:
         model = Delivery
-        fields = [*EVENT, *OUTCOME]
+        fields = [*EVENT, *OUTCOME, "review"]
 
 
 class ListedDeliverySerializer(DeliverySerializer):
@@ -108,6 +121,7 @@ class DeliveryDetailSerializer(ReceiptSerializer):
     target_id = serializers.UUIDField()
     title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
     files = FileSerializer(many=True)
+    review = ReviewField()
     envelope = serializers.DictField()
     earlier_attempts = AttemptSerializer(many=True, help_text="Oldest first.")
 
@@ -116,6 +130,7 @@ class DeliveryDetailSerializer(ReceiptSerializer):
         fields = [
             *EVENT,
             "natural_key",
+            "review",
             *ReceiptSerializer.Meta.fields,
             "earlier_attempts",
             "files",

@@ -12,7 +12,8 @@ from sessions_app.api.fields import IdField, ModelSerializer
 from sessions_app.api.pagination import InOrder
 from sessions_app.api.views import Collection, page_of, routes
 from synapse_app.models import Rule
-from synapse_app.routing import rulebook, suggested_rules
+from synapse_app.reviews import offered_rules
+from synapse_app.routing import rulebook
 
 
 class RuleSerializer(ModelSerializer):
@@ -30,9 +31,18 @@ class RuleSerializer(ModelSerializer):
         fields = ["id", "position", *rulebook.FIELDS]
 
 
+class TrialSerializer(serializers.Serializer[Any]):
+    events = serializers.IntegerField(help_text="The recent events that the rule was tried on.")
+    changed_ids = serializers.ListField(
+        child=IdField(), help_text="Those that it would have routed otherwise."
+    )
+
+
 class EvidenceSerializer(serializers.Serializer[Any]):
     target_id = serializers.UUIDField(source="target.pk", help_text="Most of the events came here.")
-    events = serializers.IntegerField(help_text="The dispatcher routed all of them this way.")
+    events = serializers.IntegerField(help_text="Those of its kind that the dispatcher routed.")
+    answers = serializers.IntegerField(help_text="How many of your pins agree on it.")
+    backtest = TrialSerializer()
     since = serializers.DateTimeField(help_text="When the first of them arrived.")
     tokens = serializers.IntegerField(help_text="What the rule would have saved on them.")
     cost = serializers.FloatField(allow_null=True, help_text="The same in US dollars, if known.")
@@ -75,13 +85,13 @@ class RuleViewSet(Collection[Rule]):
         rulebook.delete(rule=instance)
 
     @extend_schema(
-        summary="List rules that would do what the dispatcher keeps deciding",
+        summary="List rules that would do what you or the dispatcher keep deciding",
         description="None is saved. To adopt one, post it to `/synapse-rules`.",
         responses=SuggestedRuleSerializer(many=True),
     )
     @action(detail=False, serializer_class=SuggestedRuleSerializer, pagination_class=InOrder)
     def suggestions(self, request: Request) -> Response:
-        found = suggested_rules.for_workspace(self.workspace)
+        found = offered_rules.with_suggested(self.workspace)
         return page_of(self, [rulebook.as_data(s.rule) | {"evidence": s} for s in found])
 
 

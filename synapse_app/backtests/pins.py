@@ -15,6 +15,7 @@ from sessions_app.workspaces import audit
 from synapse_app import replay
 from synapse_app.models import Delivery, Pin
 from synapse_app.reactions import gate
+from synapse_app.reviews import marks
 from synapse_app.routing import origins, similarity
 from synapse_app.routing.rules import LONGEST_KEY
 
@@ -30,7 +31,8 @@ def pin(
     profile_id: str = "",
     session_key: str = "",
     stands_alone: bool = False,
-    teaches: bool = False,
+    teaches: bool = True,
+    by: User | None = None,
 ) -> Pin:
     """An event has one pin, so pinning it again corrects that pin."""
     workspace = delivery.workspace
@@ -57,6 +59,7 @@ def pin(
             _record(pinned, "pin.created")
         elif changed := audit.differing(pinned, audit.values_of(earlier, FIELDS)):
             _record(pinned, "pin.changed", fields=changed)
+        marks.settle(pinned, by=by)
     return pinned
 
 
@@ -65,7 +68,7 @@ def pin_and_replay(
 ) -> Pin:
     """Correct an event's routing and route it anew. If the replay is refused, nothing is pinned."""
     with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
-        corrected = pin(delivery=delivery, **fields)
+        corrected = pin(delivery=delivery, by=by, **fields)
         replay.replay(delivery=delivery, from_start=True, confirm=confirm, by=by)
     return corrected
 
@@ -84,6 +87,7 @@ def update(*, pin: Pin, **changes: Any) -> Pin:
     pin.refresh_from_db()
     if fields := audit.differing(pin, before):
         _record(pin, "pin.changed", fields=fields)
+    marks.settle(pin)
     return pin
 
 

@@ -4,6 +4,7 @@ from synapse_app.models.clock import Batch, Expectation, Schedule, Timer
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
 from synapse_app.models.history import DeletedWords, DeliveryWords, IndexRebuild, MessageWords
 from synapse_app.models.outbox import OutboxEvent
+from synapse_app.models.reviews import Doubt, Review
 from synapse_app.models.rules import Rule
 from synapse_app.models.settings import Doc, InstructionVersion, UserSettings, WhenBusy
 from synapse_app.models.targets import Poller, RefusedRequest, Target
@@ -19,6 +20,7 @@ __all__ = [
     "Delivery",
     "DeliveryWords",
     "Doc",
+    "Doubt",
     "Expectation",
     "IndexRebuild",
     "InstructionVersion",
@@ -29,6 +31,7 @@ __all__ = [
     "Reason",
     "Receipt",
     "RefusedRequest",
+    "Review",
     "Rule",
     "Schedule",
     "Status",

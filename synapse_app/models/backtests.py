@@ -33,7 +33,7 @@ class Pin(Held):
         default=False, help_text="It must share a conversation with no other event."
     )
     teaches = models.BooleanField(
-        default=False, help_text="The dispatcher gets it as an example for similar events."
+        default=True, help_text="The dispatcher gets it as an example for similar events."
     )
     gist = models.TextField(blank=True, help_text="The event in short, as JSON, if it teaches.")
     target = models.ForeignKey(Target, models.SET_NULL, null=True, related_name="+")

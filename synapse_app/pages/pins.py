@@ -99,7 +99,7 @@ def _save(request: UserRequest, delivery: Delivery, fields: dict[str, Any]) -> N
         pin = pins.pin_and_replay(delivery=delivery, by=request.user, confirm=confirm, **fields)
         done = "Pinned and replayed."
     else:
-        pin, done = pins.pin(delivery=delivery, **fields), "Pinned."
+        pin, done = pins.pin(delivery=delivery, by=request.user, **fields), "Pinned."
     use = "The dispatcher learns from it." if pin.teaches else "Every backtest checks this event."
     messages.success(request, f"{done} {use}")
 

@@ -19,6 +19,7 @@ from synapse_app.models import Backtest, Delivery, Rule
 from synapse_app.pages.action_form import ActionForm
 from synapse_app.pages.target_forms import WHEN_BUSY
 from synapse_app.pages.timer_forms import CODE, target_choices
+from synapse_app.reviews import offered_rules
 from synapse_app.routing import preview, rule_from_event, rulebook, suggested_rules
 
 ACTIONS = [
@@ -141,7 +142,7 @@ def rule_list(request: UserRequest) -> HttpResponse:
     workspace = request.workspace
     context = {
         "rules": workspace.rules.select_related("target"),
-        "suggestions": suggested_rules.for_workspace(workspace),
+        "suggestions": offered_rules.with_suggested(workspace),
     }
     return render(request, "routing/rules.html", context)
 

@@ -36,6 +36,7 @@ from synapse_app.reactions import (
     start,
     states,
 )
+from synapse_app.reviews import marks
 from synapse_app.routing import dispatcher, origins, reservations, rules
 from synapse_app.routing.decision import Collecting, Decision
 
@@ -162,7 +163,8 @@ def _act(
     lease: Lease[Delivery], decision: Decision, conversation: Conversation | None
 ) -> Lease[Run] | None:
     if decision.action == "skip":
-        states.end(lease, Status.SKIPPED, decision.reason, decision.detail)
+        told = marks.mark(lease.job, decision.doubt) if decision.doubt else None
+        states.end(lease, Status.SKIPPED, decision.reason, decision.detail, notification=told)
         commit_log.info("synapse.reaction_skipped", delivery=lease.job.pk, reason=decision.reason)
     elif how := _collecting(decision, lease.job):
         batches.collect(lease, how)

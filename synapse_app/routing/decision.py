@@ -52,6 +52,8 @@ class Decision:
     sources: Sequence[str] = ()
     """Whose pins and keys the dispatcher has read, and may be quoting."""
     withheld: str = ""
+    doubt: str = ""
+    """Why a person should look at this skip, if they should."""
     rule: str = ""
     when_busy: str = ""
     collect: Collecting | None = None

@@ -22,7 +22,15 @@ from sessions_app.trust import parties
 from sessions_app.trust.names import Names
 from sessions_app.trust.rule import Rule
 from synapse_app.models import Delivery, Pin, Reason, UserSettings
-from synapse_app.routing import arrival, examples, keys, origins, reservations, rules
+from synapse_app.routing import (
+    arrival,
+    examples,
+    keys,
+    origins,
+    reservations,
+    rules,
+    second_opinion,
+)
 from synapse_app.routing.content import content_excerpt
 from synapse_app.routing.decision import MAX_TASK_LENGTH, SKIP, Decision
 
@@ -71,6 +79,9 @@ def decide(
     )
     if own := next((pin for pin in pins if pin.delivery_id == delivery.pk), None):
         decision = _corrected(decision, own, delivery)
+    elif decision.reason == Reason.DISPATCHER_SKIP:
+        # All pins have a say, whoever may hear them: only the members learn of the doubt.
+        decision = replace(decision, doubt=second_opinion.on_skipping(delivery, pins) or "")
     return _fit_to_hand_over(decision, delivery)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate, takewhile
 from typing import Any
 
+from django.db.models import F, QuerySet
+
 from agents.messages import Message
 from agents.prompt import prompts
 from agents.prompt.window import estimate_prompt
@@ -21,13 +23,22 @@ SHOWN_LENGTH = 400
 def teaching_pins(workspace: Workspace) -> list[Pin]:
     """Oldest first. Only a rule can notify, so such a pin has nothing to teach."""
     pins = workspace.pins.filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
-    found = list(pins.defer("envelope_json").order_by("id"))
+    found = with_profiles(pins.defer("envelope_json").order_by("id"))
     for pin in found:
         if not pin.sources:
             # A migration cannot ask the schemes, so a stored pin learns them at its first use.
             pin.sources = origins.known(pin.event).sources
             Pin.objects.filter(pk=pin.pk).update(sources=pin.sources)
     return found
+
+
+def with_profiles(pins: QuerySet[Pin]) -> list[Pin]:
+    """For reading only. A pin that accepts any profile gets the one that handled its event."""
+    found = list(pins.annotate(handled_by=F("delivery__profile_id")))
+    for pin in found:
+        if pin.action == Pin.Action.REACT:
+            pin.profile_id = pin.profile_id or pin.handled_by or ""
+    return [*found]
 
 
 def choose(event: Delivery, pins: Sequence[Pin], *, window: int) -> list[Pin]:

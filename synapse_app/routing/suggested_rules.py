@@ -24,6 +24,15 @@ _READ = ("target", "event_type", "reason", "profile_id", "session_key", "dispatc
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A rule, tried on the latest events that it matches. That needs no model."""
+
+    events: int
+    changed_ids: list[int]
+    """Those that it would have routed otherwise than they were."""
+
+
+@dataclass(frozen=True)
 class Suggestion:
     rule: Rule
     """Checked, and not saved."""
@@ -35,6 +44,9 @@ class Suggestion:
     cost: float | None
     delivery_ids: list[int]
     """The latest of those events."""
+    backtest: Trial
+    answers: int = 0
+    """How many of the user's pins agree on it, if it is offered for that reason."""
 
     @property
     def query(self) -> str:
@@ -61,8 +73,8 @@ def for_workspace(workspace: Workspace) -> list[Suggestion]:
             if count < LEAST_EVENTS or len({event.profile_id for event in events}) > 1:
                 continue
             target = targets[target_id]
-            if rule := _rule_for(workspace, events, _condition(target, [*by_scheme])):
-                found.append(_with_evidence(rule, target, events))
+            if rule := _rule_for(workspace, events, condition_for(target, [*by_scheme])):
+                found.append(with_evidence(rule, target, events, since=events[-1].created_at))
     return sorted(found, key=lambda suggestion: -suggestion.tokens)[:MOST_SUGGESTED]
 
 
@@ -82,7 +94,7 @@ def _decided_by_dispatcher(workspace: Workspace) -> list[Delivery]:
     return [e for e in events if e.profile_id or e.reason == Reason.DISPATCHER_SKIP]
 
 
-def _condition(target: Target, schemes: Sequence[str]) -> str:
+def condition_for(target: Target, schemes: Sequence[str]) -> str:
     if not target.is_hub:
         return f"source == '{target.scheme}'"
     return " && ".join(f"source != '{name}'" for name in schemes if name != target.scheme)
@@ -119,15 +131,18 @@ def _breaks_a_pin(rule: Rule, event_type: str) -> bool:
     return any(rules.matches(rule, pin.event) for pin in differing.iterator(1))
 
 
-def _with_evidence(rule: Rule, target: Target, events: Sequence[Delivery]) -> Suggestion:
+def with_evidence(
+    rule: Rule, target: Target, events: Sequence[Delivery], *, since: datetime
+) -> Suggestion:
     spent = [Usage(**event.dispatcher_usage) for event in events]
     costs = [usage.cost for usage in spent if usage.cost is not None]
     return Suggestion(
         rule=rule,
         target=target,
         events=len(events),
-        since=events[-1].created_at,
+        since=since,
         tokens=sum(usage.tokens for usage in spent),
         cost=sum(costs) if len(costs) == len(spent) else None,
         delivery_ids=[event.pk for event in events[:LEAST_EVENTS]],
+        backtest=Trial(len(events), []),
     )

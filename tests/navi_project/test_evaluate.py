@@ -53,10 +53,28 @@ def test_each_figure_counts_what_it_says(model, events_file):
     assert (
         "Skip and profile right 4 of 7 (57%) Skip right 5 of 7 (71%) Profile right 3 of 4 (75%) "
         "Conversation right 2 of 4 (50%) Wanted events dropped 1 of 5 (20%) "
+        "and notified 0 of 5 (0%) and only listed 0 of 5 (0%) and skipped unnoticed 1 of 5 (20%) "
+        "Unwanted events raised 1 of 2 (50%) by a reaction 0 of 2 (0%) "
+        "by a notification 1 of 2 (50%) Unwanted, only listed 0 of 2 (0%) "
         "Unusable answers 1 of 7 (14%)"
     ) in printed
     assert all("PINNED" in r.messages[1]["content"] for r in model.requests)
     assert not any("PINNED" in r.last for r in model.requests)
+
+
+def test_a_skip_is_noticed_as_it_would_be_in_the_app(model, events_file):
+    model.script = lambda prompt: skip()
+    path = events_file(
+        *(event("fire", "sysadmin", pinned=True), event("lunch", "skip", pinned=True)),
+        *(event("fire", "sysadmin"), event("lunch", "skip"), event("lunch", "sysadmin")),
+        *[event("new", "sysadmin", event_type="other")] * 2,
+    )
+    printed = " ".join(manage("evaluate", path, "--pins", "with").out.split())
+    assert (
+        "and notified 1 of 4 (25%) and only listed 1 of 4 (25%) and skipped unnoticed 2 of 4 (50%) "
+        "Unwanted events raised 0 of 1"
+    ) in printed
+    assert "Calls: 2." in manage("evaluate", path, "--pins", "with", "--half", "even").out
 
 
 def test_a_failing_model_gets_no_score(model):

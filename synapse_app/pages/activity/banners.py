@@ -24,6 +24,7 @@ from synapse_app.limits import budget, holds
 from synapse_app.models import Delivery, Expectation, Reason, UserSettings
 from synapse_app.pages.activity import selection
 from synapse_app.reactions import model_trouble
+from synapse_app.reviews import marks
 
 SLOW_AFTER = timedelta(seconds=10)
 
@@ -42,6 +43,7 @@ def context(request: UserRequest) -> dict[str, Any]:
             workspace=request.workspace, is_active=True, state=Expectation.State.MISSED
         )[:5],
         "held": holds.counts(request.workspace),
+        "to_review": marks.pending(request.workspace).count(),
         "failures": failures,
         "failure_count": sum(failure["count"] for failure in failures),
         "replayed_at_once": selection.AT_ONCE,

@@ -19,7 +19,7 @@ from sessions_app.pages.access import UserRequest
 from sessions_app.pages.workspaces import for_responders
 from synapse_app import replay
 from synapse_app.limits import holds
-from synapse_app.models import Attempt, Delivery
+from synapse_app.models import Attempt, Delivery, Pin
 from synapse_app.pages.activity import story
 from synapse_app.pages.activity.filters import Filters
 
@@ -31,7 +31,7 @@ ENVELOPE_SHOWN = 20_000
 @vary_on_headers("HX-Request")
 def receipt(request: UserRequest, pk: int) -> HttpResponse:
     delivery = get_object_or_404(
-        story.with_related(_owned(request)).select_related("target"), pk=pk
+        story.with_related(_owned(request)).select_related("target", "review__answered_by"), pk=pk
     )
     latest, *earlier = story.of(delivery)
     context = {
@@ -44,6 +44,8 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
         "next_try": story.next_try(delivery),
         "siblings": story.siblings(delivery),
         "run_mates": holds.run_mates(delivery),
+        "review": getattr(delivery, "review", None),
+        "is_pinned": Pin.objects.filter(delivery=delivery).exists,
         "can_go_on": replay.can_go_on(delivery),
         "tools_ran": delivery.has_ended and replay.tools_ran(delivery),
     }

@@ -125,9 +125,9 @@ def test_an_event_is_pinned_as_it_was_routed_then_listed_and_removed(client, use
 
 def test_lists_take_as_many_queries_for_many_rows(client, user, target):
     def counts():
-        for _ in range(2):
+        for action in ("react", "skip"):
             rulebook.create(workspace=user.workspace, action="ignore")
-            pins.pin(delivery=acts.send(target), action="react")
+            pins.pin(delivery=acts.send(target), action=action)
         backtest = lifecycle.create(workspace=user.workspace, rules=[{"action": "notify"}])
         acts.work()
         return [len(queries_of(client, u)) for u in (RULES, BACKTESTS, backtest.get_absolute_url())]

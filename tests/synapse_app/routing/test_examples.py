@@ -53,6 +53,17 @@ def test_the_most_similar_pins_fill_the_budget_and_the_closest_is_named(target, 
     assert sum(map(estimate_tokens, shown)) <= examples.TOKEN_BUDGET
 
 
+def test_the_closest_pin_comes_last_and_one_with_the_other_verdict_is_never_crowded_out(
+    target, model
+):
+    pinned(target, model, {"title": "WANTED"}, action="react")
+    for number in range(30):
+        pinned(target, model, {f"text{n}": f"mail no{'x' * number} " * 9 for n in range(9)})
+    shown = shown_for(target, model, {"text0": "mail noxxx"})
+    assert "WANTED" in shown[0]
+    assert ("mail noxxx " in shown[-2], shown.count(shown[-2])) == (True, 2)
+
+
 def test_no_example_is_named_for_an_event_of_another_type(target, model):
     pinned(target, model, {"host": "nas"}, event_type="backup.started")
     assert shown_for(target, model, {"host": "nas"}, event_type="backup.failed")
@@ -89,12 +100,13 @@ def test_a_backtest_checks_a_pin_without_that_pin(target, model):
     assert (len(second), "FIRST" in second[1], "SECOND" in second[3]) == (4, True, True)
 
 
-def test_rest_pins_teach_only_if_asked_and_go_on_after_pruning(target, model):
+def test_rest_pins_teach_by_default_and_go_on_after_pruning(target, model):
     api = client_of(target.workspace.person)
     model.queue(skip())
     delivery = acts.react(target, {"title": "KEPT"})
     pin = api.post("/synapse-pins", {"delivery_id": delivery.pk, "action": "skip"}).json()
-    assert pin["teaches"] is False
+    assert pin["teaches"] is True
+    assert api.patch(f"/synapse-pins/{pin['id']}", {"teaches": False}).json()["teaches"] is False
     delivery.delete()
     changed = api.patch(f"/synapse-pins/{pin['id']}", {"teaches": True}).json()
     assert changed == pin | {"teaches": True, "delivery_id": None}
