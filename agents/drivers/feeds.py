@@ -38,16 +38,20 @@ class Document:
     title: str = ""
     entries: list[dict[str, Any]] | None = None
     text: str = ""
-    diff: str | None = None
-    """From the page's earlier text. None if there was no time to work it out."""
+    diff: str = ""
+    """From the page's earlier text."""
 
 
 def fetch(
     feed: Feed, known: Version, *, earlier_text: str = "", allow_private: bool
 ) -> tuple[Document | None, Version]:
     """No document, if it is the known version."""
+    try:
+        url = httpx2.URL(feed.url)
+    except httpx2.InvalidURL:
+        raise ToolError("This is not a valid URL.") from None
     response, content = Download(
-        httpx2.URL(feed.url),
+        url,
         TIME_LIMIT,
         MAX_BYTES,
         headers={"Accept": _ACCEPT, **known.conditions},
@@ -66,7 +70,7 @@ def fetch(
         return None, version
     kind, base = response.headers.get("Content-Type", ""), without_query(str(response.url))
     reading = bounded.read("agents.readers.feeds:read", content, kind, base, earlier_text)
-    if problem := reading.found.get("problem") or (not reading.found and reading.problem):
+    if problem := reading.found.get("problem") or reading.problem:
         raise ToolError(f"The answer could not be read, because {problem}.")
     return Document(**reading.found), version
 

@@ -1,7 +1,6 @@
 """Reads the entries of an RSS, Atom or JSON feed. Of anything else, it reads the text."""
 
 import calendar
-import difflib
 import io
 import json
 import re
@@ -14,7 +13,7 @@ from urllib.parse import urljoin
 
 import feedparser
 
-from agents.readers import charsets, html
+from agents.readers import changes, charsets, html
 from agents.text import clip, storable
 
 LONGEST_ENTRY = 20_000
@@ -47,10 +46,10 @@ def read(data: bytes, content_type: str, base: str, earlier_text: str) -> Iterat
         yield {"problem": f"it is {_line(kind)}, which is neither a feed nor text"}
     elif "html" in kind or root == "html":
         # Only the words count. The address behind a link often differs at each visit.
-        yield from _page(_LINK.sub(r"\1", html.as_text(data, charset)), earlier_text)
+        yield _page(_LINK.sub(r"\1", html.as_text(data, charset)), earlier_text)
     else:
         indented = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False)
-        yield from _page(source if document is None else indented, earlier_text)
+        yield _page(source if document is None else indented, earlier_text)
 
 
 def _as_json(source: str) -> Any:
@@ -59,14 +58,15 @@ def _as_json(source: str) -> Any:
     return None
 
 
-def _page(text: str, earlier_text: str) -> Iterator[Found]:
+def _page(text: str, earlier_text: str) -> Found:
     lines = [line.rstrip() for line in storable(text).splitlines() if line.strip()]
     if len(text := "\n".join(lines)) > LONGEST_PAGE:
-        yield {"problem": f"its text is over the limit of {LONGEST_PAGE:,} characters"}
-        return
-    yield {"title": _line(lines[0].lstrip("# ") if lines else ""), "text": text}
-    changes = [*difflib.unified_diff(earlier_text.splitlines(), lines, n=2, lineterm="")]
-    yield {"diff": _cut("\n".join(changes[2:]), LONGEST_DIFF)}
+        return {"problem": f"its text is over the limit of {LONGEST_PAGE:,} characters"}
+    return {
+        "title": _line(lines[0].lstrip("# ") if lines else ""),
+        "text": text,
+        "diff": _cut(changes.between(earlier_text.splitlines(), lines), LONGEST_DIFF),
+    }
 
 
 def _xml_feed(data: bytes, charset: str, base: str) -> Found:

@@ -11,8 +11,6 @@ from synapse_app.wire.titles import labelled
 from synapse_app.wire.types import Event
 from synapse_app.wire.unposted import Unposted
 
-NO_DIFF = "[The page has changed too much to work out the difference in time.]"
-
 
 class Feed(Unposted):
     name = "feed"
@@ -49,8 +47,8 @@ class Feed(Unposted):
             for name in [_name(entry)]
         ]
 
-    def change_of_page(self, *, url: str, title: str, diff: str | None, event_id: str) -> Event:
-        payload = {"url": url, "title": title, "diff": diff or NO_DIFF}
+    def change_of_page(self, *, url: str, title: str, diff: str, event_id: str) -> Event:
+        payload = {"url": url, "title": title, "diff": diff}
         return self.event(payload, event_id=event_id, event_type="page.changed")
 
 

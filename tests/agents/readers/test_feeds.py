@@ -1,8 +1,9 @@
 import json
+import random
 
 import pytest
 
-from agents.readers import feeds
+from agents.readers import changes, feeds
 
 RSS = """<?xml version="1.0" encoding="windows-1251"?>
 <!-- <html> --><rss version="2.0"><channel><title>Новости</title><item>
@@ -58,7 +59,24 @@ def test_an_entity_reads_no_file(tmp_path):
 def test_a_page_is_its_words_alone():
     page = b'<h1>Prices</h1><script>now=1</script><p>Tea <a href="/buy?t=8231">5 EUR</a>'
     found = read(page, earlier="# Prices\nTea 4 EUR")
-    assert found["diff"].splitlines()[1:] == [" # Prices", "-Tea 4 EUR", "+Tea 5 EUR"]
+    assert found["diff"].splitlines() == [" # Prices", "-Tea 4 EUR", "+Tea 5 EUR"]
+
+
+def test_a_difference_shows_the_changes_among_a_few_other_lines():
+    old = [*"abcdefghijkl"]
+    assert changes.between(old, [*"aBcdefghijl"]).split("\n") == [
+        *(" a", "-b", "+B", " c", " d", "…", " i", " j", "-k", " l")
+    ]
+
+
+def test_a_difference_leads_from_the_old_text_to_the_new(monkeypatch):
+    monkeypatch.setattr(changes, "CONTEXT", 20)
+    chance = random.Random(1)
+    for _ in range(300):
+        old, new = (chance.choices("abcd", k=chance.randrange(9)) for _ in range(2))
+        lines = changes.between(old, [*new, "end"]).split("\n")
+        assert [line[1:] for line in lines if line[0] != "+"] == old
+        assert [line[1:] for line in lines if line[0] != "-"] == [*new, "end"]
 
 
 def test_a_picture_is_neither():

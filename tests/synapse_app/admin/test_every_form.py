@@ -34,6 +34,7 @@ def team(root, user, telegram):
     bots.connect(workspace=team, token=telegram.token, mode="polling")
     mailbox = {"host": "127.0.0.1", "username": "ops", "password": PASSWORD}
     connections.create(workspace=team, kind="imap", name="mail", config=mailbox)
+    connections.create(workspace=team, kind="feed", name="news", config={"url": "http://a.invalid"})
     schedules.run_now(schedule=schedules.create(workspace=team, name="Tick", cron="0 8 * * *"))
     assert {*team.targets.values_list("scheme", flat=True)} == {*wire.SOURCES}
     return team
