@@ -42,6 +42,8 @@ def _import_litellm() -> Any:
     for owner, names in STUBBED.items():
         for name in names:
             _replace(pkgutil.resolve_name(owner), name, lambda *args, **kwargs: None)
+    # A tokenizer's whole vocabulary, which it reads only while it is imported.
+    _replace(litellm.utils, "json_data", None)
     # Its log lines quote providers' answers, keys included.
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True
