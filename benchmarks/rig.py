@@ -137,13 +137,9 @@ class Rig:
 
 
 @contextmanager
-<<<<<<< HEAD
-def running(history: dict[str, Any] | None = None, **variables: str) -> Iterator[Rig]:
-=======
 def running(
-    history: dict[str, int] | None = None, *, root: Path = ROOT, **variables: str
+    history: dict[str, Any] | None = None, *, root: Path = ROOT, **variables: str
 ) -> Iterator[Rig]:
->>>>>>> e62fb78 (Compare a fresh database with a migrated one, and reactions with the last release)
     pace = Pace()
     with (
         ScriptedModel(script=pace) as model,

@@ -5,6 +5,7 @@ from unittest.mock import ANY
 SCHEMA = [
     r"notifications items (properties pushes is gone|required lacks 'pushes')$",
     r"^paths /approvals.* session_id type was 'string' and is \['string', 'null'\]$",
+    r"^paths /telegram-bots .* queue default was False and is True$",
 ]
 """Patterns for what test_openapi.py would otherwise report as lost."""
 
