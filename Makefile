@@ -31,7 +31,7 @@ rehearse: $(DEV)
 	$(BIN)/pytest tests/deploy $(ARGS)
 
 real: $(DEV)
-	tests/real/with-ollama granite $(BIN)/pytest tests/real $(ARGS)
+	tests/real/with-whisper tests/real/with-ollama granite $(BIN)/pytest tests/real $(ARGS)
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -30,12 +30,19 @@ class ProviderData:
 
 
 @dataclass(frozen=True)
+class Picture:
+    label: str
+    jpeg: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Message:
     role: Role
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
     provider_data: ProviderData | None = None
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,8 @@ class Reply:
     miswritten_call: bool = False
     """Its text is an attempt at a tool call, but not one that can be made."""
     provider_data: ProviderData | None = None
+    unseen: tuple[str, ...] = ()
+    """The labels of the pictures that were left out, since the model cannot see."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema
 from referencing import Registry
@@ -33,12 +33,21 @@ class OutcomeUnknown(ToolError):
     """The action was sent and no answer came, so repeating it could do it twice."""
 
 
+class Shown(NamedTuple):
+    """A picture for the model to see: a page of a file, or of one of that file's members."""
+
+    file_id: int
+    page: int = 1
+    member: str = ""
+
+
 @dataclass(frozen=True)
 class Result:
     text: str
     is_error: bool = False
     follow_up: Callable[[], str] | None = None
     """For an atomic tool: called after its commit, and returns a more exact text."""
+    pictures: tuple[Shown, ...] = ()
 
     def storable(self) -> "Result":
         text = storable(self.text)

@@ -13,8 +13,9 @@ from statistics import median
 
 from websockets.sync.client import connect
 
-from benchmarks import load, mcp_servers
+from benchmarks import files, load
 from benchmarks.rig import Rig, running
+from tests import documents, mcp_servers
 from tests.servers.postgres import Postgres
 from tests.stack import ROOT, Stack, eventually, free_port, is_listening, redis_server
 from tests.upgrade.release import COMMITS, extract
@@ -266,6 +267,21 @@ def load_limits() -> Iterator[Figure]:
         yield Figure("Worst ack beside 8 wrong 5 MB senders (ms)", worst, 1000, "limit", at_most=1)
 
 
+def large_mails() -> Iterator[Figure]:
+    with running({"role": "admin"}) as rig:
+        peak = files.peak_with_large_mails(rig)
+        yield Figure("Peak of thirty mails of 30 MB (MB)", peak, 1000, "limit", at_most=1)
+
+
+def hostile_files() -> Iterator[Figure]:
+    hostile = {"a ZIP bomb": files.zip_bomb(), "an endless PDF": documents.endless_pdf()}
+    with running() as rig:
+        for name, content in hostile.items():
+            seconds, ack = files.read_beside_acks(rig, content)
+            yield Figure(f"A run that reads {name} (s)", seconds, 20, "limit", at_most=1.1)
+            yield Figure("Worst ack meanwhile (ms)", 1000 * ack, 1000, "limit", at_most=1)
+
+
 def sockets() -> Iterator[Figure]:
     with running() as rig, ExitStack() as cleanup:
         url = f"ws://127.0.0.1:{rig.stack.port}/ws/user"
@@ -300,6 +316,8 @@ BENCHMARKS = {
         timers,
         disk,
         load_limits,
+        large_mails,
+        hostile_files,
         sockets,
     )
 }

@@ -8,17 +8,24 @@ import json
 import re
 import time
 from collections.abc import Callable
+from dataclasses import asdict
+from io import BytesIO
 from typing import Any
+from zipfile import ZipFile
 
 from agents.calls import text_calls
 from agents.drivers import request_patterns, ssh_patterns
 from agents.readers import feeds, html, mail_parts
+from agents.readers.files import media_types, paging
+from agents.readers.files.reading import Wanted
 from synapse_app.routing import expressions, rules
 from synapse_app.tools import search_history
 from synapse_app.wire import Request, auth, content
+from tests import documents
 
 ROUNDS = 9
 SECONDS_A_ROUND = 0.05
+SHEET = "xl/worksheets/sheet1.xml"
 STARS = "*a*a*a*b"
 
 
@@ -50,6 +57,27 @@ def form(source: str) -> Any:
     return content.read_content(Request(headers, source.encode()))
 
 
+def file(data: bytes) -> list[Any]:
+    """A search for what is not there reads every page."""
+    *_, last = steps = [*paging.read(data, json.dumps(asdict(Wanted(search="needle"))))]
+    assert "problem" not in last, last
+    return steps
+
+
+def picture(data: bytes) -> list[Any]:
+    return [*paging.picture(data, json.dumps(asdict(Wanted())))]
+
+
+def grown(sample: str, part: str, element: str, count: int) -> bytes:
+    """An Office file in which the first such element is there this many times."""
+    archive = ZipFile(BytesIO(documents.sample(sample)))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    # Without their addresses, a sheet's rows follow one another.
+    xml = re.sub(r' r="\w+"', "", members[part].decode())
+    xml = re.sub(f"<{element}[ >].*?</{element}>", lambda found: found[0] * count, xml, count=1)
+    return documents.zipped(members | {part: xml})
+
+
 def parts(count: int) -> str:
     part = '--b\nContent-Disposition: inline; name="f{0}"\n\nPart {0}\n'
     return "".join(map(part.format, range(count))) + "--b--\n"
@@ -78,6 +106,16 @@ CASES: dict[str, tuple[Callable[[Any], Any], Callable[[int], Any], int]] = {
     "a feed, RSS": (feed, entries, 30),
     "a feed, JSON": (feed, json_entries, 100),
     "a page's changes": (feed, lambda n: "".join(f"Line {i}\n" for i in range(n)), 500),
+    "a file's type": (media_types.of, lambda n: b"PK\x03\x04" + b"PK\x01\x02" * n, 100_000),
+    "a file, text": (file, lambda n: "Größe;1\r\n".encode("cp1252") * n, 10_000),
+    "a file, HTML": (file, lambda n: b"<p>A paragraph" * n, 1000),
+    "a file, a calendar": (file, lambda n: invitation(n).partition("\n\n")[2].encode(), 50),
+    "a file, PDF": (file, lambda n: documents.pdf(*["A line"] * n), 20),
+    "a file, docx": (file, lambda n: grown("invoice.docx", "word/document.xml", "w:tbl", n), 10),
+    "a file, xlsx": (file, lambda n: grown("costs.xlsx", SHEET, "row", n), 300),
+    "a file, ZIP": (file, lambda n: documents.zipped({f"{i}.txt": "Hi" for i in range(n)}), 100),
+    "a file, mail": (file, lambda n: documents.mail_with({f"{i}": b"Hi" for i in range(n)}), 20),
+    "a file, a picture": (picture, lambda n: documents.picture(size=(1000, n)), 150),
     "a multipart form": (form, parts, 100),
     "a rule's type": (lambda kind: rules.type_matches(STARS, kind), lambda n: "a" * n, 100),
     "a rule's condition": (

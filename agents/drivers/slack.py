@@ -1,11 +1,15 @@
 """Talks to Slack's Web API."""
 
 import html
+import json
+import re
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx2
 
+from agents.drivers import chat_files
 from agents.drivers.configs import SlackBot
 from agents.network import tls
 from agents.text import clip
@@ -18,6 +22,11 @@ TIMEOUT_SECONDS = 20
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 # These are Slack's own failures, which can come after the work was done.
 MAY_HAVE_ACTED = ("fatal_error", "internal_error", "service_unavailable", "request_timeout")
+
+NO_ACCESS = "Slack did not hand it over. The app needs the scope files:read."
+ELSEWHERE = "It is stored outside Slack."
+
+_OWN_HOST = re.compile(r"https://([a-z0-9-]+\.)*slack(-gov)?\.com/")
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,32 @@ class SlackApi:
         request = {"channel": channel, "text": text, "mrkdwn": False} | NO_PREVIEWS
         in_thread = {"thread_ts": thread} if thread else {}
         self._call("chat.postMessage", request | in_thread, unanswered=OutcomeUnknown)
+
+    def download(self, address: str, *, size: int) -> bytes:
+        """`address` is a file's URL, or the id of one from another organisation's channel."""
+        url = address if "://" in address else self._url_of(address)
+        api = httpx2.URL(self.base_url)
+        if not (_OWN_HOST.match(url) or url.startswith(f"{api.scheme}://{api.netloc.decode()}/")):
+            raise ToolError(ELSEWHERE)  # The token goes to Slack alone.
+        found = self._get(url)
+        # Without the scope, Slack redirects to its sign-in page, or sends that page itself.
+        if found.status in (302, 401, 403) or (
+            found.media_type == "text/html" and len(found.content) != size
+        ):
+            raise ToolError(NO_ACCESS)
+        if found.status != 200:
+            raise ToolError(f"Slack answered with HTTP {found.status}.")
+        return found.content
+
+    def _url_of(self, file_id: str) -> str:
+        found = self._get(f"{self.base_url.rstrip('/')}/files.info?{urlencode({'file': file_id})}")
+        try:
+            return str(json.loads(found.content)["file"]["url_private"])
+        except (ValueError, LookupError, TypeError):
+            raise ToolError(NO_ACCESS) from None
+
+    def _get(self, url: str) -> chat_files.Download:
+        return chat_files.get(url, {"Authorization": f"Bearer {self.bot.token.get_secret_value()}"})
 
     def _call(
         self, method: str, request: dict[str, Any], *, unanswered: type[ToolError]

@@ -5,10 +5,12 @@ import re
 import time
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from agents.drivers import chat_files
 from agents.drivers.configs import BOT_TOKEN, TelegramBot
 from agents.network import tls
 from agents.text import clip, storable, unix_newlines
@@ -116,6 +118,22 @@ class BotApi:
         """A long poll. An `offset` tells Telegram to forget the updates before it."""
         request = {"timeout": wait, "allowed_updates": []} | ({"offset": offset} if offset else {})
         return replace(self, timeout=self.timeout + wait).call_once("getUpdates", request)
+
+    def download(self, file_id: str) -> bytes:
+        """Raises Unreachable or Refused."""
+        try:
+            path = self.call_once("getFile", {"file_id": file_id}).get("file_path", "")
+        except Refused as error:
+            if "file is too big" in str(error):
+                raise Refused("Telegram gives bots no file of over 20 MB.", status=400) from None
+            raise
+        except ToolError as error:
+            raise Unreachable(str(error)) from None
+        token = self.bot.token.get_secret_value()
+        found = chat_files.get(f"{self.base_url.rstrip('/')}/file/bot{token}/{quote(path)}")
+        if found.status != 200:
+            raise Refused(f"Telegram answered with HTTP {found.status}.", status=found.status)
+        return found.content
 
     def call_once(self, method: str, request: dict[str, Any]) -> Any:
         """For a caller that does its own waiting when Telegram limits the bot."""

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from agents.calls.schemas import with_types
+from agents.llm import pictures
 from agents.messages import Message, ProviderData, ToolCall
 from agents.text import parse_json, storable
 from agents.tools import Tool
@@ -59,6 +60,7 @@ def transcript(
     """
     entries: list[dict[str, Any]] = []
     used_ids: set[str] = set()
+    messages = [*pictures.in_user_turns(messages)]
     for index, message in enumerate(messages):
         data = message.provider_data
         own = data if data and data.model == model_name else None
@@ -71,8 +73,12 @@ def transcript(
                     _add_text(entries, role, text)
         elif message.role == "user":
             _add_text(entries, "user", message.content if message.content.strip() else "(empty)")
+            entries[-1].setdefault("pictures", []).extend(message.pictures)
         elif message.role != "tool":
             _add_text(entries, message.role, message.content, own)
+    for entry in entries:
+        if shown := entry.pop("pictures", None):
+            entry["content"] = pictures.content(entry["content"], shown)
     return entries
 
 

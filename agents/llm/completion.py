@@ -99,8 +99,8 @@ class _Call:
             else:
                 if time.monotonic() - self._started > self._model.timeout:
                     self._note_slowness()
-                # A refused signature is a fault of one conversation, not a trait of the model.
-                _refused[self._model] |= self._without - {"signed_reasoning"}
+                # A refused signature or picture may be a fault of one conversation alone.
+                _refused[self._model] |= self._without - {"signed_reasoning", "pictures"}
                 return self._reply(request)
 
     def failure(self, error: BaseException) -> FailedCall:
@@ -117,6 +117,8 @@ class _Call:
         """Change the question so that it may be accepted. False if there is no way to."""
         if error.cause is not Cause.OVERFLOW:
             blamed = request.blamed_in(str(error))
+            if not blamed and request.has_pictures and error.cause is Cause.REFUSED:
+                blamed = {"pictures"}  # A server that takes only text may complain of the format.
             self._without |= blamed
             return bool(blamed)
         self._overflows += 1
@@ -144,6 +146,7 @@ class _Call:
             cut_off=draft.cut_off,
             miswritten_call=not calls and text_calls.is_near_miss(content, names),
             provider_data=data if reasoning or signed or native_calls else None,
+            unseen=request.unseen,
         )
 
     def _usage(self) -> Usage:

@@ -26,6 +26,12 @@ def window_of(model: Model) -> int:
     return int(_listing(model.name).get("max_input_tokens") or DEFAULT_WINDOW)
 
 
+def may_see(model: Model) -> bool:
+    """A model that is not listed is tried, and refuses a picture if it cannot see."""
+    listing = _listing(model.name)
+    return not listing or bool(listing.get("supports_vision"))
+
+
 def price(
     model: Model,
     prompt_tokens: int,

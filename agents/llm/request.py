@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agents.llm import chat_format
-from agents.llm.listings import window_of
+from agents.llm import chat_format, pictures
+from agents.llm.listings import may_see, window_of
 from agents.llm.model import Model
 from agents.messages import Message, ProviderData
 from agents.tools import Tool
@@ -22,6 +22,7 @@ OPTIONAL = {
     "cache_control": "cache_control|cachePoint|prompt caching",
     "reasoning_content": "reasoning_content(?!.*must be passed)",
     "signed_reasoning": r"signature|thinking.? blocks?|reasoning.(details|item)|encrypted.content",
+    "pictures": "image|vision|multi.?modal",
 }
 
 
@@ -45,8 +46,11 @@ class Request:
         # Unless told otherwise, OpenAI's Responses API makes every optional argument required.
         strict = self._optional("strict", False if question.tools else None)
         self._tools = chat_format.tool_schemas(question.tools, strict=strict)
+        shown = pictures.labels(question.messages)
+        self.has_pictures = bool(shown and self._optional("pictures", may_see(model) or None))
+        self.unseen = () if self.has_pictures else shown
         self._entries = chat_format.transcript(
-            question.messages,
+            pictures.described(question.messages) if self.unseen else question.messages,
             model_name=model.name,
             tools_offered=bool(question.tools),
             short_ids=model.is_mistral,

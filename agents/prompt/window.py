@@ -17,6 +17,9 @@ from agents.tools import Tool
 
 LEFT_OUT = "[Earlier turns were left out to fit the context window.]"
 
+PICTURE_TOKENS = 1600
+"""About what providers count for a picture of the size that navi sends."""
+
 _BYTES_PER_TOKEN = 3
 _FRAMING = 8
 _NOTE_ROOM = 22
@@ -56,7 +59,8 @@ def estimate_prompt(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> 
     texts = [message.content for message in messages]
     texts += [c.id + c.name + c.arguments for message in messages for c in message.tool_calls]
     texts += [tool.name + tool.description + json.dumps(tool.parameters) for tool in tools]
-    return sum(estimate_tokens(text) + _FRAMING for text in texts)
+    pictures = sum(len(message.pictures) for message in messages)
+    return sum(estimate_tokens(text) + _FRAMING for text in texts) + pictures * PICTURE_TOKENS
 
 
 def room_in(window: int) -> int:

@@ -55,7 +55,9 @@ def read(reader: str, data: bytes, *arguments: str) -> Reading:
     if child.returncode == -signal.SIGTERM:
         # A service manager is stopping all of navi's processes, which says nothing of the data.
         return read(reader, data, *arguments)
-    problems = {0: "", _OUT_OF_MEMORY: f"reading it takes over {MAX_MEGABYTES} MB of memory"}
+    too_much = f"reading it takes over {MAX_MEGABYTES} MB of memory"
+    # A library in C or Rust aborts when it is refused memory.
+    problems = {0: "", _OUT_OF_MEMORY: too_much, -signal.SIGABRT: too_much}
     return Reading(_merged(child.stdout), problems.get(child.returncode, "its reader failed on it"))
 
 

@@ -10,9 +10,11 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from agents.tools import ToolError
 from navi_project.operations import storage
 from navi_project.server import own_server
 from sessions_app.accounts import keys
+from sessions_app.files import storage as file_storage
 from sessions_app.models import SharedKey
 from sessions_app.providers import catalogue, probes
 from sessions_app.providers.probes import Finding
@@ -34,6 +36,7 @@ def examine(*, with_model: bool) -> Iterator[Finding]:
             yield (stores := _storage())
             # A worker's heartbeat is a write too, so it would only look dead.
             if stores.ok:
+                yield _files()
                 yield _worker()
     except (Error, psycopg.Error) as error:
         readable = False
@@ -96,6 +99,15 @@ def _storage() -> Finding:
         remedy = "Check that the database has free space, and that it is not read-only or locked."
         return Finding("Storage", False, f"No event can be stored: {cause}.", remedy)
     return Finding("Storage", True, "The database takes writes.")
+
+
+def _files() -> Finding:
+    try:
+        file_storage.check()
+    except ToolError as error:
+        remedy = "Check NAVI_FILE_STORAGE, and the rights and the free space of that place."
+        return Finding("Files", False, str(error), remedy)
+    return Finding("Files", True, "Their storage takes writes.")
 
 
 def _full_disk() -> Finding:

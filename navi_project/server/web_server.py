@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Callable
 from typing import Any
 
 # First of these imports: it installs the reactor that the others expect.
 from daphne import server  # isort: skip
-from functools import partial
+from functools import cached_property, partial
 from http import HTTPStatus
 
 import structlog
@@ -17,6 +18,7 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import reactor
 
+from sessions_app.files import uploads
 from sessions_app.queue import worker
 from synapse_app.inbound import asgi, gateway
 
@@ -27,6 +29,10 @@ STOP_SECONDS = worker.GRACE_SECONDS + worker.HAND_BACK_SECONDS + 2
 
 HEAD_SECONDS = 10
 BODY_SECONDS = 60
+UPLOAD_SECONDS = 300
+
+# Where a member sends a message, which may have files.
+_TAKES_FILES = re.compile(rb"(/w/[^/]+)?(/app)?/sessions/[0-9a-f-]+/(send|messages)")
 
 log = structlog.get_logger()
 
@@ -62,18 +68,17 @@ class CappedRequest(WebRequest):
     def gotLength(self, length: int | None) -> None:
         # Told of a long body, Twisted keeps it in a temporary file.
         super().gotLength(length or 0)
-        self.deadline.set(
-            BODY_SECONDS if length is None or length > asgi.LARGE_BYTES else HEAD_SECONDS
-        )
-        if length and length > settings.NAVI_MAX_BODY_BYTES:
-            self._refuse(gateway.too_large())
+        seconds = UPLOAD_SECONDS if self._is_upload else BODY_SECONDS
+        self.deadline.set(seconds if length is None or length > asgi.LARGE_BYTES else HEAD_SECONDS)
+        if length and (refusal := self._too_large(length)):
+            self._refuse(refusal)
         elif length and not asgi.has_room_for(length):
             self._refuse(gateway.UNAVAILABLE)
 
     def handleContentChunk(self, data: bytes) -> None:
         self.received += len(data)
-        if not self.refused and self.received > settings.NAVI_MAX_BODY_BYTES:
-            self._refuse(gateway.too_large())
+        if not self.refused and (refusal := self._too_large(self.received)):
+            self._refuse(refusal)
         if not self.refused:
             super().handleContentChunk(data)
 
@@ -83,6 +88,18 @@ class CappedRequest(WebRequest):
             self.transport.loseConnection()
         else:
             super().requestReceived(*request_line)
+
+    @cached_property
+    def _is_upload(self) -> bool:
+        is_form = (self.getHeader(b"Content-Type") or b"").startswith(b"multipart/form-data")
+        # Twisted tells a request its path only once the body has come.
+        return is_form and bool(_TAKES_FILES.fullmatch(self.channel._path))
+
+    def _too_large(self, size: int) -> gateway.Response | None:
+        if not self._is_upload:
+            return gateway.too_large() if size > settings.NAVI_MAX_BODY_BYTES else None
+        is_over = size > uploads.MAX_TOTAL_BYTES + 2**20  # The text and the form take room too.
+        return gateway.error(413, uploads.TOO_MUCH) if is_over else None
 
     def _refuse(self, response: gateway.Response) -> None:
         self.refused = True

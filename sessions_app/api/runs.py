@@ -25,6 +25,9 @@ class ModelTrySerializer(serializers.Serializer[ModelTry]):
 
 class RunSerializer(ModelSerializer):
     failed_tries = ModelTrySerializer(many=True, help_text="The latest 20 failed model calls.")
+    problems = serializers.ListField(
+        child=serializers.CharField(), help_text="What it had to do without, such as a picture."
+    )
     tool_calls = ToolCallSerializer(many=True)
 
     class Meta:
@@ -38,6 +41,7 @@ class RunSerializer(ModelSerializer):
             "withheld",
             "unattended",
             "had_errors",
+            "problems",
             "model_calls",
             "failed_calls",
             "failed_tries",

@@ -5,11 +5,14 @@ from django.db.models import QuerySet, prefetch_related_objects
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from sessions_app.api.fields import ModelSerializer
+from sessions_app.api.files import FileSerializer
+from sessions_app.api.parsers import JSONParser
 from sessions_app.api.runs import RunSerializer
 from sessions_app.api.views import RESPONDER, WorkspaceMixin, page_of, routes
 from sessions_app.conversations import chat
@@ -51,6 +54,7 @@ class SessionDetailSerializer(SessionSerializer):
     sources = serializers.ListField(
         child=serializers.CharField(), help_text="Whose words it holds."
     )
+    files = FileSerializer(many=True, help_text="Those that its agent can read.")
     run = serializers.SerializerMethodField(help_text="The latest run.")
     messages = serializers.SerializerMethodField(help_text="The displayed turns, oldest first.")
     # A serializer has an attribute of this name, but its metaclass moves fields out of the way.
@@ -63,6 +67,7 @@ class SessionDetailSerializer(SessionSerializer):
             *SessionSerializer.Meta.fields,
             "sources",
             "summary",
+            "files",
             "run",
             "messages",
             "context",
@@ -94,6 +99,13 @@ class SessionQuery(serializers.Serializer[Any]):
 
 class NewMessage(serializers.Serializer[Any]):
     content = serializers.CharField(help_text=f"Up to {chat.MAX_MESSAGE_LENGTH:,} characters.")
+
+
+class NewMessageWithFiles(serializers.Serializer[Any]):
+    content = serializers.CharField(required=False, allow_blank=True)
+    files = serializers.ListField(
+        source="attached", child=serializers.FileField(allow_empty_file=True), allow_empty=False
+    )
 
 
 class StoppedSerializer(serializers.Serializer[Any]):
@@ -147,11 +159,16 @@ class Sessions(WorkspaceMixin, GenericViewSet[Session]):
         chat.delete(session=self.get_object())
         return Response(status=204)
 
-    @extend_schema(summary="Send a message", request=NewMessage, responses={202: MessageSerializer})
-    @action(detail=True, methods=["post"])
+    @extend_schema(
+        summary="Send a message, with files if it is a multipart form",
+        request={"application/json": NewMessage, "multipart/form-data": NewMessageWithFiles},
+        responses={202: MessageSerializer},
+    )
+    @action(detail=True, methods=["post"], parser_classes=[JSONParser, MultiPartParser])
     def messages(self, request: Request, pk: str) -> Response:
         """The answer comes on the session's WebSocket. 409 while a run is active."""
-        message = chat.send(session=self.get_object(), by=self.user, **self.read_body(NewMessage))
+        session, shape = self.get_object(), NewMessageWithFiles if request.FILES else NewMessage
+        message = chat.send(session=session, by=self.user, **self.read_body(shape))
         return Response(MessageSerializer(message).data, 202)
 
     @extend_schema(

@@ -76,7 +76,9 @@ class WorkspaceMixin(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         # DRF takes a chunked body, which has no Content-Length, for an empty one.
-        request.META["CONTENT_LENGTH"] = str(len(request.body))
+        # A form with files is not read whole, since it may be over the limit on other bodies.
+        if not request.content_type.startswith("multipart/form-data"):
+            request.META["CONTENT_LENGTH"] = str(len(request.body))
         super().initial(request, *args, **kwargs)
         if request.method != "OPTIONS" and request.method in self.allowed_methods:
             unknown_names.refuse(request)

@@ -49,6 +49,8 @@ def for_model(session: Session, turns: dict[int, messages.Message]) -> list[mess
 
 def _turn(role: str, content: str, metadata: dict[str, Any]) -> messages.Message:
     heading, data = metadata.get("heading"), metadata.get("provider_data")
+    if listing := metadata.get("file_listing"):
+        content = f"{content}\n\n{listing}".strip()
     return messages.Message(
         role=cast(messages.Role, role),
         content=f"{heading}\n{content}" if heading else content,
@@ -98,11 +100,12 @@ def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[Tool
 def add_result(*, run: Run, call: ToolCall, result: Result, interrupted: bool = False) -> None:
     assert run.session_id
     result = result.storable()
+    metadata = {"tool_call_id": call.call_id, "name": call.name, "is_error": result.is_error}
     call.result = Message.objects.create(
         session_id=run.session_id,
         role=Message.Role.TOOL,
         content=result.text,
-        metadata={"tool_call_id": call.call_id, "name": call.name, "is_error": result.is_error},
+        metadata=metadata | ({"pictures": result.pictures} if result.pictures else {}),
     )
     call.status = ToolCall.Status.INTERRUPTED if interrupted else ToolCall.Status.DONE
     call.is_error = result.is_error

@@ -9,6 +9,7 @@ from agents.prompt import prompts
 from agents.readers.files import media_types
 from agents.readers.files.attached import MAX_BYTES, TOO_LARGE, Attached, plain_name
 from agents.text import storable
+from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.files import storage
 from sessions_app.models import File, Session
@@ -54,7 +55,7 @@ def fields_of(stored: Attached) -> dict[str, Any]:
         "name": plain_name(stored.name),
         "media_type": stored.media_type or media_types.UNKNOWN,
         "charset": storable(stored.charset)[:40],
-        "size": stored.size,
+        "size": min(max(stored.size, 0), 2**62),  # Until it is fetched, this is its sender's word.
         "path": stored.path,
         "problem": stored.problem and f"It was not kept, because {stored.problem}.",
     }
@@ -66,6 +67,12 @@ def offer(files: Sequence[File], *, session: Session) -> None:
         session.files.add(*(file.pk for file in files))
         Session.objects.filter(pk=session.pk).update(has_files=True)
         session.has_files = True
+
+
+def note_problem(file: File, problem: str) -> None:
+    """For its receipt. The first one stays."""
+    with locks.writing():
+        File.objects.filter(pk=file.pk, problem="").update(problem=problem)
 
 
 def in_short(file: File) -> dict[str, Any]:

@@ -6,8 +6,9 @@ So a LooseFile row is committed before bytes are written, and together with the 
 
 import os
 import secrets
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -28,6 +29,9 @@ log = structlog.get_logger()
 # Far longer than it takes from writing a file's bytes to committing its row.
 TIME_TO_CLAIM = timedelta(hours=1)
 SWEPT_AT_ONCE = 200
+LARGE_BYTES = 2**20
+
+_room_for_large = threading.Semaphore(4)
 
 
 class StorageFailed(Unreachable):
@@ -37,7 +41,7 @@ class StorageFailed(Unreachable):
 class BytesMissing(ToolError):
     def __init__(self) -> None:
         super().__init__(
-            "The file's bytes are not in navi's storage. All of navi's processes need the same "
+            "A file's bytes are not in navi's storage. All of navi's processes need the same "
             "NAVI_FILE_STORAGE, and a restored backup needs its files."
         )
 
@@ -82,6 +86,25 @@ def open_file(path: str) -> IO[bytes]:
 def read(path: str) -> bytes:
     with open_file(path) as opened, _reported():
         return opened.read()
+
+
+def check() -> None:
+    """Can this process write, and read what others wrote? Raises StorageFailed or BytesMissing."""
+    let_go(write(b"A trial."))
+    sweep()
+    if newest := File.objects.exclude(path="").order_by("pk").last():
+        open_file(newest.path).close()
+
+
+def room_for(size: int | None) -> AbstractContextManager[Any]:
+    """Few large files are in a process's memory at once. One of unknown size may be large."""
+    return _room_for_large if size is None or size > LARGE_BYTES else nullcontext()
+
+
+@contextmanager
+def in_memory(file: File) -> Iterator[bytes]:
+    with room_for(file.size):
+        yield read(file.path)
 
 
 def let_go(path: str) -> None:

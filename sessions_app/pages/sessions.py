@@ -16,6 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from sessions_app.conversations import chat, conversations
 from sessions_app.errors import Refusal
+from sessions_app.files import uploads
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest, status_of
@@ -25,6 +26,7 @@ from sessions_app.runs import lifecycle
 
 LIST_STEP = 50
 LONGEST_LIST = 1000
+MOST_FILES_SHOWN = 100
 
 
 class ListFilter(forms.Form):
@@ -60,6 +62,9 @@ def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     context = {
         "session": session,
         "tail": tail,
+        "files": session.files.order_by("-pk")[:MOST_FILES_SHOWN] if session.has_files else (),
+        "most_upload_bytes": uploads.MAX_TOTAL_BYTES,
+        "too_much": uploads.TOO_MUCH,
         "cause": cause,
         "stretch": turns.around(session, cause, tail=tail) if cause else None,
         "profiles": catalogue.reachable(request.workspace),
@@ -105,7 +110,10 @@ def create(request: UserRequest) -> HttpResponse:
 def send(request: UserRequest, pk: UUID) -> HttpResponse:
     try:
         chat.send(
-            session=_own(request, pk), by=request.user, content=request.POST.get("content", "")
+            session=_own(request, pk),
+            by=request.user,
+            content=request.POST.get("content", ""),
+            attached=request.FILES.getlist("files"),
         )
     except Refusal as refusal:
         context = {"refusal": refusal}

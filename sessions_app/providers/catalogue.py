@@ -1,6 +1,7 @@
 """The profiles and models that this installation offers."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,16 @@ def model_for(profile: Profile) -> Model | None:
         return None
     override = settings.NAVI_DISPATCHER_MODEL if profile.id == DISPATCHER else ""
     return _model(override or profile.model or settings.NAVI_MODEL)
+
+
+def speech_model() -> Model | None:
+    if not (name := settings.NAVI_TRANSCRIPTION_MODEL):
+        return None
+    model, own_base = _model(name), settings.NAVI_TRANSCRIPTION_API_BASE
+    if own_base and own_base != model.api_base:
+        # With no key at all, litellm would send this server the one of the provider's variable.
+        model = replace(model, api_base=own_base, api_key="no-key-is-set")
+    return replace(model, api_key=settings.NAVI_TRANSCRIPTION_API_KEY or model.api_key)
 
 
 def fallbacks_for(model: Model) -> list[Model]:

@@ -17,6 +17,7 @@ from agents.tools import Tool
 from sessions_app import locks
 from sessions_app.accounts import usage
 from sessions_app.conversations import conversations, transcript
+from sessions_app.files import pictures
 from sessions_app.live import stream
 from sessions_app.memory import notes
 from sessions_app.models import Run
@@ -33,6 +34,7 @@ from sessions_app.trust.parties import NOTES
 log = structlog.get_logger()
 
 NOTES_WITHHELD = "The agent was not handed your notes, since they are not shared with {whom}."
+UNSEEN = "{model} cannot see pictures, or refused them. It was not shown {picture}."
 FETCH_NOTES = "The user's notes are not shown here. If the task needs them, list them with notes."
 
 
@@ -56,6 +58,9 @@ class ModelCaller:
         turns = transcript.unsummarised(session)
         if not (run.model_calls or run.failed_calls):
             self._summarise(model, turns)
+        if session.has_files:
+            made = self.context.resources.opened.setdefault("pictures", {})
+            turns = pictures.add_to(turns, session=session, window=llm.window_of(model), made=made)
         memory, hints = self._notes()
         system = prompts.system_prompt(
             self.context.profile,
@@ -121,6 +126,10 @@ class ModelCaller:
             draft.discard()
             raise
         draft.finish(reply.content)
+        known = self.lease.job.problems
+        missed = [UNSEEN.format(model=model.name, picture=label) for label in reply.unseen]
+        if new := [problem for problem in dict.fromkeys(missed) if problem not in known]:
+            self.lease.write(problems=known + new)
         return reply
 
     def _summarise(self, model: llm.Model, turns: dict[int, Message]) -> None:

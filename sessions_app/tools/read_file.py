@@ -4,13 +4,13 @@ import json
 import unicodedata
 from dataclasses import dataclass, replace
 
+from agents import llm
 from agents.profiles import Profile
 from agents.readers import charsets
-from agents.readers.files import reading
+from agents.readers.files import media_types, reading
 from agents.readers.files.reading import Part, Wanted
-from agents.tools import Arguments, Result, Tool, ToolError, parameters
-from sessions_app import locks
-from sessions_app.files import files, storage
+from agents.tools import Arguments, Result, Shown, Tool, ToolError, parameters
+from sessions_app.files import files, speech, storage
 from sessions_app.models import File, Session
 from sessions_app.runs import long_results
 from sessions_app.trust import record
@@ -56,12 +56,13 @@ class _Reader:
         record.has_read(self.session, file.sources)
         if not file.is_kept:
             raise ToolError(f"{_quoted(file.name)} cannot be read. {file.problem}")
+        if file.transcript or media_types.is_sound(file.media_type):
+            return _heard(file)
         wanted = self._wanted(file, {"member": member} | arguments)
-        part = reading.read(storage.read(file.path), wanted)
-        if part.problem and not (wanted.member or file.problem):
-            with locks.writing():
-                problem = f"{_unread(part)}, because {part.problem}."
-                File.objects.filter(pk=file.pk).update(problem=problem)
+        with storage.in_memory(file) as content:
+            part = reading.read(content, wanted)
+        if part.problem and not wanted.member:
+            files.note_problem(file, f"{_unread(part)}, because {part.problem}.")
         return _result(file, wanted, part)
 
     def _readable(self) -> list[File]:
@@ -108,6 +109,16 @@ class _Reader:
         return wanted
 
 
+def _heard(file: File) -> Result:
+    try:
+        transcript = speech.transcribe(file)
+    except (ToolError, llm.ModelError) as error:
+        files.note_problem(file, speech.not_heard(error))
+        raise ToolError(f"{_quoted(file.name)} was not heard. {error}") from None
+    heading = f"File {file.pk}, {_quoted(file.name)}, as a speech model heard it."
+    return Result(f"[{heading}]\n{transcript}")
+
+
 def _result(file: File, wanted: Wanted, part: Part) -> Result:
     title = _quoted(f"{file.name}/{wanted.member}" if wanted.member else file.name)
     if part.problem and not (part.text or part.last_page):
@@ -116,7 +127,8 @@ def _result(file: File, wanted: Wanted, part: Part) -> Result:
         raise ToolError(f"The last page of {title} is {part.page_count}.")
     heading = [f"File {file.pk}, {title}.", *_whereabouts(wanted, part), part.remark]
     text = part.text.strip("\n") or ("Nothing matches." if wanted.search else "(No text.)")
-    return Result(f"[{' '.join(filter(None, heading))}]\n{text}")
+    shown = tuple(Shown(file.pk, page, wanted.member) for page in part.pictures)
+    return Result(f"[{' '.join(filter(None, heading))}]\n{text}", pictures=shown)
 
 
 def _whereabouts(wanted: Wanted, part: Part) -> list[str]:

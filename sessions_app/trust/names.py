@@ -9,7 +9,16 @@ from django.utils.module_loading import import_string
 from django.utils.text import get_text_list
 
 from sessions_app.models import Connection, Workspace
-from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, UNKNOWN, Party, Place
+from sessions_app.trust.parties import (
+    INSTRUCTIONS,
+    MEMBERS,
+    NOTES,
+    TOKEN,
+    UNKNOWN,
+    UPLOADS,
+    Party,
+    Place,
+)
 
 
 @dataclass
@@ -43,6 +52,8 @@ class Names:
             return "your notes"
         if source == TOKEN:
             return "what a script has sent with an API token"
+        if source == UPLOADS:
+            return "the files sent in the app"
         if source == UNKNOWN:
             return "earlier words of unknown origin"
         if source.connection_id:

@@ -6,6 +6,7 @@ origin, and after a slash the place where there is one:
     members                       what a member has typed, or an audience of members alone
     notes                         the accepted notes
     token                         a script whose API token may not approve
+    uploads                       the files that members have sent in the app
     connection:5                  a host, a site or an MCP server
     target:UUID                   a target's sender
     target:UUID/chat:tg:42        one of its chats
@@ -90,6 +91,8 @@ UNKNOWN = Party("unknown")
 """Words of which nobody recorded whose they are. Only members may hear them."""
 TOKEN = Party("token")
 """What was sent with an API token that may not approve. It is outside text."""
+UPLOADS = Party("uploads")
+"""Files that members send in the app. Anyone may have written them, so they are outside text."""
 INSTRUCTIONS = Party("instructions")
 """An audience. Whatever is written into the instructions, every other audience may hear."""
 

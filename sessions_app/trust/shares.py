@@ -12,7 +12,7 @@ from sessions_app.accounts import scopes
 from sessions_app.errors import Refusal
 from sessions_app.models import Share, User, Workspace
 from sessions_app.trust.names import Names
-from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, Party, Place
+from sessions_app.trust.parties import INSTRUCTIONS, MEMBERS, NOTES, TOKEN, UPLOADS, Party, Place
 from sessions_app.workspaces import audit
 
 _TELEGRAM_CHAT = re.compile(r"chat:tg:(-?[1-9][0-9]{0,18}(:direct:[0-9]+|:business:[!-~]+)?)", re.I)
@@ -26,7 +26,9 @@ def add(*, workspace: Workspace, source: str, audience: str, by: User | None = N
     """Takes a target or a connection by its id or its name. Adding a share twice adds one."""
     names = Names(workspace)
     named = names.targets | names.connections
-    source = _one_of(_PLACE.split(tidy(source))[0], [MEMBERS, NOTES, TOKEN], named, field="source")
+    source = _one_of(
+        _PLACE.split(tidy(source))[0], [MEMBERS, NOTES, TOKEN, UPLOADS], named, field="source"
+    )
     audience = _PLACE.split(tidy(audience))[-1]
     audience = _chat(audience) or _one_of(
         audience, [INSTRUCTIONS], named, field="audience", also=_CHAT_FORMS

@@ -89,13 +89,49 @@ for (const topic of ["navi:approvals", "navi:sessions"]) {
   document.body.addEventListener(topic, () => transcript.querySelector(".approval") && refresh());
 }
 
+/** Files are chosen, pasted or dropped. Returns the function that forgets them. */
+function wireFiles(composer) {
+  const { files: picker, content } = composer.elements;
+  const chosen = byId("chosen");
+  let files = [];
+
+  function set(wanted) {
+    const total = wanted.reduce((sum, { size }) => sum + size, 0);
+    if (total > picker.dataset.mostBytes) toast({ message: picker.dataset.tooMuch, level: "error" });
+    else files = wanted;
+    const transfer = new DataTransfer();
+    for (const file of files) transfer.items.add(file);
+    picker.files = transfer.files;
+    chosen.firstElementChild.textContent = files.map(({ name }) => name).join(", ");
+    chosen.hidden = content.required = !files.length;
+  }
+
+  function take(event, transfer) {
+    if (!transfer.files.length) return;
+    event.preventDefault();
+    set([...files, ...transfer.files]);
+  }
+
+  picker.addEventListener("change", () => set([...files, ...picker.files]));
+  chosen.lastElementChild.addEventListener("click", () => set([]));
+  // A spreadsheet copies its cells as a picture too, and then the text is what is meant.
+  content.addEventListener("paste", (event) => {
+    if (!event.clipboardData.types.includes("text/plain")) take(event, event.clipboardData);
+  });
+  byId("conversation").addEventListener("dragover", (event) => event.preventDefault());
+  byId("conversation").addEventListener("drop", (event) => take(event, event.dataTransfer));
+  return () => set([]);
+}
+
 function wireComposer(composer) {
   const input = composer.elements.content;
+  const clearFiles = wireFiles(composer);
   let sentText = "";
   composer.addEventListener("submit", () => (sentText = input.value));
   composer.addEventListener("navi:sent", () => {
     // Keep whatever was typed while the message was on its way.
     if (input.value.startsWith(sentText)) input.value = input.value.slice(sentText.length);
+    clearFiles();
     scrollToEnd();
     refresh();
   });

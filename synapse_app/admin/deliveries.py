@@ -11,7 +11,7 @@ from agents.text import clip
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, ReadOnlyInline, operator
 from synapse_app import replay
-from synapse_app.models import Attempt, Delivery
+from synapse_app.models import Attachment, Attempt, Delivery
 
 OUTCOME = ("status", "reason", "detail", "started_at", "routed_at", "ended_at")
 ROUTING = ("rule", "understood", "task", "requested_profile_id", "profile_id", "session_key")
@@ -25,6 +25,14 @@ class AttemptInline(ReadOnlyInline):
     verbose_name = "earlier attempt"
     verbose_name_plural = "earlier attempts"
     fields = (*OUTCOME, *ROUTING)
+
+
+class FileInline(ReadOnlyInline):
+    model = Attachment
+    fk_name = "delivery"
+    verbose_name = "file"
+    verbose_name_plural = "files"
+    fields = ("media_type", "size", "problem")
 
 
 @admin.register(Delivery)
@@ -52,7 +60,8 @@ class DeliveryAdmin(OwnedAdmin):
         ]
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> list[Any]:
-        return [AttemptInline] if obj and obj.attempt > 1 else []
+        parts = {FileInline: obj and obj.file_count, AttemptInline: obj and obj.attempt > 1}
+        return [inline for inline, has_rows in parts.items() if has_rows]
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any

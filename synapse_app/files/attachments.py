@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from django.db.models import Q
 
+from agents.readers.files import media_types
 from agents.readers.files.attached import MOST_FILES, Attached
+from agents.text import storable
 from sessions_app.files import files
 from sessions_app.models import Session
 from synapse_app.models import Attachment, Delivery
@@ -14,6 +16,11 @@ from synapse_app.routing import origins
 MOST_OFFERED = 500
 
 
+def are_ready(attached: Sequence[Attached]) -> bool:
+    """Is there nothing to fetch, and nothing to listen to?"""
+    return not any(each.address or media_types.is_sound(each.media_type) for each in attached)
+
+
 def add(delivery: Delivery, attached: Sequence[Attached]) -> None:
     """In the transaction that stores the event. Any bytes have been through `files.put_away`."""
     for each in attached[:MOST_FILES]:
@@ -21,7 +28,7 @@ def add(delivery: Delivery, attached: Sequence[Attached]) -> None:
         Attachment.objects.create(
             workspace_id=delivery.workspace_id,
             delivery=delivery,
-            address=each.address,
+            address=storable(each.address),
             is_voice=each.is_voice,
             **files.fields_of(each),
         )

@@ -58,6 +58,7 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
         DedupeKey.objects.filter(pk=keys[0].pk, expires_at__lte=now).delete()
     if not _has_room(target.workspace_id) and not _known(keys):
         raise BacklogFull
+    attached = [*map(files.put_away, event.files)]
     delivery = Delivery(
         workspace_id=target.workspace_id,
         target_id=target.pk,
@@ -68,15 +69,14 @@ def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> A
         natural_key=event.natural_key,
         envelope_json=json.dumps(event.envelope, ensure_ascii=False),
         body=body,
-        file_count=len(event.files),
+        file_count=len(attached),
+        files_ready_for=int(attachments.are_ready(attached)),
         created_at=now,
         started_at=now,
         due_at=now,
         **fields,
     )
-    return Arrival(
-        keys, delivery, target, event.dedupe_by_body, [*map(files.put_away, event.files)]
-    )
+    return Arrival(keys, delivery, target, event.dedupe_by_body, attached)
 
 
 def store(arrivals: Sequence[Arrival]) -> None:

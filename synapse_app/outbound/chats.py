@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from agents.drivers.configs import SlackBot
+from agents.drivers.configs import SlackBot, TelegramBot
 from sessions_app.connections import connections
 from sessions_app.connections.audiences import Audiences
 from sessions_app.models import Connection
+from sessions_app.tools import tgclient
 from sessions_app.trust.parties import MEMBERS, Party, Place
 from synapse_app import wire
 from synapse_app.models import Delivery
@@ -54,6 +55,17 @@ def address_of(event: Delivery, among: list[Connection]) -> Address | None:
     """None unless one of these connections can write there."""
     address = asked_in(event) or _came_from(event, among)
     return address if address and any(c.pk == address.connection_id for c in among) else None
+
+
+def send(connection: Connection, address: Address, text: str) -> str:
+    """Says where it went. Raises ToolError."""
+    place = address.place
+    if isinstance(place, wire.Chat):
+        bot = TelegramBot.model_validate_json(connection.config)
+        return tgclient.send(bot, place.id, text, address=place.address)
+    api = connections.slack_api(SlackBot.model_validate_json(connection.config))
+    api.send_text(place.channel, text, thread=place.ts)
+    return f"Sent to {address.name}."
 
 
 def _came_from(event: Delivery, among: list[Connection]) -> Address | None:

@@ -9,7 +9,7 @@ from agents.prompt import prompts
 from agents.text import clip
 from sessions_app import prepared
 from sessions_app.conversations import chat, transcript
-from sessions_app.files import files
+from sessions_app.files import files, pictures
 from sessions_app.models import Message, Session
 from sessions_app.trust import parties, record, rule
 from sessions_app.trust.parties import MEMBERS
@@ -65,7 +65,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
     messages = []
     for delivery, summary in zip(events, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
-        attachments.offer(delivery, session=session)
+        attached = attachments.offer(delivery, session=session)
         heading = transcript.heading(
             session, arrival.in_words(delivery), *_if_replayed(delivery), is_new=fresh
         )
@@ -82,7 +82,7 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
                 role=Message.Role.USER,
                 content=turn_of(delivery, fresh=fresh and delivery is first),
                 is_display=False,
-                metadata=names | {"heading": heading},
+                metadata=names | {"heading": heading} | pictures.among(attached),
             ),
         ]
     prepared.insert(*messages)
@@ -138,7 +138,7 @@ def _members_writings(leader: Delivery) -> list[wire.Writing]:
 
 def _in_words(writing: wire.Writing) -> str:
     edited = "(They have edited a message, which now reads:)" if writing.is_edit else ""
-    attached = writing.attachment and f"(Attached, and not shown to you: {writing.attachment}.)"
+    attached = writing.attachment and f"(Attached: {writing.attachment}.)"
     return "\n".join(filter(None, [edited, writing.words, attached]))
 
 

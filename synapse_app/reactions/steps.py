@@ -28,6 +28,7 @@ from synapse_app.models import Delivery, Reason, Rule, Status, WhenBusy
 from synapse_app.outbound import announce
 from synapse_app.reactions import (
     continuation,
+    file_step,
     gate,
     model_trouble,
     ordering,
@@ -67,6 +68,8 @@ def next_step(delivery: Delivery, rulebook: list[Rule]) -> Step:
         return Step(phone.take_answer)
     if others := gate.judged_otherwise(delivery):
         return Step(partial(_split_off, others))
+    if file_step.is_due(delivery):
+        return Step(_prepare_files, needs_model=True)
     if objection := gate.objection(delivery):
         return Step(partial(_turn_away, objection))
     if not delivery.workspace.is_active:
@@ -85,6 +88,10 @@ def next_step(delivery: Delivery, rulebook: list[Rule]) -> Step:
     ruled = rules.decide(rulebook, split_messages.as_one(delivery))
     starts_run = ruled and ruled.action == "react" and not _collecting(ruled, delivery)
     return Step(partial(_route, ruled), needs_model=bool(starts_run) or not ruled)
+
+
+def _prepare_files(lease: Lease[Delivery]) -> Lease[Run] | None:
+    return react(lease) if file_step.prepare(lease) else None
 
 
 def _turn_away(objection: gate.Objection, lease: Lease[Delivery]) -> None:

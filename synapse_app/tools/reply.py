@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from agents.drivers.configs import SlackBot, TelegramBot
 from agents.tools import Arguments, Consent, Tool, ToolError, parameters
-from sessions_app.connections import connections
 from sessions_app.models import Connection, ToolCall
 from sessions_app.toolbox import ToolContext
 from sessions_app.tools import tgclient
@@ -14,7 +12,7 @@ from synapse_app.models import Delivery
 from synapse_app.outbound import chats, mails
 from synapse_app.outbound.chats import Address
 from synapse_app.outbound.mails import MailAddress
-from synapse_app.reactions import ordering
+from synapse_app.reactions import file_step, ordering
 
 Destination = Address | MailAddress
 D = TypeVar("D", bound=Destination)
@@ -58,7 +56,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         address = meant_by(arguments)
         if isinstance(address, MailAddress):
             return address.send(arguments["text"], allow_private=context.workspace.is_admin)
-        return _send(ways[address.connection_id], address, arguments["text"])
+        return chats.send(ways[address.connection_id], address, arguments["text"])
 
     def consent(arguments: Arguments) -> Consent | None:
         if not isinstance(address := meant_by(arguments), MailAddress):
@@ -88,16 +86,6 @@ def tools(context: ToolContext) -> Iterator[Tool]:
     )
 
 
-def _send(connection: Connection, address: Address, text: str) -> str:
-    place = address.place
-    if isinstance(place, wire.Chat):
-        bot = TelegramBot.model_validate_json(connection.config)
-        return tgclient.send(bot, place.id, text, address=place.address)
-    api = connections.slack_api(SlackBot.model_validate_json(connection.config))
-    api.send_text(place.channel, text, thread=place.ts)
-    return f"Sent to {address.name}."
-
-
 def _events(context: ToolContext) -> list[Delivery]:
     """Those that may be answered.
 
@@ -121,7 +109,8 @@ def _owes_answer(
 ) -> bool:
     """Somebody wrote in a private chat, and neither they nor the owner have heard anything."""
     run = context.run
-    asked = any(event.event_type in ("message", "business_message") for event in events)
+    messages = (event for event in events if event.event_type in ("message", "business_message"))
+    asked = not all(map(file_step.has_answered, messages))
     is_private = any(isinstance(each, Address) and each.is_private for each in destinations)
     if not (run.unattended and asked and is_private):
         return False

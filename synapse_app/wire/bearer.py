@@ -8,7 +8,7 @@ from pydantic import Field
 from synapse_app.wire import auth
 from synapse_app.wire.body import text_at
 from synapse_app.wire.cloudevents import has_identity, read_cloudevents
-from synapse_app.wire.content import read_content
+from synapse_app.wire.content import read_with_files
 from synapse_app.wire.generic import EventOptions, find
 from synapse_app.wire.scheme import Scheme, new_id
 from synapse_app.wire.titles import labelled
@@ -52,7 +52,8 @@ class Bearer(Scheme):
         config = BearerOptions.model_validate(options)
         if cloudevents := read_cloudevents(request):
             return [self._cloudevent(event, request, config) for event in cloudevents]
-        payload = read_content(request)
+        content = read_with_files(request)
+        payload = content.payload
         if text_at(payload, "specversion") and has_identity(payload):
             return [self._cloudevent(payload, request, config)]
         # Neither a plain `id` nor the body's hash will do: the first often names the thing that
@@ -64,6 +65,7 @@ class Bearer(Scheme):
             event_id=event_id or new_id(),
             event_type=config.type_of(request, payload),
             natural_key=find(config.key_path, request, payload),
+            files=content.files,
         )
         return [config.with_body_digest(event) if event_id else event]
 

@@ -3,9 +3,11 @@
 import base64
 import io
 import json
+import mimetypes
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -13,6 +15,8 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import DecodeError
 
 from agents.readers import charsets, mime
+from agents.readers.files import media_types
+from agents.readers.files.attached import Attached
 from agents.text import clip
 from synapse_app.wire.body import read_json
 from synapse_app.wire.types import Malformed, NotJson, Request, TooLarge
@@ -24,6 +28,13 @@ _FORM = "application/x-www-form-urlencoded"
 # `curl -d` labels everything as a form, so the text has to begin like one too.
 _FIRST_FIELD = re.compile(r'[^\s=&{"<]+=')
 _TEXTUAL = re.compile(rf"^text/|json$|xml$|^{_FORM}$")
+
+
+@dataclass(frozen=True)
+class Content:
+    payload: Any
+    files: list[Attached]
+    """A form's files, or a body that is no text."""
 
 
 def decompress(request: Request) -> bytes:
@@ -49,17 +60,45 @@ def decompress(request: Request) -> bytes:
 
 
 def read_content(request: Request) -> Any:
+    return read(request).payload
+
+
+def read_with_files(request: Request) -> Content:
+    """The body is stored before the ack anyway, so each file only says where in that it is."""
+    found = read(request)
+    head = [request.header("Content-Type"), request.header("Content-Encoding"), request.max_bytes]
+    files = [
+        replace(file, content=None, size=len(file.content or b""), address=json.dumps([n, *head]))
+        for n, file in enumerate(found.files)
+    ]
+    return Content(found.payload, files)
+
+
+def place_of(address: str, body: bytes) -> tuple[int, Request]:
+    """The request that `read` takes, and which of its files has this address."""
+    number, declared, encoding, max_bytes = json.loads(address)
+    headers = {"content-type": declared, "content-encoding": encoding}
+    return number, Request(headers, body, max_bytes=max_bytes)
+
+
+def read(request: Request) -> Content:
     """JSON as it is, a form as its fields, text as `text`, and other bytes as `data_base64`.
 
     A request without a body is read as the fields of its query.
     """
     if not (body := decompress(request)):
-        return _fields(pair for pair in request.query_fields if pair[0].lower() != "token")
+        query = (pair for pair in request.query_fields if pair[0].lower() != "token")
+        return Content(_fields(query), [])
     declared = content_type(request)
     if declared.media_type == "multipart/form-data":
         return _multipart(_head(request) + body)
     if (text := text_of(body, declared)) is None:
-        return _binary(body, declared)
+        name = f"body{mimetypes.guess_extension(media_types.of(body)) or ''}"
+        return Content(_binary(body, declared), [Attached(name, body)])
+    return Content(_from_text(text, declared), [])
+
+
+def _from_text(text: str, declared: mime.Part) -> Any:
     # Whatever the declared type: many senders cannot set it.
     with suppress(NotJson):
         return read_json(text)
@@ -99,14 +138,20 @@ def _binary(body: bytes, declared: mime.Part) -> dict[str, Any]:
     return {"content_type": declared.media_type, "data_base64": encoded}
 
 
-def _multipart(message: bytes) -> dict[str, Any]:
+def _multipart(message: bytes) -> Content:
     try:
         form = mime.parse(message, most_parts=MAX_FIELDS)
     except mime.TooManyParts:
         raise Malformed(_TOO_MANY_FIELDS) from None
     if not form.is_multipart():
         raise Malformed("The multipart body does not have the boundary that Content-Type names.")
-    return _fields(map(_part, form.leaves()))
+    fields = [(part, *_part(part)) for part in form.leaves()]
+    files = [
+        Attached(part.filename or name, part.content, part.parameter("charset"))
+        for part, name, value in fields
+        if not isinstance(value, str)
+    ]
+    return Content(_fields((name, value) for _, name, value in fields), files)
 
 
 def _part(part: mime.Part) -> tuple[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw
-from synapse_app.wire.content import decompress, read_content
+from synapse_app.wire.content import decompress, read_with_files
 from synapse_app.wire.generic import HEADER_NAME, EventOptions, find, header_of
 from synapse_app.wire.scheme import Scheme, new_id
 from synapse_app.wire.types import AuthenticationFailed, Event, Malformed, Options, Request
@@ -109,13 +109,15 @@ class CustomHmac(Scheme):
 
     def parse(self, request: Request, options: Options) -> list[Event]:
         config = HmacOptions.model_validate(options)
-        payload = read_content(request)
+        content = read_with_files(request)
+        payload = content.payload
         event_id = find(config.id_path, request, payload)
         event = self.event(
             payload,
             event_id=event_id or new_id(),
             event_type=config.type_of(request, payload),
             natural_key=find(config.key_path, request, payload),
+            files=content.files,
         )
         return [config.with_body_digest(event) if event_id else event]
 

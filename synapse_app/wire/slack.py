@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from agents.readers.files.attached import Attached
 from agents.text import storable
 from synapse_app.wire import auth
 from synapse_app.wire.body import raw, read_object, text_at, value_at
@@ -81,6 +82,7 @@ class Slack(Scheme):
             second_dedupe_id=_message_id(payload),
             event_type=_type(payload),
             natural_key=_key(payload),
+            files=_files(payload),
         )
         return [event]
 
@@ -117,6 +119,20 @@ class Slack(Scheme):
             "team_id": "T0",
             "event": {"type": "message", **message},
         }
+
+
+def _files(payload: dict[str, Any]) -> list[Attached]:
+    listed = value_at(payload, "event.files")
+    return [
+        Attached(
+            text_at(file, "name", "title", "id"),
+            size=size if type(size := file.get("size")) is int else 0,
+            address=address,
+            is_voice=file.get("subtype") == "slack_audio",
+        )
+        for file in (listed if isinstance(listed, list) else ())
+        if (address := text_at(file, "url_private_download", "url_private", "id"))
+    ]
 
 
 def _signature(secret: str, timestamp: str, body: bytes) -> str:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+from agents.readers.files.attached import Attached
 from synapse_app.wire import auth
 from synapse_app.wire.body import read_object, text_at, value_at
 from synapse_app.wire.scheme import TEST_TEXT, Scheme
-from synapse_app.wire.titles import labelled
+from synapse_app.wire.titles import labelled, one_line
 from synapse_app.wire.types import Event, Malformed, Options, Origin, Piece, Request, Writing
 
 # Longer than Telegram retries (a day), shorter than the idle week after which ids may recur.
@@ -29,6 +30,16 @@ _ATTACHMENTS = (
     "sticker",
     "document",
 )
+# The kinds that are kept as a file, and the name of one that has none of its own.
+_FILE_NAMES = {
+    "document": "document",
+    "photo": "photo.jpg",
+    "voice": "voice.ogg",
+    "video_note": "video message.mp4",
+    "audio": "audio",
+    "video": "video.mp4",
+}
+_SPOKEN = ("voice", "video_note")
 
 
 @dataclass(frozen=True)
@@ -98,13 +109,33 @@ def title_of(update: Any) -> str:
     return " ".join(filter(None, names))
 
 
-def _writing(update: Any) -> Writing | None:
+def _files(update: Any) -> list[Attached]:
+    """A message has one. A photo is given in several sizes, and the last is the largest."""
+    for kind, name in _FILE_NAMES.items():
+        file = value_at(_content(update), kind)
+        file = file[-1] if file and isinstance(file, list) else file
+        if file_id := text_at(file, "file_id"):
+            size = file.get("file_size")
+            return [
+                Attached(
+                    text_at(file, "file_name") or name,
+                    size=size if type(size) is int else 0,
+                    address=file_id,
+                    is_voice=kind in _SPOKEN,
+                )
+            ]
+    return []
+
+
+def _writing(update: Any, transcript: str) -> Writing | None:
     """A contact, a place or a poll is not read as words, and so is shown as any other event."""
     message = value_at(update, "message") or value_at(update, "edited_message")
     account = value_at(message, "from.id")
     if type(account) is not int or any(name in message for name in _PASSED_ON):
         return None
-    words = text_at(message, "text", "caption")
+    # Any other recording may be somebody else's speech.
+    spoken = transcript if any(kind in message for kind in _SPOKEN) else ""
+    words = f"{spoken}\n{text_at(message, 'text', 'caption')}".strip("\n")
     attachment = next((name for name in _ATTACHMENTS if name in message), "")
     if not (words or attachment):
         return None
@@ -145,13 +176,19 @@ class Telegram(Scheme):
             event_type=_kind(update),
             natural_key=_key(chat_of(update)),
             dedupe_window=DEDUPE_WINDOW,
+            files=_files(update),
         )
 
     def origin(self, envelope: dict[str, Any]) -> Origin:
         update = envelope.get("payload")
         if (chat := chat_of(update)) is None:
             return Origin(is_relayed=True)
-        return replace(chat.origin, writing=_writing(update))
+        return replace(chat.origin, writing=_writing(update, text_at(envelope, "transcript")))
+
+    def title(self, envelope: dict[str, Any]) -> str:
+        if transcript := text_at(envelope, "transcript"):
+            return one_line(_said_by(_content(envelope.get("payload")), transcript))
+        return super().title(envelope)
 
     def describe(self, payload: Any) -> str:
         content = _content(payload)
@@ -159,7 +196,7 @@ class Telegram(Scheme):
         words = text_at(content, "text", "caption", "query") or attachment.replace("_", " ")
         # A button's data is a credential, so it is left out.
         words = words or ("(pressed a button)" if press_of(payload) else "")
-        return labelled(text_at(content, "from.first_name", "chat.title"), words)
+        return _said_by(content, words)
 
     def album(self, envelope: dict[str, Any]) -> str:
         """Each photo of an album is an update of its own."""
@@ -200,6 +237,10 @@ class Telegram(Scheme):
         super().check_secret(secret)
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", secret):
             raise ValueError("Telegram takes a secret of up to 256 letters, digits, _ and -.")
+
+
+def _said_by(message: Any, words: str) -> str:
+    return labelled(text_at(message, "from.first_name", "chat.title"), words)
 
 
 def _kind(update: dict[str, Any]) -> str:

@@ -200,3 +200,18 @@ def test_a_lost_connection_shows_and_heals(page, live, model, session):
     page.errors = [
         error for error in page.errors if not re.search("net::ERR|htmx:|WebSocket", error)
     ]
+
+
+def test_a_file_over_the_limit_on_bodies_is_sent_read_and_downloaded(page, model, session):
+    log = b"All is well.\n" * 500_000 + b"The disk is full.\n"
+    model.queue(call("read_file", name="build.log", search="disk"), "It ran out of room.")
+    page.goto(session.get_absolute_url())
+    chosen = {"name": "build.log", "mimeType": "text/plain", "buffer": log}
+    page.get_by_label("Attach files").set_input_files(chosen)
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_text("It ran out of room.")).to_be_visible(timeout=SLOW)
+    assert "The disk is full." in model.requests[-1].last
+    expect(page.locator("#chosen")).to_be_hidden()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="build.log").click()
+    assert download.value.path().read_bytes() == log

@@ -34,7 +34,8 @@ def test_a_sound_installation_passes_and_nothing_is_emitted_or_adopted(model, hu
     outcome = manage("doctor")
     assert outcome.error == ""
     assert re.findall(r"^ok    (.+?)  ", outcome.out, re.MULTILINE) == [
-        *("Database", "Migrations", "SECRET_KEY", "Storage", "Worker", "Broker", "Profiles"),
+        *("Database", "Migrations", "SECRET_KEY", "Storage", "Files", "Worker", "Broker"),
+        "Profiles",
         *("Tool calling", "Dispatch", "Hub", "Public URL"),
     ]
     assert hub.tries == []

@@ -43,6 +43,8 @@ class BotApiServer(ThreadingHTTPServer):
         """The links that Telegram would have fetched."""
         self.updates = []
         """For getUpdates. Each stays until an offset has confirmed it."""
+        self.files = {}
+        """Their bytes, by `file_id`."""
         self.longest_poll = 0.2
         self.privacy_mode = False
         self.admin_of = set()
@@ -82,6 +84,12 @@ class BotApiServer(ThreadingHTTPServer):
                 self.messages[request["message_id"] - 1] = self._shown(request)
             case "answerCallbackQuery" | "sendChatAction":
                 pass
+            case "getFile":
+                if (content := self.files.get(request["file_id"])) is None:
+                    return refusal(400, "Bad Request: invalid file_id")
+                if len(content) > 20 * 2**20:
+                    return refusal(400, "Bad Request: file is too big")
+                result = {"file_size": len(content), "file_path": f"files/{request['file_id']}"}
             case "getUpdates":
                 if self.webhook:
                     return refusal(
@@ -120,6 +128,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps(answer).encode())
+
+    def do_GET(self):
+        file_id = self.path.removeprefix(f"/file/bot{self.server.token}/files/")
+        self.send_response(200 if file_id in self.server.files else 404)
+        self.end_headers()
+        self.wfile.write(self.server.files.get(file_id, b""))
 
     def log_message(self, *args):
         pass

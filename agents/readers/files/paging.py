@@ -156,13 +156,13 @@ def _pages(contents: Contents, wanted: Wanted) -> Found:
 def _search(contents: Contents, wanted: Wanted) -> Found:
     """A line break or a hard space between two words counts as a space."""
     assert contents.page
-    words = unicodedata.normalize("NFC", wanted.search[:_CONTEXT]).split()
+    words = unicodedata.normalize("NFKC", wanted.search[:_CONTEXT]).split()
     pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
     text, unsearched = "", 0
     for number in range(wanted.page, min(wanted.last_page, contents.page_count) + 1):
         page = contents.page(number)
         unsearched += page.is_picture
-        lines = _matching_lines(pattern, unicodedata.normalize("NFC", page.text))
+        lines = _matching_lines(pattern, unicodedata.normalize("NFKC", page.text))
         found = "".join(f"Page {number}: {line}\n" for line in lines)
         if text and found and len((text + found).encode(errors="replace")) > wanted.room:
             return

@@ -52,4 +52,6 @@ def _page(page: Any) -> Page:
         return Page(text)
     # With no text at all, its letters may be drawn as curves.
     kinds = [raw.FPDF_PAGEOBJ_IMAGE] if text else [raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]
-    return Page(text, is_picture=next(page.get_objects(filter=kinds), None) is not None)
+    if next(page.get_objects(filter=kinds), None) is None:
+        return Page(text)
+    return Page(f"[This page is a scan or a picture.]\n{text}".strip(), is_picture=True)

@@ -24,7 +24,7 @@ def read(data: bytes, charset: str) -> Contents:
     for about in workbook.sheets_metadata:
         hidden = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
         text.write(f"--- Sheet {about.name}{hidden} ---\n")
-        rows = workbook.get_sheet_by_name(about.name).to_python()
+        rows = workbook.get_sheet_by_name(about.name, load_merged_cells=False).to_python()
         cells = ([*map(_cell, row)] for row in rows)
         csv.writer(text, lineterminator="\n").writerows(row for row in cells if any(row))
     is_xlsx = data.startswith(b"PK")

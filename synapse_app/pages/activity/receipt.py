@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from agents.prompt.excerpt import excerpt
+from agents.readers.files.attached import MOST_FILES
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
 from sessions_app.pages.workspaces import for_responders
@@ -38,6 +39,8 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
         "delivery": delivery,
         "list_query": Filters(request.GET).query,
         "story": latest,
+        "files": delivery.files.all() if delivery.file_count else (),
+        "files_left_out": max(delivery.file_count - MOST_FILES, 0),
         "earlier": earlier,
         "total": story.total([latest, *earlier]),
         "answer": story.answer(latest.run),

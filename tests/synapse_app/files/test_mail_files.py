@@ -31,7 +31,7 @@ def server():
 @pytest.fixture
 def receive(admin, server, model, settings, tmp_path, django_capture_on_commit_callbacks):
     settings.STORAGES = settings.STORAGES | {"default": service_urls.file_storage(str(tmp_path))}
-    RuleFactory(workspace=admin.workspace, action="react", profile_id="assistant")
+    RuleFactory(workspace=admin.workspace, action="route", profile_id="assistant")
     with django_capture_on_commit_callbacks(execute=True):
         connections.create(
             workspace=admin.workspace, kind="imap", name="mail", config=server.config()
