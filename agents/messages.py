@@ -60,6 +60,10 @@ class Usage:
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    @property
+    def unpriced_tokens(self) -> int:
+        return self.tokens if self.cost is None else 0
+
 
 @dataclass(frozen=True)
 class Reply:

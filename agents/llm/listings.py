@@ -44,6 +44,8 @@ def price(
 
     The tokens read from the provider's cache, and written to it, are part of `prompt_tokens`.
     """
+    if model.prices:
+        return (prompt_tokens * model.prices[0] + completion_tokens * model.prices[1]) / 1_000_000
     if model.name.endswith(":free"):
         return 0
     listing = _listing(model.name)

@@ -10,6 +10,8 @@ class Model:
     context: int | None = None
     timeout: float = 120
     """The longest wait for the provider's next bytes, in seconds."""
+    prices: tuple[float, float] | None = None
+    """US dollars for a million tokens in, and out. None takes them from litellm's list."""
 
     @property
     def is_ollama(self) -> bool:

@@ -15,6 +15,7 @@ from navi_project.settings.environment import (
     count,
     networks,
     postgres_url,
+    prices,
     redis_url,
     time_zone,
     web_url,
@@ -48,6 +49,7 @@ NAVI_FALLBACK_MODELS = env("NAVI_FALLBACK_MODELS", words, [])
 NAVI_MODEL_API_BASE = env("NAVI_MODEL_API_BASE", web_url)
 NAVI_MODEL_API_KEY = env.str("NAVI_MODEL_API_KEY")
 NAVI_MODEL_CONTEXT = env("NAVI_MODEL_CONTEXT", count, 0)
+NAVI_MODEL_PRICES = env("NAVI_MODEL_PRICES", prices, {})
 NAVI_MODEL_TIMEOUT = env("NAVI_MODEL_TIMEOUT", count, 120)
 NAVI_TRANSCRIPTION_MODEL = env.str("NAVI_TRANSCRIPTION_MODEL")
 NAVI_TRANSCRIPTION_API_BASE = env("NAVI_TRANSCRIPTION_API_BASE", web_url)

@@ -100,6 +100,20 @@ def words(value: str) -> list[str]:
     return value.replace(",", " ").split()
 
 
+def prices(value: str) -> dict[str, tuple[float, float]]:
+    """By the model's name in lower case."""
+    dollars = r"\s*\$?(\d{1,9}(?:\.\d*)?|\.\d+)\s*"
+    found = {}
+    for entry in filter(None, map(str.strip, value.split(","))):
+        if not (parts := re.fullmatch(rf"([^\s=]+)\s*={dollars}/{dollars}", entry)):
+            raise ValueError(
+                "must list NAME=IN/OUT with commas between, in dollars for a million tokens, "
+                f"such as openai/my-model=0.15/0.60, not {entry!r}."
+            )
+        found[parts[1].lower()] = float(parts[2]), float(parts[3])
+    return found
+
+
 def web_url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname:

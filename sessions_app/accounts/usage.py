@@ -17,6 +17,9 @@ def record(*, workspace: Workspace, usage: Usage, unattended: bool) -> None:
         "tokens": usage.tokens,
         "unattended_tokens": usage.tokens if unattended else 0,
         "cost": usage.cost or 0,
+        "unattended_cost": (usage.cost or 0) if unattended else 0,
+        "unpriced_tokens": usage.unpriced_tokens,
+        "unattended_unpriced_tokens": usage.unpriced_tokens if unattended else 0,
     }
     while not prepared.update(DailyUsage, today, add=spent):
         DailyUsage.objects.bulk_create([DailyUsage(**today)], ignore_conflicts=True)
@@ -25,6 +28,8 @@ def record(*, workspace: Workspace, usage: Usage, unattended: bool) -> None:
 class Spent(NamedTuple):
     tokens: int = 0
     unattended_tokens: int = 0
+    unattended_cost: float = 0
+    unattended_unpriced_tokens: int = 0
 
 
 def spent_today(workspace: Workspace) -> Spent:

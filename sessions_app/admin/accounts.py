@@ -112,6 +112,9 @@ class ApiTokenAdmin(DeletesOneByOne, OwnedAdmin):
 @admin.register(DailyUsage)
 class DailyUsageAdmin(OwnedAdmin):
     open_to_staff = True
-    list_display = fields = ("day", "account", "calls", "tokens", "unattended_tokens", "cost")
+    list_display = fields = (
+        *("day", "account", "calls", "tokens", "unattended_tokens"),
+        *("cost", "unattended_cost", "unpriced_tokens"),
+    )
     list_filter = ("day",)
     ordering = ("-day", "-tokens")

@@ -90,7 +90,19 @@ class RunAdmin(OwnedAdmin):
     fieldsets = (
         (None, {"fields": ("account", "session", "unattended", "status", "reason", "detail")}),
         ("Time", {"fields": ("created_at", "ended_at", "seconds_worked")}),
-        ("Usage", {"fields": ("model_calls", "calls_made", "had_errors", "tokens", "cost")}),
+        (
+            "Usage",
+            {
+                "fields": (
+                    "model_calls",
+                    "calls_made",
+                    "had_errors",
+                    "tokens",
+                    "cost",
+                    "unpriced_tokens",
+                ),
+            },
+        ),
         ("Instructions", {"classes": ["collapse"], "fields": ("instructions",)}),
         ("Queue", {"classes": ["collapse"], "fields": ("due_at", "holder", "retries", "crashes")}),
     )

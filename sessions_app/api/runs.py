@@ -49,6 +49,7 @@ class RunSerializer(ModelSerializer):
             "tokens",
             "tokens_estimated",
             "cost",
+            "unpriced_tokens",
             "seconds_worked",
             "created_at",
             "ended_at",

@@ -163,6 +163,11 @@ class DailyUsage(Held):
         default=0, help_text="The share of reactions and backtests, which the budget limits."
     )
     cost = models.FloatField(default=0, help_text="US dollars, of the models with a known price.")
+    unattended_cost = models.FloatField(default=0, help_text="The share that the budget limits.")
+    unpriced_tokens = models.PositiveBigIntegerField(
+        default=0, help_text="Of models with no known price. The cost leaves them out."
+    )
+    unattended_unpriced_tokens = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         verbose_name_plural = "daily usage"

@@ -75,6 +75,9 @@ class Run(Job, AsksModel):
     calls_made = models.PositiveIntegerField("tool calls made", default=0)
     tokens = models.PositiveBigIntegerField(default=0)
     cost = models.FloatField(null=True, blank=True)
+    unpriced_tokens = models.PositiveBigIntegerField(
+        default=0, help_text="Of models with no known price. The cost leaves them out."
+    )
     seconds_worked = models.FloatField(default=0)
     ended_at = models.DateTimeField(null=True, blank=True)
 

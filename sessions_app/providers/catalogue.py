@@ -84,6 +84,7 @@ def _model(name: str) -> Model:
         api_key=settings.NAVI_MODEL_API_KEY if shares else "",
         context=settings.NAVI_MODEL_CONTEXT or None,
         timeout=settings.NAVI_MODEL_TIMEOUT,
+        prices=settings.NAVI_MODEL_PRICES.get(name.lower()),
     )
 
 

@@ -164,6 +164,7 @@ class ModelCaller:
         run = self.lease.job
         run.tokens += spent.tokens
         run.cost = run.cost if spent.cost is None else (run.cost or 0) + spent.cost
+        run.unpriced_tokens += spent.unpriced_tokens
         run.tokens_estimated |= spent.estimated
         if spent.cost is not None:
             # Added to the row's, since the instance may count a step that a stop has rolled back.
@@ -173,6 +174,7 @@ class ModelCaller:
             ours = Run.objects.filter(Q(epoch=run.epoch) | Q(status=Run.Status.STOPPED), pk=run.pk)
             is_charged = ours.update(
                 tokens=F("tokens") + spent.tokens,
+                unpriced_tokens=F("unpriced_tokens") + spent.unpriced_tokens,
                 tokens_estimated=run.tokens_estimated,
                 seconds_worked=self.seconds_worked(),
                 **fields,

@@ -173,6 +173,7 @@ class Runner:
             tokens=run.tokens + spent.tokens,
             tokens_estimated=run.tokens_estimated or spent.estimated,
             cost=run.cost if spent.cost is None else (run.cost or 0) + spent.cost,
+            unpriced_tokens=run.unpriced_tokens + spent.unpriced_tokens,
             seconds_worked=self.seconds_worked,
             draft="",
         )

@@ -13,6 +13,7 @@ from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, operator
 from sessions_app.admin.writes import RefusableForm, ShowsRefusals, tell_owner
 from sessions_app.errors import Refusal
+from sessions_app.templatetags.ui import money
 from synapse_app import instructions
 from synapse_app.limits import budget
 from synapse_app.models import Doc, InstructionVersion, UserSettings
@@ -26,7 +27,10 @@ REACTIONS = (
     "reaction_session_ttl_minutes",
     "when_busy",
 )
-LIMITS = ("daily_token_budget", "token_ceiling", "loop_limit_runs", "loop_window_minutes")
+LIMITS = (
+    *("daily_token_budget", "daily_cost_budget", "token_ceiling"),
+    *("loop_limit_runs", "loop_window_minutes"),
+)
 
 
 def _read_field(doc: Doc) -> str:
@@ -106,8 +110,9 @@ class UserSettingsAdmin(ShowsRefusals, OwnedAdmin):
         )
 
     def spent_today(self, settings: UserSettings) -> str:
-        spent = usage.spent_today(settings.workspace).unattended_tokens
-        return f"{spent:,} of {budget.allowance(settings):,} tokens"
+        spent = usage.spent_today(settings.workspace)
+        tokens = f"{spent.unattended_tokens:,} of {budget.allowance(settings):,} tokens"
+        return f"{tokens}. Cost: {money(budget.cost_of(spent))}."
 
     def save_model(self, request: HttpRequest, obj: UserSettings, form: Any, change: bool) -> None:
         data = form.cleaned_data

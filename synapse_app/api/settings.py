@@ -1,3 +1,5 @@
+import math
+
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -41,6 +43,12 @@ class SettingsSerializer(ModelSerializer):
     tokens_allowed_today = serializers.SerializerMethodField(
         help_text="The budget, after the ceiling and after any top-up by resuming held events."
     )
+    cost_today = serializers.SerializerMethodField(
+        help_text="The US dollars that the cost budget counts. Null if a model had no price."
+    )
+    unpriced_tokens_today = serializers.SerializerMethodField(
+        help_text="Of `tokens_spent_today`, those of models with no known price."
+    )
 
     class Meta:
         model = UserSettings
@@ -61,6 +69,9 @@ class SettingsSerializer(ModelSerializer):
             "token_ceiling",
             "tokens_spent_today",
             "tokens_allowed_today",
+            "daily_cost_budget",
+            "cost_today",
+            "unpriced_tokens_today",
             "loop_limit_runs",
             "loop_window_minutes",
             "source_ready",
@@ -70,6 +81,17 @@ class SettingsSerializer(ModelSerializer):
             "dispatcher_instructions": DOCUMENT,
             "token_ceiling": {"read_only": True, "allow_null": True},
         }
+
+    def validate_daily_cost_budget(self, dollars: float | None) -> float | None:
+        if dollars is not None and math.isnan(dollars):
+            raise serializers.ValidationError("A valid number is required.")
+        return dollars
+
+    def get_cost_today(self, settings: UserSettings) -> float | None:
+        return budget.cost_of(usage.spent_today(settings.workspace))
+
+    def get_unpriced_tokens_today(self, settings: UserSettings) -> int:
+        return usage.spent_today(settings.workspace).unattended_unpriced_tokens
 
     def get_source_ready(self, settings: UserSettings) -> bool:
         return hub.source_ready()

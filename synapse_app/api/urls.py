@@ -1,6 +1,7 @@
 from synapse_app.api import (
     backtests,
     bots,
+    costs,
     deliveries,
     grants,
     holds,
@@ -15,6 +16,7 @@ from synapse_app.api import (
 urlpatterns = [
     *backtests.urlpatterns,
     *bots.urlpatterns,
+    *costs.urlpatterns,
     *deliveries.urlpatterns,
     *grants.urlpatterns,
     *holds.urlpatterns,

@@ -95,9 +95,9 @@ def _try_next(lease: Lease[Backtest]) -> None:
     event = planner.event_of(case)
     if event is None or model is None:
         _settle(lease, case, sides, planning.NO_MODEL if event else planning.GONE)
-    elif budget.is_spent(backtest.workspace.synapse):
+    elif why := budget.why_spent(backtest.workspace.synapse, usage.spent_today(backtest.workspace)):
         due_at = timezone.now() + LOOK_AT_BUDGET_AGAIN
-        _release(lease, status=Status.HELD, detail=budget.SPENT, due_at=due_at)
+        _release(lease, status=Status.HELD, detail=why, due_at=due_at)
     else:
         _ask(lease, planner, model, case, sides, event)
 

@@ -40,7 +40,7 @@ class Reason(models.TextChoices):
     DISPATCHER_UNPARSEABLE = "dispatcher_unparseable", "The dispatcher's answer was unusable"
     DISPATCHER_FAILED = "dispatcher_failed", "The dispatcher's model failed"
     NO_MODEL = "no_model", "No model is configured"
-    BUDGET = "budget", "The day's token budget is spent"
+    BUDGET = "budget", "The day's budget is spent"
     LOOP = "loop", "Its conversation started too many runs"
     BUSY = "busy", "Its conversation is busy"
     SESSION_BUSY = "session_busy", "The session that it goes on in is busy"

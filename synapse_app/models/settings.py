@@ -6,6 +6,7 @@ from django.db import models
 from sessions_app.models import Held, Workspace
 
 MOST_TOKENS = 10**12
+MOST_DOLLARS = 10**9
 YEAR_IN_MINUTES = 365 * 24 * 60
 
 
@@ -57,6 +58,12 @@ class UserSettings(Held):
         validators=[MaxValueValidator(MOST_TOKENS)],
         help_text="Tokens a day for reactions and backtests. Past it, events are held.",
     )
+    daily_cost_budget = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(MOST_DOLLARS)],
+        help_text="US dollars a day for reactions and backtests. Empty sets no limit in dollars.",
+    )
     token_ceiling = models.PositiveBigIntegerField(
         null=True,
         blank=True,
@@ -64,6 +71,7 @@ class UserSettings(Held):
         help_text="Set by staff: the most that this user can spend in a day.",
     )
     topped_up_to = models.PositiveBigIntegerField(default=0, editable=False)
+    cost_topped_up_to = models.FloatField(default=0, editable=False)
     topped_up_on = models.DateField(null=True, editable=False)
     told_of_model_trouble = models.BooleanField(default=False, editable=False)
     loop_limit_runs = models.PositiveIntegerField(

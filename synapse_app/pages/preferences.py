@@ -17,6 +17,7 @@ from sessions_app.pages.access import UserRequest, refusal_as_message, show_refu
 from sessions_app.pages.editing import EditForm
 from synapse_app.clock import times
 from synapse_app.limits import budget
+from synapse_app.limits.costs import Amount
 from synapse_app.models import UserSettings
 from synapse_app.outbound import hub
 from synapse_app.preferences import user_settings
@@ -102,6 +103,7 @@ class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
             "when_busy",
             "push_target",
             "completion_notify",
+            "daily_cost_budget",
             "daily_token_budget",
             "loop_limit_runs",
             "loop_window_minutes",
@@ -109,6 +111,7 @@ class SettingsForm(EditForm, forms.ModelForm[UserSettings]):
         labels = {
             "reactions_enabled": "React to events",
             "reaction_session_ttl_minutes": "Continuation window, in minutes",
+            "daily_cost_budget": "Daily cost budget, in US dollars",
             "loop_limit_runs": "Loop limit, in runs",
             "loop_window_minutes": "Loop window, in minutes",
         }
@@ -146,6 +149,11 @@ def preferences(request: UserRequest) -> HttpResponse:
         "no_source": "" if hub.source_ready() else NO_SOURCE,
         "today": today,
         "allowance": budget.allowance(stored),
+        "cost_today": Amount.of_day(today),
+        "counted": Amount(
+            today.unattended_tokens, today.unattended_unpriced_tokens, today.unattended_cost
+        ),
+        "cost_allowance": budget.cost_allowance(stored),
         "ceiling": stored.token_ceiling,
         "renews_at": budget.tomorrow(request.workspace),
     }

@@ -71,7 +71,9 @@ def update(*, workspace: Workspace, editor: User, reason: str = "", **fields: An
             raise Refusal(
                 f"Staff have set a ceiling of {ceiling:,} tokens a day.", field="daily_token_budget"
             )
-        fields["topped_up_on"] = None
+        fields["topped_up_to"] = 0
+    if fields.get("daily_cost_budget", before.daily_cost_budget) != before.daily_cost_budget:
+        fields["cost_topped_up_to"] = 0
     if fields:
         UserSettings.objects.filter(workspace=workspace).update(**fields)
     after = of(workspace)

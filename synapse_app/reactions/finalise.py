@@ -24,7 +24,7 @@ def follow_waiting(run: Run, **kwargs: Any) -> None:
     states.follow_run(run)
     is_held = states.status_of(run) == Status.HELD
     if run.reason == Reason.BUDGET:
-        budget.tell_owner(run.workspace)
+        budget.tell_owner(run.workspace, run.detail)
     if run.awaits_approval or is_held:
         ordering.wake_head(run.conversation_id)
 

@@ -81,8 +81,9 @@ def guard_run(run: Run) -> None:
             raise lifecycle.AbortRun(Reason.BUDGET, budget.CEILING_REACHED)
         return
     _require_reactions_on(settings)
-    if budget.holds(settings, spent, is_waived=lambda: _is_past_budget(run)):
-        raise lifecycle.Park(Reason.BUDGET, budget.SPENT, until=budget.tomorrow(run.workspace))
+    budget.tell_if_unpriced(run.workspace, settings, spent)
+    if why := budget.holds(settings, spent, is_waived=lambda: _is_past_budget(run)):
+        raise lifecycle.Park(Reason.BUDGET, why, until=budget.tomorrow(run.workspace))
 
 
 def _is_past_budget(run: Run) -> bool:

@@ -91,10 +91,11 @@ def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
             )
         return True
     spent = usage.spent_today(workspace)
-    if budget.holds(workspace.synapse, spent, is_waived=lambda: lease.job.past_budget):
+    budget.tell_if_unpriced(workspace, workspace.synapse, spent)
+    if why := budget.holds(workspace.synapse, spent, is_waived=lambda: lease.job.past_budget):
         with transaction.atomic():
             states.hold(lease, Reason.BUDGET, until=budget.tomorrow(workspace))
-            budget.tell_owner(workspace)
+            budget.tell_owner(workspace, why)
         return True
     return False
 

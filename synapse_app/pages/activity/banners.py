@@ -19,6 +19,7 @@ from sessions_app.models.tries import ModelTry
 from sessions_app.pages.access import UserRequest
 from sessions_app.pages.workspaces import for_every_member, for_responders
 from sessions_app.providers import outages, probes
+from sessions_app.templatetags.ui import money
 from synapse_app import replay
 from synapse_app.limits import budget, holds
 from synapse_app.models import Delivery, Expectation, Reason, UserSettings
@@ -68,8 +69,10 @@ def release(request: UserRequest, reason: str, *, discard: bool) -> HttpResponse
         count = act(workspace=request.workspace, reason=reason)
         messages.success(request, f"{done} {selection.events(count)}.")
         if count and reason == Reason.BUDGET and not discard:
-            left = budget.tokens_left(UserSettings.objects.get(workspace=request.workspace))
-            messages.info(request, f"{left:,} tokens are left for today.")
+            current = UserSettings.objects.get(workspace=request.workspace)
+            dollars = f" or {money(current.daily_cost_budget)}" if current.daily_cost_budget else ""
+            left = f"{budget.tokens_left(current):,} tokens{dollars}"
+            messages.info(request, f"{left} are left for today.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
     return redirect("activity")

@@ -56,6 +56,7 @@ def chart(request: UserRequest) -> HttpResponse:
     recorded = {row.day: row for row in request.workspace.daily_usage.filter(day__gte=dates[0])}
     usage = [recorded.get(day, DailyUsage()) for day in dates]
     cost, tokens = sum(row.cost for row in usage), sum(row.tokens for row in usage)
+    is_partial = any(row.unpriced_tokens for row in usage)
     # A local model has no price, and its tokens are then the only measure of spend.
     spend = [{"accent": row.cost if cost else row.tokens} for row in usage]
     columns = zip(dates, events, usage, _bars(events), _bars(spend), strict=True)
@@ -64,8 +65,9 @@ def chart(request: UserRequest) -> HttpResponse:
         "days": [Day(*column) for column in columns],
         "totals": {status: totals[status] for status in STACKED if totals[status]},
         "event_count": totals.total(),
-        "cost": cost if cost or not tokens else None,
+        "cost": None if is_partial and not cost else cost,
         "tokens": tokens,
+        "is_partial": is_partial,
     }
     return render(request, "activity/chart.html", context)
 

@@ -55,8 +55,9 @@ class Story:
     @property
     def cost(self) -> float | None:
         """None if any of the tokens have no known price."""
-        costs = [spender.cost for spender in self._spenders]
-        return None if None in costs else sum(cost or 0 for cost in costs)
+        if any(spender.cost is None or spender.unpriced_tokens for spender in self._spenders):
+            return None
+        return sum(spender.cost or 0 for spender in self._spenders)
 
     @property
     def _spenders(self) -> list[Usage | Run]:

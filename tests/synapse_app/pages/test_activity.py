@@ -162,7 +162,7 @@ def test_the_chart_counts_by_local_day_and_outcome(client, user, target, setting
 
 
 def test_a_model_with_no_price_is_charted_in_tokens_not_as_free(client, user):
-    DailyUsage.objects.create(workspace=user.workspace, day=timezone.localdate(), tokens=500)
+    user.workspace.daily_usage.create(day=timezone.localdate(), tokens=500, unpriced_tokens=500)
     response = client.get(reverse("activity-chart"))
     assert response.context["days"][-1].spend_bar
     assert "$" not in response.text
