@@ -12,7 +12,7 @@ from sessions_app.consent import approvals
 from sessions_app.files import files
 from sessions_app.memory import notes
 from sessions_app.notifications import channels, devices
-from sessions_app.on_call import overrides
+from sessions_app.on_call import overrides, rota
 from sessions_app.trust import shares
 from sessions_app.workspaces import workspaces
 from synapse_app.backtests import lifecycle, pins
@@ -85,6 +85,7 @@ def furnished(model, settings, *, shared=False):
         )
         browser = push.subscription()
         accounts.create_token(user=user, name=MARK)
+        rota.configure(workspace=workspace, rota=[MARK])
         yield {
             "user": user,
             "workspace": workspace,

@@ -210,6 +210,21 @@ STARS = [
     for n, name in enumerate(("shop", "shop", "docs"))
 ]
 
+# For the team's workspace
+PAGING_RULE: dict[str, Any] = {
+    "name": "Outages",
+    "event_type": "outage.*",
+    "action": "notify",
+    "level": "intervention",
+    "task": "{payload.service} is down: {payload.error}",
+}
+OUTAGE = Sample(
+    "uptime", "outage-51", "outage.began", {"service": "checkout", "error": "502 for 3 minutes"}
+)
+OPEN_OUTAGE = Sample(
+    "uptime", "outage-52", "outage.began", {"service": "search", "error": "no answer in 30 s"}
+)
+
 ALL = [
     BACKUP,
     CERTIFICATE,

@@ -12,8 +12,8 @@ from navi_project.demo import samples
 from navi_project.demo.samples import Sample
 from navi_project.demo.server import Server
 from sessions_app.accounts import accounts
-from sessions_app.models import Role
-from synapse_app.models import Delivery, Reason, Status, WhenBusy
+from sessions_app.models import Role, Workspace
+from synapse_app.models import Delivery, Reason, Status, Target, WhenBusy
 from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from synapse_app.targets import targets
@@ -35,11 +35,13 @@ class Stage:
         )
         for rule in samples.RULES:
             rulebook.create(workspace=self.workspace, **rule)
-        names = dict.fromkeys(sample.target for sample in samples.ALL)
-        self._targets = {
-            name: targets.create(workspace=self.workspace, token_ref=name) for name in names
-        }
+        self._targets: dict[str, Target] = {}
+        for name in dict.fromkeys(sample.target for sample in samples.ALL):
+            self.add_target(self.workspace, name)
         self._http = httpx2.Client(base_url=server.url, trust_env=False, timeout=60)
+
+    def add_target(self, workspace: Workspace, name: str) -> None:
+        self._targets[name] = targets.create(workspace=workspace, token_ref=name)
 
     def configure(self, **fields: Any) -> None:
         user_settings.update(

@@ -9,6 +9,9 @@ from django.utils import timezone
 from agents.text import clip
 from navi_project.demo import samples
 from navi_project.demo.stage import Stage
+from navi_project.demo.team import Team
+from sessions_app.on_call import acknowledgements
+from sessions_app.on_call.shifts import Roster
 from synapse_app.backtests import lifecycle, pins, report
 from synapse_app.clock import batches, expectations, schedules, timers
 from synapse_app.models import Backtest, Batch, Delivery, Pin, Reason, Schedule
@@ -119,6 +122,24 @@ def backtest(stage: Stage) -> Iterator[Line]:
     yield Line("backtest", ended.get().status, " ".join(findings))
 
 
+def on_call(stage: Stage) -> Iterator[Line]:
+    team = Team(stage)
+    names = " and ".join(person.username for person in Roster(team.workspace).people)
+    yield Line("rota", "saved", f"{names} are the demo's made-up accounts, with stand-in phones.")
+    [event] = stage.send(samples.OUTAGE)
+    [page] = event.sent_notifications
+    yield Line(event.event_type, "paged", f"{team.woken(page, count=1)} is on call, and is woken.")
+    team.let_the_wait_pass()
+    second = team.woken(page, count=2)
+    yield Line(event.event_type, "escalated", f"Nobody answered in time, so {second} is woken.")
+    acknowledgements.acknowledge(notification=page, by=team.workspace.memberships.get(user=second))
+    yield Line(event.event_type, "taken", f"Acknowledged by {page.acknowledged_by}.")
+    [event] = stage.send(samples.OPEN_OUTAGE)
+    where = stage.server.url + team.workspace.page_url("/app/on-call")
+    woken = team.woken(event.sent_notifications[0], count=1)
+    yield Line(event.event_type, "paged", f"{woken} is woken again. Take this one at {where}")
+
+
 SCENES: dict[str, Callable[[Stage], Iterator[Line]]] = {
     "The dispatcher lets routine noise pass": noise,
     "An alert fires and resolves, in one conversation": alert,
@@ -131,6 +152,7 @@ SCENES: dict[str, Callable[[Stage], Iterator[Line]]] = {
     "A digest is collected for the morning, and released early": digest,
     "A stranger's mail asks for a change to the instructions": approval,
     "A draft is tried before it is saved": backtest,
+    "A team is on call, and the demo brings an escalation forward": on_call,
 }
 
 

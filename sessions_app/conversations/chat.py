@@ -71,11 +71,12 @@ def _add_turn(session: Session, content: str, stored: list[Attached], by: User |
             raise Conflict("The session has been deleted.", code="deleted")
         session.name = name
         record.has_read(session, scopes.sources_of_request())
+        byline = transcript.byline(session.workspace, [by])
         message = session.messages.create(
             role=Message.Role.USER,
             content=content,
             author=by,
-            metadata={"heading": transcript.heading(session)} | _attach(stored, session),
+            metadata={"heading": transcript.heading(session, *byline)} | _attach(stored, session),
             to_index=True,
         )
         # It goes on under the last event's instructions, and with what the agent has read.

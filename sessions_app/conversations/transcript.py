@@ -1,5 +1,6 @@
 """A session's messages: writing them, and reading them back for a model."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from itertools import dropwhile
 from typing import Any, cast
@@ -15,7 +16,8 @@ from agents.prompt import prompts
 from agents.tools import Result
 from sessions_app import prepared
 from sessions_app.live import stream
-from sessions_app.models import Message, Run, Session, ToolCall
+from sessions_app.models import Message, Run, Session, ToolCall, User, Workspace
+from sessions_app.on_call.shifts import Roster
 
 # More than any window is worth filling; the rest of a long session is not even read.
 HISTORY_LENGTH = 500
@@ -61,10 +63,21 @@ def _turn(role: str, content: str, metadata: dict[str, Any]) -> messages.Message
 
 
 def heading(session: Session, *more: str, is_new: bool = False) -> str:
-    """What opens a turn for the model: the time, whom it works for, and what is pending."""
+    """What opens a turn for the model: the time, whom it works for, and what is pending.
+
+    A team's also says who is on call, which is part of the set-up that every audience may hear.
+    """
     has_past = session.conversation_id or not is_new
     pending = import_string(settings.NAVI_TURN_NOTES)(session) if has_past else []
-    return prompts.heading(session.workspace.local(), session.workspace.name, *more, *pending)
+    workspace = session.workspace
+    on_call = [] if workspace.is_personal else Roster(workspace).in_words()
+    return prompts.heading(workspace.local(), workspace.name, *on_call, *more, *pending)
+
+
+def byline(workspace: Workspace, people: Iterable[User | None]) -> list[str]:
+    """For a heading: which members of a team have written the turn."""
+    names = ", ".join(dict.fromkeys(person.username for person in people if person))
+    return [f"Written by: {names}."] if names and not workspace.is_personal else []
 
 
 def add_reply(*, run: Run, session: Session, reply: messages.Reply) -> list[ToolCall]:

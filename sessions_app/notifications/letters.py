@@ -17,6 +17,7 @@ TITLES = {
 }
 MOST_FOLDED_SHOWN = 30
 LONGEST_ABOUT = 80
+LONGEST_REASON = 500
 TOO_LONG = "The call is too long to show here. Read it in navi before you allow it."
 
 
@@ -35,6 +36,8 @@ class Letter:
     """The title of the event that it tells of."""
     asking: Notification | None = None
     """Its notification, if that asks a question or has done so."""
+    reason: str = ""
+    """What the agent said with the call. It gets the room that the call leaves."""
     page: str = ""
     """Names this one attempt to wake somebody. A phone rings only for a name that is new to it."""
     is_update: bool = False
@@ -67,7 +70,7 @@ class Letter:
         decisions = ["allow", "deny"] if self.approval else []
         offered = decisions + answers if self.is_open and self.may_answer else []
         if size(self.text) <= limit:
-            return self.text, offered
+            return self._with_reason(limit, size), offered
         if self.approval and self.is_open:
             text = f"Approval needed: {clip(self.approval.summary, 200)}\n\n{TOO_LONG}"
             return text, [each for each in offered if each != "allow"]
@@ -75,6 +78,14 @@ class Letter:
         while size(text) > limit:
             text = clip(text, len(text) * limit // size(text))
         return text, offered
+
+    def _with_reason(self, limit: int, size: Callable[[str], int]) -> str:
+        """On one line and after the call, so that it cannot pass for a part of that."""
+        words = _visible(" ".join(self.reason.split())) if self.is_open else ""
+        for length in range(LONGEST_REASON, 0, -50) if words else ():
+            if size(text := f"{self.text}\n\nThe agent says: {clip(words, length)}") <= limit:
+                return text
+        return self.text
 
 
 def of(copy: OutboxMessage, *, exact_call: bool = True) -> Letter:
@@ -102,7 +113,7 @@ def _content(copy: OutboxMessage, *, exact_call: bool) -> Letter:
     if first.approval and exact_call:
         level = first.level if first.approval.status == Approval.Status.PENDING else Level.INFO
         text = _question(first.approval, first.outcome)
-        return Letter(text, level, path, first.approval, asking=first)
+        return Letter(text, level, path, first.approval, asking=first, reason=first.approval.reason)
     # A sender writes the title, so it is kept away from a question about a call.
     about = "" if first.approval else first.subtitle
     if first.outcome:

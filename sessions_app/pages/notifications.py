@@ -22,7 +22,8 @@ PAGE_SIZE = 30
 @require_safe
 def listing(request: UserRequest) -> HttpResponse:
     only_unread = "unread" in request.GET
-    found = inbox.of(request.membership).select_related("session").order_by("-id")
+    found = inbox.of(request.membership).order_by("-id")
+    found = found.select_related("session", "escalation", "acknowledged_by")
     found = found.annotate(approval_status=F("approval__status"))
     unread = found.filter(unread_marks__membership=request.membership)
     paginator = Paginator(unread if only_unread else found, PAGE_SIZE)
@@ -39,6 +40,9 @@ def follow(request: UserRequest, pk: int) -> HttpResponse:
     """Lead to what the notification is about. A GET, because toasts and pushes open it too."""
     notification = get_object_or_404(request.workspace.notifications, pk=pk)
     inbox.mark_read(membership=request.membership, ids=[pk])
+    is_page = hasattr(notification, "escalation") and not notification.approval_id
+    if is_page and "cause" not in request.GET:
+        return redirect("escalation", pk)
     if notification.link:
         return redirect(notification.url)
     if session := notification.session:

@@ -11,6 +11,7 @@ from sessions_app.pages import (
     login,
     notes,
     notifications,
+    on_call,
     sessions,
 )
 
@@ -27,5 +28,6 @@ urlpatterns = [
     *invitations.urlpatterns,
     *login.urlpatterns,
     *notifications.urlpatterns,
+    *on_call.urlpatterns,
     *sessions.urlpatterns,
 ]

@@ -8,6 +8,7 @@ from django import forms
 
 from sessions_app.models import Level, Workspace
 from sessions_app.pages.access import offer
+from sessions_app.pages.fields import MinutesField
 from sessions_app.providers import catalogue
 from synapse_app.clock import expectations, schedules
 from synapse_app.models import Expectation, Schedule, Target, Timer
@@ -22,17 +23,6 @@ PRESETS = {
     "Mondays": "0 9 * * 1",
     "Monthly": "0 9 1 * *",
 }
-
-
-class MinutesField(forms.FloatField):
-    """Shows minutes for a value that is kept in seconds."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return f"{value / 60:.10g}" if isinstance(value, int) else value
-
-    def clean(self, value: Any) -> Any:
-        minutes = super().clean(value)
-        return None if minutes is None else round(minutes * 60)
 
 
 class TimerForm(ActionForm):

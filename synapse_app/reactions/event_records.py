@@ -10,9 +10,10 @@ from agents.text import clip
 from sessions_app import prepared
 from sessions_app.conversations import chat, transcript
 from sessions_app.files import files, pictures
-from sessions_app.models import Message, Session
+from sessions_app.models import Message, Session, User
 from sessions_app.trust import parties, record, rule
 from sessions_app.trust.parties import MEMBERS
+from sessions_app.workspaces import chat_accounts
 from synapse_app import wire
 from synapse_app.files import attachments
 from synapse_app.models import Delivery
@@ -66,14 +67,20 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
     for delivery, summary in zip(events, summaries, strict=True):
         names = {name: summary[name] for name in ("delivery_id", "event_id", "event_type")}
         attached = attachments.offer(delivery, session=session)
+        authors = _authors(delivery)
         heading = transcript.heading(
-            session, arrival.in_words(delivery), *_if_replayed(delivery), is_new=fresh
+            session,
+            arrival.in_words(delivery),
+            *_if_replayed(delivery),
+            *transcript.byline(first.workspace, authors),
+            is_new=fresh,
         )
         messages += [
             Message(
                 session=session,
                 role=Message.Role.SYSTEM,
                 kind=Message.Kind.EVENT,
+                author=authors[0] if len(authors) == 1 else None,
                 content=delivery.task,
                 metadata={"source": SOURCE} | names,
             ),
@@ -134,6 +141,16 @@ def _members_writings(leader: Delivery) -> list[wire.Writing]:
             return []
         writings.append(writing)
     return writings
+
+
+def _authors(leader: Delivery) -> list[User]:
+    """The members of a team who wrote the event and its batch from their phones."""
+    workspace = leader.workspace
+    if workspace.is_personal or not origins.is_members(leader):
+        return []
+    accounts = dict.fromkeys(writing.account for writing in _members_writings(leader))
+    members = (chat_accounts.member_behind(workspace, account) for account in accounts)
+    return [member.user for member in members if member]
 
 
 def _in_words(writing: wire.Writing) -> str:

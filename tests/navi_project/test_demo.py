@@ -80,6 +80,7 @@ def test_the_tour_shows_every_scene_and_touches_nothing_of_the_users(
         r"mail.received +held +Its conversation started too many runs",
         r"mail.received +waiting .*needs approval",
         r"backtest +finished .*Breaks 1 of 1 pinned case",
+        r"paged +demo-primary .*\n.*escalated .*demo-secondary.*\n.*Acknowledged by demo-secondary",
     ):
         assert re.search(line, output), output
     assert hub.events == []

@@ -14,7 +14,8 @@ from agents.drivers.configs import TelegramBot
 from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.conversations import chat
-from sessions_app.models import Approval, DailyUsage, ToolCall, User, WorkerProcess
+from sessions_app.models import Approval, DailyUsage, Rota, ToolCall, User, WorkerProcess
+from sessions_app.notifications import inbox
 from sessions_app.workspaces import invitations, workspaces
 from synapse_app.models import (
     Backtest,
@@ -93,6 +94,9 @@ def belongings(user):
         ),
         Batch.objects.create(workspace=user.workspace, name=MARKUP, release_at=now),
         Poller.objects.create(workspace=user.workspace, target=target, problem=MARKUP),
+        Rota.objects.create(workspace=team, people=[user.pk], handover=MARKUP),
+        team.overrides.create(membership=team.memberships.get(), starts_at=now, ends_at=now),
+        inbox.create(workspace_id=team.pk, message=MARKUP, level="intervention").escalation,
     ]
     return {row._meta.model_name: row for row in rows}
 
