@@ -2,9 +2,11 @@ from django.contrib import admin
 from django.urls import include, path
 
 from navi_project.operations import health
+from sessions_app.pages.login import AdminLogin
 
 urlpatterns = [
     path("healthz", health.healthz),
+    path("admin/login/", AdminLogin.as_view()),
     path("admin/", admin.site.urls),
     path("app/", include("sessions_app.pages.urls")),
     path("app/", include("synapse_app.pages.urls")),

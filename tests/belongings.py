@@ -42,6 +42,7 @@ KINDS = {
     "expectation": "expectations/",
     "file": "files/",
     "invitation": "invitations/",
+    "member": "members/",
     "note": "notes/",
     "schedule": "schedules/",
     "connection": "connections/",
@@ -92,6 +93,7 @@ def furnished(model, settings, *, shared=False):
             "invitation": workspace.invitations.create(
                 role="viewer", invited_by=workspace.memberships.get(), expires_at=A_FAR_DAY
             ),
+            "member": workspace.memberships.get(),
             "browser": browser,
             "token": user.api_tokens.get(),
             "device": devices.subscribe(

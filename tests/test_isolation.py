@@ -37,7 +37,8 @@ STRANGERS = ["another user", "an admin", "anonymous"]
 PUBLIC = {
     *("/", "/app", "/favicon.ico", "/healthz", "/api/schema", "/api/docs"),
     *("/app/login", "/app/logout", "/app/manifest.webmanifest", "/app/service-worker.js"),
-    "/app/invitations/<str:token>",
+    *("/app/invitations/<str:token>", "/app/login/code"),
+    *("/app/login/sso", "/app/login/sso/callback"),
 }
 NOT_IDS = {
     "after": 0,

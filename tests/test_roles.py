@@ -52,7 +52,7 @@ PAGES_FOR_RESPONDERS = re.compile(
 )
 PAGES_FOR_VIEWERS = re.compile(
     r"POST /app/(settings/(account|channels/|connections/.*pair)|notifications/(read|test|devices)"
-    r"|activity/failures/dismiss)"
+    r"|activity/failures/dismiss|teams/new|settings/members/leave)"
 )
 OWN_THINGS = re.compile(r".*/(channels|push-subscriptions|devices|tokens)/[{<]")
 """Another member's are not there, even for an owner."""

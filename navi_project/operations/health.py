@@ -1,4 +1,4 @@
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
@@ -29,9 +29,9 @@ def healthz(request: HttpRequest) -> JsonResponse:
     except DATABASE_DOWN:
         return _unwell("The database is down.")
     try:
-        if not cache.get("recently-written"):
+        if not caches["process"].get("recently-written"):
             storage.try_writing()
-            cache.set("recently-written", True, TRIAL_WRITE_SECONDS)
+            caches["process"].set("recently-written", True, TRIAL_WRITE_SECONDS)
     except DATABASE_DOWN:
         return _unwell("The database takes no writes. Its disk may be full.")
     if local.worker and not local.worker.ready.is_set():

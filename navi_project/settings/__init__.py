@@ -188,6 +188,16 @@ else:
 _layer["CONFIG"]["capacity"] = 1000
 CHANNEL_LAYERS = {"default": _layer}
 
+CACHES = {
+    # For what all processes must agree on. A full cache would drop the counts of wrong codes.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "navi_cache",
+        "OPTIONS": {"MAX_ENTRIES": 10_000},
+    },
+    "process": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
+
 # Security
 
 NAVI_KEY_FILE = None if env.str("SECRET_KEY") else NAVI_DATA_DIR / "secret_key"
@@ -237,6 +247,26 @@ AXES_VERBOSE = False
 AXES_USERNAME_CALLABLE = "sessions_app.pages.login.throttled_name"
 AXES_LOCKOUT_CALLABLE = "sessions_app.pages.login.locked_out"
 
+# Single sign-on and the second factor
+
+NAVI_OIDC_ISSUER = env("NAVI_OIDC_ISSUER", web_url)
+NAVI_OIDC_CLIENT_ID = env.str("NAVI_OIDC_CLIENT_ID")
+NAVI_OIDC_CLIENT_SECRET = env.str("NAVI_OIDC_CLIENT_SECRET")
+NAVI_OIDC_INVITED_ONLY = env.bool("NAVI_OIDC_INVITED_ONLY", default=False)
+if bool(NAVI_OIDC_ISSUER) != bool(NAVI_OIDC_CLIENT_ID):
+    raise ImproperlyConfigured("Set both NAVI_OIDC_ISSUER and NAVI_OIDC_CLIENT_ID, or neither.")
+
+ACCOUNT_ADAPTER = "sessions_app.pages.allauth_adapters.Accounts"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme or "http"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"login_failed": "5/15m/key"}
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+SOCIALACCOUNT_ADAPTER = "sessions_app.pages.allauth_adapters.SignOn"
+MFA_ADAPTER = "sessions_app.accounts.second_factor.Adapter"
+MFA_RECOVERY_CODES_SHOW_ONCE = True
+MFA_TOTP_ISSUER = "navi"
+MFA_TOTP_TOLERANCE = 1  # steps of 30 seconds, for a slow typist or a clock that is a little off
+
 # REST
 
 REST_FRAMEWORK = {
@@ -267,6 +297,11 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "axes",
     "csp",
     "django_htmx",
@@ -289,6 +324,7 @@ MIDDLEWARE = [
     "sessions_app.pages.middleware.PageMiddleware",
     "sessions_app.pages.workspaces.WorkspaceMiddleware",
     "sessions_app.pages.middleware.SubmitOnceMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "navi_project.urls"

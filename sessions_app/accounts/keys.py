@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from sessions_app import encryption, locks
+from sessions_app.accounts import second_factor
 from sessions_app.encryption import EncryptedTextField, digest_under, secret_keys
 from sessions_app.models import SharedKey
 
@@ -43,6 +44,7 @@ def can_read_all() -> bool:
     try:
         for rows, field in _encrypted():
             list(rows.values_list(field))
+        second_factor.read_secrets()
     except InvalidToken:
         return False
     return True
@@ -50,7 +52,7 @@ def can_read_all() -> bool:
 
 def encrypt_anew() -> int:
     """Put every stored secret under SECRET_KEY, and count them. It is safe while navi runs."""
-    count = 0
+    count = second_factor.encrypt_anew()
     for rows, field in _encrypted():
         for pk in list(rows.values_list("pk", flat=True)):
             # Locked, or a credential that is renewed meanwhile would be replaced by the old one.

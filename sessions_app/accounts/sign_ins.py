@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from allauth.account.authentication import get_authentication_records
 from django.contrib.auth import signals
 from django.db.models.signals import post_save
 from django.dispatch import receiver
@@ -17,8 +18,16 @@ ONE_FAILURE_IN = timedelta(minutes=1)
 
 
 @receiver(signals.user_logged_in)
-def signed_in(user: User, **kwargs: Any) -> None:
-    audit.record_for_person(user, "account.signed_in", user, by=user)
+def signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
+    steps = {step["method"]: step for step in get_authentication_records(request, user)}
+    audit.record_for_person(
+        user,
+        "account.signed_in",
+        user,
+        by=user,
+        method="sign_on" if "socialaccount" in steps else "password",
+        second_factor=steps.get("mfa", {}).get("type"),
+    )
 
 
 @receiver(signals.user_logged_out)

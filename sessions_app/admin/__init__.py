@@ -12,6 +12,7 @@ from sessions_app.admin import (
     notes,
     on_call,
     sessions,
+    sign_in,
     workers,
     workspaces,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "notes",
     "on_call",
     "sessions",
+    "sign_in",
     "workers",
     "workspaces",
 ]

@@ -158,14 +158,14 @@ def draft(
     """A checked connection, for `save`. With no `profiles`, all that suit it may use it."""
     require_kind(workspace, kind)
     if workspace.connections.count() >= MAX_CONNECTIONS:
-        raise Conflict(f"An account has at most {MAX_CONNECTIONS} connections.", code="limit")
+        raise Conflict(f"There can be at most {MAX_CONNECTIONS} connections.", code="limit")
     if profiles is None:
         profiles = [profile.id for profile in suited_profiles(workspace, kind)]
     connection = Connection(workspace=workspace, kind=kind)
     _fill(connection, name=name, config=parse(kind, config), profiles=profiles)
     _set_private(connection, private)
     widening.guard(None, config_of(connection), was_private=False, is_private=connection.private)
-    _require_reachable(connection)
+    require_reachable(connection)
     return connection
 
 
@@ -188,7 +188,7 @@ def create(
 def edited(*, connection: Connection, **changes: Any) -> Connection:
     """An unsaved and checked copy, with a new `name`, `config`, `profiles` or `private`."""
     changed = _changed(connection, **changes)
-    _require_reachable(changed)
+    require_reachable(changed)
     return changed
 
 
@@ -324,7 +324,7 @@ def _set_private(connection: Connection, private: bool | None) -> None:
     connection.private = connection.kind == Kind.SSH if private is None else private
 
 
-def _require_reachable(connection: Connection) -> None:
+def require_reachable(connection: Connection) -> None:
     config = config_of(connection)
     if isinstance(config, McpHttpServer | HttpApi):
         require_public(connection.workspace, web_host(config.url), field="url")

@@ -139,7 +139,7 @@ def _save(note: Note) -> None:
         raise Refusal(f"{MAX_AWAITING} notes await acceptance already.", code="too_many_notes")
     if note.accepted and (len(lengths) > MAX_NOTES or sum(lengths) > MAX_TOTAL_LENGTH):
         raise Refusal(
-            f"An account has at most {MAX_NOTES} notes, with {MAX_TOTAL_LENGTH:,} characters in "
+            f"There can be at most {MAX_NOTES} notes, with {MAX_TOTAL_LENGTH:,} characters in "
             "all. Delete or shorten one first.",
             code="too_many_notes",
         )

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, cast
 
 from django.conf import settings
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
@@ -214,8 +214,8 @@ def _code(channel: Channel) -> str:
 def _send_code(channel: Channel) -> None:
     """Limited, or an account could have navi flood a stranger's mailbox."""
     counter = f"mail-codes:{channel.user_id}"
-    cache.add(counter, 0, 60 * 60)
-    if cache.incr(counter) > CODES_AN_HOUR:
+    caches["process"].add(counter, 0, 60 * 60)
+    if caches["process"].incr(counter) > CODES_AN_HOUR:
         raise Conflict(f"navi sends at most {CODES_AN_HOUR} codes an hour.", code="limit")
     text = (
         f"Your code is {_code(channel)}\n\nEnter it in navi to get your notifications at this "

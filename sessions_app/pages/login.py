@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from allauth.account.utils import perform_login
 from django.conf import settings
+from django.contrib.auth import logout
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView, LogoutView
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -19,18 +22,49 @@ class LoginForm(AuthenticationForm):
     }
 
 
+class StaffLoginForm(LoginForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        if not user.is_staff:
+            raise ValidationError("The admin is for staff, and this is not a staff account.")
+
+
 class Login(LoginView):
     form_class = LoginForm
     template_name = "account/login.html"
     redirect_authenticated_user = True
 
+    def form_valid(self, form: Any) -> HttpResponse:
+        """allauth signs them in, or first asks for their second factor."""
+        if self.request.user.is_authenticated:  # in the admin, as someone who is not staff
+            logout(self.request)
+        user = form.get_user()
+        return perform_login(self.request, user, redirect_url=self._next_for(user))
+
     def get_success_url(self) -> str:
-        url, user = super().get_success_url(), self.request.user
-        assert isinstance(user, User)
-        return _usual_workspace(user).page_url(url) if url == settings.LOGIN_REDIRECT_URL else url
+        return self._next_for(self.request.user)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(has_accounts=User.objects.exists(), **kwargs)
+
+    def _next_for(self, user: Any) -> str:
+        url = super().get_success_url()
+        return start_page(user) if url == settings.LOGIN_REDIRECT_URL else url
+
+
+class AdminLogin(Login):
+    """In place of the admin's own, which would sign staff in without their second factor."""
+
+    form_class = StaffLoginForm
+    next_page = "admin:index"
+    extra_context = {"is_for_staff": True}
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        self.redirect_authenticated_user = request.user.is_staff
+        return super().dispatch(request, *args, **kwargs)
+
+
+def start_page(user: User) -> str:
+    return _usual_workspace(user).page_url(settings.LOGIN_REDIRECT_URL)
 
 
 def _usual_workspace(user: User) -> Workspace:
@@ -63,5 +97,6 @@ def locked_out(
 
 urlpatterns = [
     path("login", Login.as_view(), name="login"),
+    path("login", Login.as_view(), name="account_login"),  # the name by which allauth asks for it
     path("logout", LogoutView.as_view(next_page="login"), name="logout"),
 ]

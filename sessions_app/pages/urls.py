@@ -9,10 +9,14 @@ from sessions_app.pages import (
     installable,
     invitations,
     login,
+    members,
     notes,
     notifications,
     on_call,
+    second_factor,
     sessions,
+    sign_on,
+    teams,
 )
 
 urlpatterns = [
@@ -27,7 +31,11 @@ urlpatterns = [
     *installable.urlpatterns,
     *invitations.urlpatterns,
     *login.urlpatterns,
+    *members.urlpatterns,
     *notifications.urlpatterns,
     *on_call.urlpatterns,
+    *second_factor.urlpatterns,
     *sessions.urlpatterns,
+    *sign_on.urlpatterns,
+    *teams.urlpatterns,
 ]

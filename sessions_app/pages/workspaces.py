@@ -6,10 +6,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import clear_script_prefix, set_script_prefix
 from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
@@ -34,6 +36,18 @@ def for_every_member(view: View) -> View:
     """For a view that changes only what is the person's own, such as their password."""
     vars(view)["role"] = Membership.Role.VIEWER
     return view
+
+
+def shared_only(view: View) -> View:
+    """In a personal workspace, it leads to the page that starts a team."""
+
+    @wraps(view)
+    def guarded(request: UserRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.workspace.is_personal:
+            return redirect("team-new")
+        return view(request, *args, **kwargs)
+
+    return cast(View, guarded)
 
 
 class WorkspaceMiddleware(MiddlewareMixin):

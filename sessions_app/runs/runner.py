@@ -126,7 +126,7 @@ class Runner:
         if profile is None:
             raise lifecycle.AbortRun(
                 Run.Reason.PROFILE_FORBIDDEN,
-                f"This account can no longer use the profile “{session.profile_id}”.",
+                f"The profile “{session.profile_id}” can no longer be used here.",
             )
         self.run.workspace = session.workspace
         return ToolContext(self.run, session, profile, self._resources)

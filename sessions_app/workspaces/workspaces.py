@@ -48,7 +48,7 @@ def create(
             slug=slug, name=name, role=role, time_zone=owner.time_zone
         )
     except IntegrityError:
-        raise Conflict("A workspace has that slug already.", code="taken", field="slug") from None
+        raise Conflict("That slug is taken. Choose another.", code="taken", field="slug") from None
     workspace.memberships.create(user=owner, role=Membership.Role.OWNER)
     audit.record(workspace, "workspace.created", workspace, by=by, owner=owner, role=role)
     commit_log.info("workspace.created", workspace=workspace.pk, by=by.pk)

@@ -43,7 +43,7 @@ class DeliveryAdmin(OwnedAdmin):
     list_display_links = ("id", "event")
     list_filter = ("status", "created_at", "reason")
     search_fields = ("event_id__exact", "event_type", "target__token_ref")
-    search_help_text = "An account, a target, an event type, or a whole event id."
+    search_help_text = "A workspace, a target, an event type, or a whole event id."
     actions = ("replay", "replay_from_start")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:

@@ -51,7 +51,7 @@ def pin(
     }
     with locks.named(workspace.pk, "pins"):
         if workspace.pins.exclude(delivery=delivery).count() >= MAX_PINS:
-            raise Refusal(f"An account can have at most {MAX_PINS} pins.", code="too_many_pins")
+            raise Refusal(f"There can be at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(workspace.pk, "backtests")
         earlier = workspace.pins.filter(delivery=delivery).first()
         pinned = workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]

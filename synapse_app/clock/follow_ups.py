@@ -29,7 +29,7 @@ def add(*, run: Run, session: Session, task: str, at: datetime, **asker: Any) ->
     if session.follow_ups.count() >= MOST_IN_A_SESSION:
         raise Refusal(f"A session has at most {MOST_IN_A_SESSION} follow-ups. Cancel one first.")
     if Schedule.objects.filter(workspace=session.workspace, depth__gt=0).count() >= MOST_OF_A_USER:
-        raise Refusal(f"An account has at most {MOST_OF_A_USER} follow-ups.")
+        raise Refusal(f"There can be at most {MOST_OF_A_USER} follow-ups in all.")
     if (depth := _depth(run) + 1) > MAX_DEPTH:
         raise Refusal(
             f"{MAX_DEPTH} follow-ups in a row is the limit. Tell the user how things stand."

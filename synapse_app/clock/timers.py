@@ -57,7 +57,7 @@ def add(timer: Timer) -> None:
     kind = type(timer)
     with locks.named(timer.workspace_id, "timers"):
         if kind._default_manager.filter(workspace=timer.workspace).count() >= MAX_TIMERS:
-            message = f"An account can have at most {MAX_TIMERS} {kind._meta.verbose_name_plural}."
+            message = f"There can be at most {MAX_TIMERS} {kind._meta.verbose_name_plural}."
             raise Refusal(message, code="limit")
         timer.save()
         record(timer, "created")
@@ -124,7 +124,7 @@ def fire(
         payload["profile_id"] = "" if kind == "follow_up" else ASSISTANT
     event_id = f"{kind}:{timer.pk}:{occasion}"
     event = wire.Clock().event(payload, event_id=event_id, event_type=event_type, natural_key=key)
-    clock = _target_of(timer.workspace)
+    clock = clock_of(timer.workspace)
     fields = {"sources": [Party.target(clock.pk)]} | fields
     arrival = intake.admit(target=clock, event=event, body=b"", **fields)
     intake.store([arrival])
@@ -159,7 +159,7 @@ def _give_up(lease: Lease[Any], reason: str, detail: str) -> None:
     )
 
 
-def _target_of(workspace: Workspace) -> Target:
+def clock_of(workspace: Workspace) -> Target:
     defaults = {
         "token_ref": wire.Clock.label,
         "secret_digest": f"clock of {workspace.pk}",

@@ -34,7 +34,7 @@ _backlogs: dict[int, tuple[float, int]] = {}
 class BacklogFull(Exception):
     def __init__(self) -> None:
         super().__init__(
-            f"The account has reached its limit of {settings.NAVI_MAX_BACKLOG:,} unfinished events."
+            f"The limit of {settings.NAVI_MAX_BACKLOG:,} unfinished events has been reached."
         )
 
 
@@ -47,6 +47,17 @@ class Arrival:
     dedupe_by_body: bool
     files: Sequence[Attached]
     is_duplicate: bool = False
+
+
+def hub_scope(workspace_id: int) -> str:
+    return f"user:{workspace_id}"  # Stored keys were hashed with this word, so it stays.
+
+
+def scopes_of(target: Target) -> list[str]:
+    """The hub's ids are unique, but one event may go to two workspaces. Others' ids collide."""
+    if not target.is_hub:
+        return [f"target:{target.pk}"]
+    return target.hub_scopes or [hub_scope(target.workspace_id)]
 
 
 def admit(*, target: Target, event: wire.Event, body: bytes, **fields: Any) -> Arrival:
@@ -132,15 +143,13 @@ def announce(arrivals: Sequence[Arrival]) -> None:
 
 
 def _keys(target: Target, event: wire.Event) -> list[DedupeKey]:
-    # The hub's ids are unique, but it may send one event to two users. Direct senders' ids collide.
-    # Stored keys were hashed with this word, so it stays.
-    scope = f"user:{target.workspace_id}" if target.is_hub else f"target:{target.pk}"
     ids = [event.dedupe_id, *filter(None, [event.second_dedupe_id])]
     return [
         DedupeKey(
             digest=hashlib.sha256(f"{scope}\n".encode() + each).hexdigest(),
             body_digest=event.body_digest,
         )
+        for scope in scopes_of(target)
         for each in dict.fromkeys(ids)
     ]
 

@@ -73,6 +73,9 @@ class UserSettings(Held):
     topped_up_to = models.PositiveBigIntegerField(default=0, editable=False)
     cost_topped_up_to = models.FloatField(default=0, editable=False)
     topped_up_on = models.DateField(null=True, editable=False)
+    hub_scope = models.TextField(
+        blank=True, editable=False, help_text="For new targets, once a move has taken the old one."
+    )
     told_of_model_trouble = models.BooleanField(default=False, editable=False)
     loop_limit_runs = models.PositiveIntegerField(
         default=30,

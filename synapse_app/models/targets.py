@@ -48,6 +48,11 @@ class Target(Held):
     when_busy = models.CharField(
         max_length=12, choices=WhenBusy, blank=True, help_text="Empty follows the user's setting."
     )
+    hub_scopes = models.JSONField(
+        default=list,
+        editable=False,
+        help_text="What a hub's event ids are hashed with, after a move. Empty is its workspace.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True, editable=False)
 

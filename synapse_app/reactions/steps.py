@@ -63,6 +63,9 @@ def react(lease: Lease[Delivery]) -> Lease[Run] | None:
 
 def next_step(delivery: Delivery, rulebook: list[Rule]) -> Step:
     """What is to be done with the delivery now. Finding out changes nothing."""
+    if delivery.target.workspace_id != delivery.workspace_id:
+        return Step(_follow_target)
+
     # 1. Gate
     if phone.is_answer(delivery):
         return Step(phone.take_answer)
@@ -92,6 +95,14 @@ def next_step(delivery: Delivery, rulebook: list[Rule]) -> Step:
 
 def _prepare_files(lease: Lease[Delivery]) -> Lease[Run] | None:
     return react(lease) if file_step.prepare(lease) else None
+
+
+@transaction.atomic
+def _follow_target(lease: Lease[Delivery]) -> None:
+    """It was being stored just as its target was moved to another workspace."""
+    moved_to = lease.job.target.workspace_id
+    lease.release(workspace_id=moved_to, to_index=True, due_at=lease.job.created_at)
+    lease.job.files.update(workspace=moved_to)
 
 
 def _turn_away(objection: gate.Objection, lease: Lease[Delivery]) -> None:

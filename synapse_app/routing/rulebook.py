@@ -171,7 +171,7 @@ def _check_collecting(rule: Rule) -> None:
 
 def _check_count(count: int) -> None:
     if count > MAX_RULES:
-        raise Refusal(f"An account can have at most {MAX_RULES} rules.", code="too_many_rules")
+        raise Refusal(f"There can be at most {MAX_RULES} rules.", code="too_many_rules")
 
 
 def _number(rules: list[Rule]) -> None:

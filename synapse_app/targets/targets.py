@@ -20,7 +20,7 @@ from sessions_app.trust.parties import NOTES, Party
 from sessions_app.workspaces import audit
 from synapse_app import wire
 from synapse_app.inbound import rejected
-from synapse_app.models import Delivery, Target, WhenBusy
+from synapse_app.models import Delivery, Target, UserSettings, WhenBusy
 from synapse_app.models.targets import HUB_SCHEME, Poller
 from synapse_app.targets import bot_webhooks
 
@@ -173,6 +173,9 @@ def save(*, target: Target) -> None:
         raise Refusal(str(error), field="secret") from error
     # A signature stands for the key itself, however the secret spells it.
     target.secret_digest = keyed_digest("target", wire.make_signature(target.secret, "", 0, b""))
+    if target._state.adding:
+        scopes = UserSettings.objects.of(target.workspace_id).exclude(hub_scope="")
+        target.hub_scopes = [*scopes.values_list("hub_scope", flat=True)]
     shared = Refusal("Another active target has this secret.", code="shared_secret", field="secret")
     if target.is_active and _clashes_with_a_rotation(target):
         raise shared

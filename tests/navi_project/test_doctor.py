@@ -2,7 +2,7 @@ import re
 import subprocess
 
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
@@ -77,7 +77,7 @@ def test_a_full_disk_is_named_here_and_by_healthz(client, settings, tmp_path):
 
 
 def test_a_database_that_takes_no_writes_is_named_too(client):
-    cache.clear()
+    caches["process"].clear()
     refuse = {"sqlite": "PRAGMA query_only = {}", "postgresql": "SET transaction_read_only = {}"}
     with connection.cursor() as cursor:
         cursor.execute(refuse[connection.vendor].format("on"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from django.contrib.auth.decorators import login_required
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db.models import Case, Count, When
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -75,10 +75,10 @@ def chart(request: UserRequest) -> HttpResponse:
 def _events_by_day(workspace: Workspace, dates: list[date]) -> list[dict[str, int]]:
     """The more there was to count, the longer the result is kept. A small count is always exact."""
     key = f"activity-chart:{workspace.pk}:{dates[-1]}"
-    if (days := cache.get(key)) is None:
+    if (days := caches["process"].get(key)) is None:
         days = _count(workspace, dates)
         seconds = sum(sum(day.values()) for day in days) // COUNTED_PER_SECOND
-        cache.set(key, days, min(seconds, LONGEST_CACHE_SECONDS))
+        caches["process"].set(key, days, min(seconds, LONGEST_CACHE_SECONDS))
     return days
 
 

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from axes.models import AccessAttempt
 from django.contrib import admin as django_admin
 from django.contrib.auth.models import Group
@@ -86,6 +88,8 @@ def belongings(user):
         approvals.grant(workspace=user.workspace, tool="notify", scope="x", summary=MARKUP),
         user.workspace.connections.create(kind="telegram", name="bot", config=json.dumps(config)),
         user.channels.create(kind="ntfy", name=MARKUP, config=BOT_TOKEN),
+        Authenticator.objects.create(user=user, type="totp", data={"secret": BOT_TOKEN}),
+        SocialAccount.objects.create(user=user, provider="oidc", uid=f"{MARKUP}{user.pk}"),
         user.workspace.shares.create(source="notes", audience=f"chat:{MARKUP}"),
         user.workspace.notes.create(text=MARKUP, accepted=True),
         Schedule.objects.create(workspace=user.workspace, name=MARKUP, task=MARKUP),

@@ -31,7 +31,7 @@ def test_a_superuser_makes_a_workspace_for_someone_else(root, user):
     made = Workspace.objects.get(person=None)
     assert (made.name, made.slug) == ("Night shift", "night")
     assert [*made.memberships.values_list("user", "role")] == [(user.pk, "owner")]
-    assert admin_site.errors(again) == {"address": ["A workspace has that slug already."]}
+    assert admin_site.errors(again) == {"address": ["That slug is taken. Choose another."]}
 
 
 def test_only_an_admin_gives_a_workspace_the_admin_role(root, ops):

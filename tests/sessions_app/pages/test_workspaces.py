@@ -75,7 +75,7 @@ def test_every_page_stays_in_its_workspace_and_offers_nothing_that_is_refused(th
             response = browser.send(press)
         refused += [press.url] * (response.status_code == 403)
         location = response.get("Location") or response.get("HX-Redirect") or APP
-        if not location.startswith((APP, "/app/login")):
+        if not location.startswith((APP, "/app/login")) and not press.url.endswith("/leave"):
             leaving.add((press.url, location))
     assert (leaving, refused) == (set(), [])
     assert (f"{APP}approvals/{things['approval'].pk}" in presses) == (role != "viewer")

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -21,7 +21,7 @@ HTMX = {"HX-Request": "true"}
 @pytest.fixture(autouse=True)
 def signed_in(client, user):
     client.force_login(user)
-    cache.clear()
+    caches["process"].clear()
 
 
 def stored(target, count=1, **fields):
