@@ -8,11 +8,13 @@ from sessions_app.providers import outages, probes
 from sessions_app.queue import recovery, uptime
 from sessions_app.queue.jobs import chore, task
 from sessions_app.runs import runner
+from sessions_app.slack import sockets
 
 run_agent = task("sessions.run_agent", runner.queue)
 send_message = task("sessions.send_message", outbox.queue)
 escalate = task("sessions.escalate", escalations.queue)
 check_models = task("sessions.check_models", probes.queue)
+hold_slack_socket = task("sessions.hold_slack_socket", sockets.queue)
 
 watch_clock = chore("sessions.watch_clock", recovery.ClockWatch(), every=2)
 watch_outages = chore("sessions.watch_outages", outages.watch, every=1)
@@ -20,3 +22,4 @@ sweep_files = chore("sessions.sweep_files", storage.sweep, every=2)
 note_uptime = chore("sessions.note_uptime", uptime.beat, every=uptime.BEAT_SECONDS)
 store_handovers = chore("sessions.store_handovers", rota.store_handovers, every=600)
 tend_mcp_servers = chore("sessions.tend_mcp_servers", mcp_servers.tend, every=1)
+match_slack_sockets = chore("sessions.match_slack_sockets", sockets.match_channels, every=10)

@@ -25,14 +25,14 @@ LEAVES_NONE = {
     r"POST /.*/test$|POST /ssh-host-keys": "It only looks.",
     r"POST /synapse-backtests(/{id}/(start|cancel))?$": "A draft changes nothing until saved.",
     r"POST /synapse-batches/": "The events go ahead as they would have later.",
-    r"POST /connections/{id}/pair": "The entry comes when the link is opened.",
+    r"POST /(connections|channels)/{id}/pair": "The entry comes when its code is used.",
 }
 NEEDS_MORE_THAN_A_BODY = {
     r"POST /(invitations/accept|telegram-bots|channels/{id}/confirm|synapse-deliveries/replay)",
-    r"DELETE /connections/{id}/pair",
+    r"DELETE /(connections|channels)/{id}/pair",
     r"POST /synapse-(settings/versions/|holds/resume)",
 }
-"""These are tried in sessions_app/workspaces/test_audit.py."""
+"""These are tried in sessions_app/workspaces/test_audit.py, or with their own features."""
 
 BODIES = {
     "POST /channels": {"kind": "apprise", "config": {"url": "json://127.0.0.1:9"}},
@@ -42,6 +42,12 @@ BODIES = {
     "PATCH /members/{username}": {"role": "viewer"},
     "POST /notes": {"text": "New"},
     "PATCH /notes/{id}": {"text": "New"},
+    "PUT /on-call": {"rota": [MARK], "escalation": [{"after_seconds": 61, "to": "everyone"}]},
+    "POST /on-call/overrides": {
+        "username": MARK,
+        "starts_at": "2040-01-01T00:00Z",
+        "ends_at": "2040-01-02T00:00Z",
+    },
     "POST /shares": {"source": "notes", "audience": "chat:tg:43"},
     "POST /synapse-deliveries/{id}/review": {"wanted": False},
     "POST /synapse-expectations": {"name": "New", "every_seconds": 600},
@@ -100,7 +106,7 @@ def test_a_route_that_forgot_would_be_caught(things, monkeypatch):
 def test_the_trail_of_a_busy_workspace_holds_no_text_of_an_event_or_a_note(things):
     entries = things["workspace"].audit_entries.values_list("action", "subject", "details")
     quoting = {action for action, *shown in entries if MARK in str(shown)}
-    # These have the mark as their name.
-    named = ("workspace", "connection", "rule", "target", "token", "channel", "device")
-    assert {action for action in quoting if not action.startswith(named)} == set()
+    # The mark is also the name of the person, and of each part of the set-up.
+    made_of_words = ("approval", "call", "event", "grant", "note", "pin", "schedule", "session")
+    assert {action for action in quoting if action.startswith(made_of_words)} == set()
     assert {"note.changed", "approval.requested", "pin.created"} <= {each[0] for each in entries}

@@ -6,6 +6,7 @@ NOT_SET_UP = {
     *("Session", "Message", "Run", "ToolCall", "LongResult", "DailyUsage", "Probe", "ModelTry"),
     *("Backtest", "BacktestCase", "ModelOutage", "OutboxMessage", "OutboxEvent", "Backoff"),
     *("Notification", "UnreadMark", "Submission", "SharedKey", "WorkerProcess"),
+    *("SlackSocket", "PairingCode"),
 }
 BOOKKEEPING = {
     *("due_at", "epoch", "updated_at", "last_used_at", "last_login", "problem"),

@@ -8,10 +8,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 import httpx2
+from pydantic import SecretStr
 
 from agents.drivers import chat_files
 from agents.drivers.configs import SlackBot
 from agents.network import tls
+from agents.network.retry_after import seconds_to_wait
 from agents.text import clip
 from agents.tools import OutcomeUnknown, ToolError, Unreachable
 
@@ -29,14 +31,27 @@ ELSEWHERE = "It is stored outside Slack."
 _OWN_HOST = re.compile(r"https://([a-z0-9-]+\.)*slack(-gov)?\.com/")
 
 
+class Refused(ToolError):
+    """Slack did not act, and would refuse the same request again."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack refused: {code}")
+        self.code = code
+
+
 @dataclass(frozen=True)
 class SlackApi:
     bot: SlackBot
     base_url: str
+    timeout: float = TIMEOUT_SECONDS
 
     def whoami(self) -> dict[str, Any]:
         """The bot's `user` and `team`. This also proves the token."""
-        return self._call("auth.test", {}, unanswered=ToolError)
+        return self.call("auth.test", {})
+
+    def socket_url(self, app_token: SecretStr) -> str:
+        """An address for one Socket Mode connection."""
+        return str(self.call("apps.connections.open", {}, token=app_token)["url"])
 
     def send_text(self, channel: str, text: str, *, thread: str) -> None:
         # Escaped, or <!channel> in the text would call everybody.
@@ -47,7 +62,7 @@ class SlackApi:
             )
         request = {"channel": channel, "text": text, "mrkdwn": False} | NO_PREVIEWS
         in_thread = {"thread_ts": thread} if thread else {}
-        self._call("chat.postMessage", request | in_thread, unanswered=OutcomeUnknown)
+        self.call("chat.postMessage", request | in_thread, unanswered=OutcomeUnknown)
 
     def download(self, address: str, *, size: int) -> bytes:
         """`address` is a file's URL, or the id of one from another organisation's channel."""
@@ -75,20 +90,26 @@ class SlackApi:
     def _get(self, url: str) -> chat_files.Download:
         return chat_files.get(url, {"Authorization": f"Bearer {self.bot.token.get_secret_value()}"})
 
-    def _call(
-        self, method: str, request: dict[str, Any], *, unanswered: type[ToolError]
+    def call(
+        self,
+        method: str,
+        request: dict[str, Any],
+        *,
+        unanswered: type[ToolError] = ToolError,
+        token: SecretStr | None = None,
     ) -> dict[str, Any]:
         try:
             response = httpx2.post(
                 f"{self.base_url.rstrip('/')}/{method}",
                 json=request,
-                headers={"Authorization": f"Bearer {self.bot.token.get_secret_value()}"},
-                timeout=TIMEOUT_SECONDS,
+                headers={"Authorization": f"Bearer {(token or self.bot.token).get_secret_value()}"},
+                timeout=self.timeout,
                 verify=tls.context(),
             )
             if response.status_code == 429:
                 wait = response.headers.get("Retry-After", "a few")
-                raise Unreachable(f"Slack is limiting this bot. Try again in {clip(wait, 9)} s.")
+                message = f"Slack is limiting this bot. Try again in {clip(wait, 9)} s."
+                raise Unreachable(message, retry_after=seconds_to_wait(wait))
             answer = dict(response.raise_for_status().json())
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
             raise Unreachable("Could not reach Slack.") from None
@@ -97,7 +118,5 @@ class SlackApi:
         if answer.get("error") in MAY_HAVE_ACTED:
             raise unanswered(f"Slack failed with {answer['error']}.")
         if not answer.get("ok"):
-            raise ToolError(
-                f"Slack refused: {clip(self.bot.redact(str(answer.get('error'))), 200)}"
-            )
+            raise Refused(clip(self.bot.redact(str(answer.get("error"))), 200))
         return answer

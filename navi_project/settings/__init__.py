@@ -112,6 +112,7 @@ NAVI_TRANSPORTS = {
     "telegram": "sessions_app.notifications.transports.telegram.Telegram",
     "email": "sessions_app.notifications.transports.email.Email",
     "apprise": "sessions_app.notifications.transports.apprise.Apprise",
+    "slack": "sessions_app.notifications.transports.slack.Slack",
     "hub": "synapse_app.outbound.hub.Hub",
 }
 NAVI_TARGET_NAMES = "synapse_app.targets.targets.names_by_party"

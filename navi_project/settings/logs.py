@@ -9,7 +9,10 @@ from django.core.exceptions import ImproperlyConfigured
 
 # Below these levels they log URLs, which can hold a bot token, or say nothing of use.
 QUIET = dict.fromkeys(
-    ("asyncssh", "axes", "celery", "daphne", "httpcore", "httpx", "httpx2", "mcp", "urllib3"),
+    (
+        *("asyncssh", "axes", "celery", "daphne", "httpcore", "httpx", "httpx2", "mcp"),
+        *("slack_sdk", "urllib3"),
+    ),
     "WARNING",
 ) | dict.fromkeys(("django.request", "LiteLLM", "openai"), "ERROR")
 

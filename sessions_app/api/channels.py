@@ -22,26 +22,31 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Channel, PushSubscription
 from sessions_app.notifications import channels
 from sessions_app.notifications.transports import ntfy
+from sessions_app.slack import pairing
+from sessions_app.slack.config import HEARS_ALL
 
 CONFIG = (
     "ntfy: `url`, and optionally `token` and `answers`. If `url` is only a server, navi makes a "
     "long, random topic there. telegram: optionally `bot`. email: `address`. apprise: `url`. "
+    "slack: `channel`, `token`, `app_token`, and optionally `private`. "
     "What a change omits stays."
 )
 
 
 class ChannelSerializer(ModelSerializer):
     config = serializers.DictField(required=False, help_text=CONFIG)
+    warning = serializers.CharField(read_only=True, help_text="Who else hears a Slack channel.")
 
     class Meta:
         model = Channel
         read_only_fields = ["is_confirmed", "takes_answers", "problem", "created_at"]
-        fields = ["id", "kind", "name", "min_level", "config", *read_only_fields]
+        fields = ["id", "kind", "name", "min_level", "config", "warning", *read_only_fields]
         extra_kwargs = {"name": {"required": False}}
 
     def to_representation(self, channel: Channel) -> dict[str, Any]:
-        shown = {name: getattr(channel, name) for name in self.Meta.fields}
+        shown = {name: getattr(channel, name, None) for name in self.Meta.fields}
         config = channels.config_of(channel).shown()
+        shown["warning"] = HEARS_ALL if config.get("private") else ""
         if not scopes.may_approve():
             config.pop("url", None)  # Whoever reads an ntfy topic can press its buttons.
         return super().to_representation(shown | {"config": config})
@@ -52,6 +57,11 @@ class ChannelTestSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+class SlackPairing(serializers.Serializer[Any]):
+    command = serializers.CharField(help_text="Send this in Slack. It works once.")
+    expires_at = serializers.DateTimeField()
+
+
 class Confirmation(serializers.Serializer[Any]):
     code = serializers.CharField(max_length=100)
 
@@ -59,15 +69,24 @@ class Confirmation(serializers.Serializer[Any]):
 @extend_schema(tags=["notifications"])
 @summaries("a channel", "channels")
 class Channels(PersonMixin, Collection[Channel]):
-    """A channel gets a copy of each notification from its lowest level up."""
+    """A channel gets a copy of each notification from its lowest level up.
+
+    A Slack channel is the workspace's, and only an owner adds, changes, tests or deletes one.
+    """
 
     serializer_class = ChannelSerializer
 
     def get_queryset(self) -> QuerySet[Channel]:
-        return Channel.objects.filter(user=self.user)
+        return channels.seen_by(self.membership)
+
+    def check_object_permissions(self, request: Request, channel: Channel) -> None:
+        if self.action not in ("retrieve", "metadata", "pair", "unpair"):
+            channels.require_control(self.membership, channel)
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
-        serializer.instance = channels.create(user=self.user, **serializer.validated_data)
+        serializer.instance = channels.create(
+            user=self.user, workspace=self.workspace, **serializer.validated_data
+        )
 
     def perform_update(self, serializer: BaseSerializer[Any]) -> None:
         channel, fields = self.get_object(), dict(serializer.validated_data)
@@ -93,6 +112,19 @@ class Channels(PersonMixin, Collection[Channel]):
         channel = self.get_object()
         channels.renew(channel=channel)
         return Response(ChannelSerializer(channel).data)
+
+    @extend_schema(summary="Pair your Slack account", request=None, responses=SlackPairing)
+    @action(detail=True, methods=["post"])
+    def pair(self, request: Request, pk: str) -> Response:
+        """For a responder or an owner. Presses of the account that sends the command are yours."""
+        command, expires_at = pairing.begin(channel=self.get_object(), membership=self.membership)
+        return Response(SlackPairing({"command": command, "expires_at": expires_at}).data)
+
+    @extend_schema(summary="Unpair your Slack account", responses={204: None})
+    @pair.mapping.delete
+    def unpair(self, request: Request, pk: str) -> Response:
+        pairing.unpair(channel=self.get_object(), membership=self.membership)
+        return Response(status=204)
 
     @extend_schema(summary="Confirm a mail address with its code", request=Confirmation)
     @action(detail=True, methods=["post"])

@@ -264,8 +264,14 @@ def _record_save(connection: Connection, stored: Connection | None) -> None:
 
 
 def _record(connection: Connection, action: str, **details: Any) -> None:
-    details = {"id": connection.pk, "kind": connection.kind} | details
-    audit.record(connection.workspace_id, action, connection, **details)
+    audit.record(
+        connection.workspace_id,
+        action,
+        connection,
+        id=connection.pk,
+        kind=connection.kind,
+        **details,
+    )
 
 
 @transaction.atomic

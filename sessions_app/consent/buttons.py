@@ -11,7 +11,7 @@ from sessions_app.consent import approvals
 from sessions_app.consent.approvals import Decision
 from sessions_app.encryption import signatures
 from sessions_app.errors import Conflict, Forbidden
-from sessions_app.models import Approval, Channel, Membership, Notification, PushSubscription
+from sessions_app.models import Approval, Channel, Membership, Notification, PushSubscription, User
 from sessions_app.notifications import questions
 from sessions_app.notifications.letters import Letter
 from sessions_app.workspaces import access, doors
@@ -45,8 +45,13 @@ def _tokens(subject: Approval | Notification, channel: Place, decision: str) -> 
     return [f"{claim}:{signature[:32]}" for signature in signatures("button", signed)]
 
 
-def press(pressed: str, *, through: QuerySet[Channel] | QuerySet[PushSubscription]) -> str:
-    """Make the token's decision if it was sent to one of these places. Raises Refusal."""
+def press(
+    pressed: str, *, through: QuerySet[Channel] | QuerySet[PushSubscription], by: User | None = None
+) -> str:
+    """Make the token's decision if it was sent to one of these places. Raises Refusal.
+
+    `by` is who pressed, in a channel that is no one person's.
+    """
     parts = TOKEN.fullmatch(pressed.strip())
     invalid = Forbidden("This button is not valid.", code="invalid_token")
     if not (parts and (channel := through.filter(pk=int(parts[2])).first())):
@@ -56,7 +61,8 @@ def press(pressed: str, *, through: QuerySet[Channel] | QuerySet[PushSubscriptio
     valid = _tokens(subject, channel, parts[3]) if subject else []
     if not (subject and any(constant_time_compare(parts[0], each) for each in valid)):
         raise invalid
-    member = access.in_force().filter(user=channel.user_id, workspace=subject.workspace_id).first()
+    person = by.pk if by else channel.user_id or 0
+    member = access.in_force().filter(user=person, workspace=subject.workspace_id).first()
     if member is None:
         raise invalid
     with doors.through(channel.kind, actor=member.user):

@@ -18,6 +18,7 @@ from sessions_app.models.outbox import Backoff, OutboxMessage
 from sessions_app.models.runs import LongResult, Run, ToolCall
 from sessions_app.models.sessions import Message, Session
 from sessions_app.models.shares import Share
+from sessions_app.models.slack import PairingCode, SlackSocket
 from sessions_app.models.workspaces import Held, Invitation, Membership, Role, Workspace
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "OutboxMessage",
     "Override",
     "Page",
+    "PairingCode",
     "Probe",
     "PushSubscription",
     "Role",
@@ -55,6 +57,7 @@ __all__ = [
     "Session",
     "Share",
     "SharedKey",
+    "SlackSocket",
     "ToolCall",
     "UnreadMark",
     "Uptime",

@@ -25,6 +25,7 @@ class Approval(Held):
         API = "api", "the API"
         TELEGRAM = "telegram", "Telegram"
         NTFY = "ntfy", "ntfy"
+        SLACK = "slack", "Slack"
 
     workspace = models.ForeignKey(
         Workspace, models.CASCADE, related_name="approvals", db_index=False

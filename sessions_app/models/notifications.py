@@ -158,15 +158,20 @@ class PushSubscription(models.Model):
 
 
 class Channel(models.Model):
-    """A place outside navi that gets a copy of each notification."""
+    """A place outside navi that gets a copy of each notification.
+
+    It is a person's, and hears from all of their workspaces. Only a Slack channel is a workspace's.
+    """
 
     class Kind(models.TextChoices):
         NTFY = "ntfy", "ntfy"
         TELEGRAM = "telegram", "Telegram"
         EMAIL = "email", "Mail"
         APPRISE = "apprise", "Apprise"
+        SLACK = "slack", "Slack"
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="channels")
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="channels")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, related_name="channels")
     kind = models.CharField(max_length=10, choices=Kind)
     name = models.CharField(max_length=100)
     min_level = models.CharField("lowest level", max_length=12, choices=Level, default=Level.INFO)
@@ -181,11 +186,28 @@ class Channel(models.Model):
     button_salt = models.CharField(
         max_length=32, blank=True, help_text="A new one ends all buttons that were sent so far."
     )
+    slack_app = models.CharField(max_length=30, blank=True, default="", editable=False)
+    slack_team = models.CharField(max_length=30, blank=True, default="", editable=False)
     problem = models.TextField(blank=True, help_text="Why its last message was not delivered.")
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(user=None) ^ models.Q(workspace=None),
+                name="channel_has_a_holder",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
 
     def get_absolute_url(self) -> str:
         return f"/app/settings/channels/{self.pk}"
+
+    @property
+    def home(self) -> Workspace:
+        """The workspace that is told of its troubles, and whose role it acts under."""
+        home = self.user.workspace if self.user else self.workspace
+        assert home
+        return home

@@ -1,4 +1,4 @@
-"""Adding, changing and testing a user's channels."""
+"""Adding, changing and testing channels: a person's own, and a workspace's in Slack."""
 
 import json
 import secrets
@@ -10,6 +10,7 @@ from typing import Any, cast
 from django.conf import settings
 from django.core.cache import caches
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.utils.timesince import timeuntil
@@ -21,13 +22,16 @@ from sessions_app.accounts import scopes
 from sessions_app.connections import connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.models import Channel, Connection, Level, User
+from sessions_app.models import Channel, Connection, Level, Membership, User, Workspace
 from sessions_app.notifications import backoff, inbox, ntfy_topics, outbox
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import ChannelTransport, SendError, email
 from sessions_app.notifications.transports.ntfy import NtfyTopic
 from sessions_app.notifications.transports.telegram import PairedBot
-from sessions_app.workspaces import audit, chat_accounts
+from sessions_app.slack import set_up as slack
+from sessions_app.slack import sockets
+from sessions_app.slack.config import SlackChannel
+from sessions_app.workspaces import access, audit, chat_accounts
 
 MAX_CHANNELS = 20
 CODES_AN_HOUR = 5
@@ -43,6 +47,16 @@ def config_of(channel: Channel) -> Config:
     return transport_of(channel.kind).config.model_validate_json(channel.config)
 
 
+def seen_by(membership: Membership) -> QuerySet[Channel]:
+    return Channel.objects.filter(Q(user=membership.user_id) | Q(workspace=membership.workspace_id))
+
+
+def require_control(membership: Membership, channel: Channel) -> None:
+    """A workspace's channel is a part of its set-up."""
+    if channel.kind == Kind.SLACK:
+        access.require(membership, Membership.Role.OWNER)
+
+
 def create(
     *,
     user: User,
@@ -50,18 +64,27 @@ def create(
     name: str = "",
     min_level: str = Level.INFO,
     config: Mapping[str, Any] | None = None,
+    workspace: Workspace | None = None,
 ) -> Channel:
-    """A mail address is sent its code."""
-    if user.channels.count() >= MAX_CHANNELS:
-        raise Conflict(f"An account has at most {MAX_CHANNELS} channels.", code="limit")
-    _require_kind(user, kind)
-    channel = Channel(user=user, kind=kind, name=_name(name or Kind(kind).label))
-    channel.min_level = min_level
+    """A mail address is sent its code. A Slack channel becomes the `workspace`'s."""
+    channel = Channel(kind=kind, name=_name(name or Kind(kind).label), min_level=min_level)
+    if kind == Kind.SLACK:
+        channel.workspace = workspace or user.workspace
+        require_control(access.enter(user, channel.workspace.slug), channel)
+    else:
+        channel.user = user
+    alike = Channel.objects.filter(user=channel.user, workspace=channel.workspace)
+    if alike.count() >= MAX_CHANNELS:
+        holder = "An account" if channel.user else "A workspace"
+        raise Conflict(f"{holder} has at most {MAX_CHANNELS} channels.", code="limit")
+    _require_kind(channel)
     _configure(channel, connections.parse_config(transport_of(kind).config, config or {}), None)
     _guard_answers(channel)
     with transaction.atomic():
         channel.save()
         _record(channel, "channel.created")
+        if kind == Kind.SLACK:
+            slack.follow_save(channel, None)
     return channel
 
 
@@ -77,25 +100,30 @@ def update(
     channel.name = channel.name if name is None else _name(name)
     channel.min_level = min_level or channel.min_level
     if config:
-        _require_kind(channel.user, channel.kind)
+        _require_kind(channel)
         before = config_of(channel)
         _configure(channel, connections.merged(before, config), before)
         _guard_answers(channel)
         changed += ["config", "connection", "is_confirmed", "takes_answers", "button_salt"]
+        changed += ["slack_app", "slack_team"]
     fields = audit.differing(stored, audit.values_of(channel, ["name", "min_level"]))
     fields += audit.differing(config_of(stored), dict(config_of(channel)))
     with transaction.atomic():
         channel.save(update_fields=changed)
         if fields:
             _record(channel, "channel.changed", fields=fields)
+        if channel.kind == Kind.SLACK:
+            slack.follow_save(channel, stored)
     if config and not needs_renewal(channel):
-        inbox.settle(workspace_id=channel.user.workspace.pk, topic=f"guessable:{channel.pk}")
+        inbox.settle(workspace_id=channel.home.pk, topic=f"guessable:{channel.pk}")
 
 
 @transaction.atomic
 def delete(*, channel: Channel) -> None:
     _record(channel, "channel.deleted")
     channel.delete()
+    if channel.kind == Kind.SLACK:
+        sockets.match_channels()
 
 
 def needs_renewal(channel: Channel) -> bool:
@@ -148,15 +176,17 @@ def _guard_answers(channel: Channel) -> None:
 
 
 def _record(channel: Channel, action: str, **details: Any) -> None:
-    """Colleagues read this, so it leaves out the name, which may be an address."""
+    if channel.user is None:
+        return audit.record(channel.home, action, channel, id=channel.pk, **details)
+    # Colleagues read this, so it leaves out the name, which may be an address.
     subject = f"{channel.get_kind_display()} channel of {channel.user}"
-    audit.record_for_person(channel.user, action, subject, id=channel.pk, **details)
+    return audit.record_for_person(channel.user, action, subject, id=channel.pk, **details)
 
 
-def _require_kind(user: User, kind: str) -> None:
-    if kind == Kind.APPRISE and not user.is_admin:
+def _require_kind(channel: Channel) -> None:
+    if channel.kind == Kind.APPRISE and not channel.home.is_admin:
         raise Forbidden("Only admins can use Apprise.", code="admin_only")
-    if kind == Kind.EMAIL and not settings.EMAIL_URL:
+    if channel.kind == Kind.EMAIL and not settings.EMAIL_URL:
         raise Conflict(email.NOT_SET_UP, code="no_email")
 
 
@@ -170,9 +200,11 @@ def _name(typed: str) -> str:
 def _configure(channel: Channel, config: Config, before: Config | None) -> None:
     channel.config = json.dumps(config.revealed())
     if isinstance(config, NtfyTopic):
-        connections.require_public(channel.user.workspace, web_host(config.url), field="url")
+        connections.require_public(channel.home, web_host(config.url), field="url")
         if not (isinstance(before, NtfyTopic) and config.shown() == before.shown()):
             _set_buttons(channel, config)
+    elif isinstance(config, SlackChannel):
+        slack.prepare(channel, config, before if isinstance(before, SlackChannel) else None)
     elif isinstance(config, PairedBot):
         channel.connection = _paired_bot(channel, config.bot.lower())
     elif isinstance(config, email.MailAddress) and config != before:
@@ -193,6 +225,7 @@ def _set_buttons(channel: Channel, topic: NtfyTopic) -> None:
 
 
 def _paired_bot(channel: Channel, name: str) -> Connection:
+    assert channel.user
     bots = Connection.objects.filter(kind=Kind.TELEGRAM, workspace__memberships__user=channel.user)
     paired = [
         bot

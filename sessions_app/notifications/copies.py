@@ -1,7 +1,7 @@
 """Queues a notification's copies, and folds those that waited out quiet hours, a flood or an
 outage into one message."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -31,11 +31,18 @@ BACKLOG = "It is sent with the others that have waited for the service."
 
 
 def queue_for(notification: Notification, *, people: Collection[int]) -> None:
-    workspace_id = notification.workspace_id
     devices = PushSubscription.objects.filter(user__in=people).values_list("pk", flat=True)
-    channels = channels_of(people, workspace_id=workspace_id).filter(
-        min_level__in=Level.up_to(notification.level)
-    )
+    _queue(notification, channels_of(people, workspace_id=notification.workspace_id), devices)
+
+
+def queue_for_workspace(notification: Notification) -> None:
+    """The workspace's own channels get each notification once, whoever is on call."""
+    _queue(notification, Channel.objects.filter(workspace=notification.workspace_id), [])
+
+
+def _queue(notification: Notification, channels: QuerySet[Channel], devices: Iterable[int]) -> None:
+    workspace_id = notification.workspace_id
+    channels = channels.filter(min_level__in=Level.up_to(notification.level))
     places: list[dict[str, Any]] = [{"subscription_id": pk} for pk in devices]
     places += [
         {"channel_id": pk, "transport": kind}

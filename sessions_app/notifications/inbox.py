@@ -53,6 +53,7 @@ def create(
     )
     if not escalations.begin(notification):
         copies.queue_for(notification, people=[*members.values()])
+    copies.queue_for_workspace(notification)
     stream.to_workspace(
         workspace_id,
         "notification",

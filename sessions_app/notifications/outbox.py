@@ -22,6 +22,7 @@ log = structlog.get_logger()
 
 Status = OutboxMessage.Status
 TELL_AFTER_TRIES = 3
+WAIT_FOR_PREDECESSOR = timedelta(seconds=1)
 
 
 def transport_of(name: str) -> Transport:
@@ -36,6 +37,8 @@ def send(lease: Lease[OutboxMessage]) -> None:
         return _drop(lease, f"{person} is no longer a member.")
     if copies.put_off(lease):
         return None
+    if transport.must_wait(message):
+        return lease.release(due_at=timezone.now() + WAIT_FOR_PREDECESSOR)
     service = transport.service(message)
     try:
         is_trial = backoff.admit(service)

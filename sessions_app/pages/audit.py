@@ -20,7 +20,7 @@ from sessions_app.workspaces import audit_search
 from sessions_app.workspaces.doors import Via
 
 PER_PAGE = 50
-DOORS = {
+DOORS: dict[str, str] = {
     Via.APP: "The app",
     Via.API: "The API",
     Via.ADMIN: "The admin site",

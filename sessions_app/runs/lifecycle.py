@@ -166,6 +166,6 @@ def cancel_approvals(run: Run) -> None:
         escalations.end_with_approvals(ids)
         copies.revise(approval_ids=ids)
         for approval in Approval.objects.filter(pk__in=ids):
-            details = {"id": approval.pk, "session": approval.session_id}
+            details: dict[str, Any] = {"id": approval.pk, "session": approval.session_id}
             audit.record(run.workspace_id, "approval.cancelled", approval.subject, **details)
         stream.changed(run.workspace_id, "approvals")

@@ -59,7 +59,7 @@ def poll(lease: Lease[Poller]) -> None:
         if poller.target:
             intake.pass_over(target=poller.target, events=fetched.passed_over)
     intake.announce(arrivals)
-    if due_at is None and poller.channel:
+    if due_at is None and poller.channel and poller.channel.user_id:
         sources.listen_for_answers(user=poller.channel.user_id)
     return None
 

@@ -107,7 +107,7 @@ def listen_for_answers(**members: int) -> None:
     channels = ntfy.answering().filter(user__in=people).select_related("user__workspace")
     if not settings.NAVI_PUBLIC_URL and channels:
         for channel in channels:
-            personal = channel.user.workspace
+            personal = channel.home
             Poller.objects.get_or_create(channel=channel, defaults={"workspace": personal})
         Poller.objects.filter(channel__in=channels, due_at=None).update(due_at=timezone.now())
         wake(Poller)

@@ -15,6 +15,7 @@ from sessions_app.consent import approvals
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Grant, Share, Workspace
 from sessions_app.pages.access import UserRequest, offer, refusal_as_message
+from sessions_app.slack import config as slack
 from sessions_app.trust import shares
 from sessions_app.trust.names import Names
 from sessions_app.trust.parties import MEMBERS, NOTES, Party
@@ -45,6 +46,7 @@ class ShareForm(forms.Form):
             *(party for party in private if not private[party]),
             *(Party.target(target.pk) for target in answered),
             *Audiences(workspace).outside_chats(),
+            *filter(None, (slack.audience_of(each).place for each in workspace.channels.all())),
         ]
         sources = [MEMBERS, NOTES, *names.targets, *private]
         choose = ("", "Choose…")
@@ -66,6 +68,7 @@ def overview(request: UserRequest) -> HttpResponse:
     context = {
         "shares": [(share, shares.in_words(share, names)) for share in shared],
         "private": request.workspace.connections.filter(private=True).order_by("name"),
+        "private_channels": [c for c in request.workspace.channels.all() if slack.of(c).private],
         "offered": form if form.audiences else None,
         "switches": [(tool, risk, off.get(tool)) for tool, risk in switches.items()],
         "grants": [grant for grant in grants if grant not in off.values()],

@@ -33,7 +33,7 @@ class Apprise(ChannelTransport):
     def post(self, channel: Channel, letter: Letter) -> str:
         import apprise
 
-        if not channel.user.is_admin:
+        if not channel.home.is_admin:
             raise SendError("Only admins can use Apprise.", permanent=True)
         service = _service(AppriseUrl.model_validate_json(channel.config).url)
         room = service.body_maxlen - len(letter.title + letter.link) - 6

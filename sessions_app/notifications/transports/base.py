@@ -28,6 +28,10 @@ class Transport(ABC):
     def send(self, message: OutboxMessage) -> str:
         """Make one try, and return the service's id for the message, if any. Raises SendError."""
 
+    def must_wait(self, message: OutboxMessage) -> bool:
+        """Has another message to be sent first?"""
+        return False
+
     def service(self, message: OutboxMessage) -> str:
         """Names what fails or limits navi as a whole. Its messages back off together."""
         return f"{message.transport}:{message.subscription_id or ''}"
@@ -72,9 +76,7 @@ class ChannelTransport(Transport):
 
     def works(self, channel: Channel) -> None:
         if Channel.objects.filter(pk=channel.pk).exclude(problem="").update(problem=""):
-            inbox.settle(
-                workspace_id=channel.user.workspace.pk, topic=copies.trouble_topic(channel.pk)
-            )
+            inbox.settle(workspace_id=channel.home.pk, topic=copies.trouble_topic(channel.pk))
 
     def keeps_failing(self, message: OutboxMessage, why: str) -> None:
         self.failed(message, why)
@@ -84,7 +86,7 @@ class ChannelTransport(Transport):
             problem=why
         ):
             inbox.tell_once(
-                workspace_id=channel.user.workspace.pk,
+                workspace_id=channel.home.pk,
                 topic=copies.trouble_topic(channel.pk),
                 message=f"Notifications are not reaching your channel “{channel}”. {why}",
                 link=channel.get_absolute_url(),

@@ -165,4 +165,4 @@ def next_answers(channel: Channel, *, after: str, wait: float) -> list[tuple[str
 
 
 def _request(method: str, url: str, channel: Channel, **options: Any) -> None:
-    web.request(method, url, service="ntfy", allow_private=channel.user.is_admin, **options)
+    web.request(method, url, service="ntfy", allow_private=channel.home.is_admin, **options)

@@ -36,7 +36,7 @@ class Telegram(ChannelTransport):
         return str(self._call("sendMessage", channel, letter, {})["message_id"])
 
     def _call(self, method: str, channel: Channel, letter: Letter, more: dict[str, Any]) -> Any:
-        assert channel.connection
+        assert channel.connection and channel.user
         bot = TelegramBot.model_validate_json(channel.connection.config)
         head = "" if letter.title == letters.TITLES[Level.INFO] else f"{letter.title}\n"
         foot = f"\n\n{letter.link}" if letter.link else ""

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agents.drivers.configs import SlackBot
-from agents.drivers.slack import SlackApi
+from agents.drivers.slack import Refused, SlackApi
 from agents.tools import OutcomeUnknown, ToolError
 from tests.servers.website import website
 
@@ -30,7 +30,7 @@ def test_no_link_is_fetched_for_a_preview(slack):
     [
         ("fatal_error", OutcomeUnknown),
         ("internal_error", OutcomeUnknown),
-        ("channel_not_found", ToolError),
+        ("channel_not_found", Refused),
     ],
 )
 def test_a_message_may_have_been_posted_if_slack_itself_failed(slack, error, outcome):
@@ -40,4 +40,4 @@ def test_a_message_may_have_been_posted_if_slack_itself_failed(slack, error, out
         api(slack).send_text("C1", "Hi", thread="")
     with pytest.raises(ToolError, match=error) as asking:
         api(slack).whoami()
-    assert (posting.type, asking.type) == (outcome, ToolError)
+    assert (posting.type, asking.type) == (outcome, Refused if outcome is Refused else ToolError)

@@ -1,0 +1,1 @@
+"""A workspace's Slack channels, and the way back from them: pairing, presses and the socket."""
