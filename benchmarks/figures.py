@@ -13,9 +13,9 @@ from statistics import median
 
 from websockets.sync.client import connect
 
-from benchmarks import files, load
+from benchmarks import files, load, mcp_servers
 from benchmarks.rig import Rig, running
-from tests import documents, mcp_servers
+from tests import documents
 from tests.servers.postgres import Postgres
 from tests.stack import ROOT, Stack, eventually, free_port, is_listening, redis_server
 from tests.upgrade.release import COMMITS, extract

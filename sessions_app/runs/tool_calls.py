@@ -163,9 +163,11 @@ class CallMaker:
             raise Parked
 
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
+        began = timezone.now()
         read = self._result_of(tool, arguments) if tool.only_reads else None
         with conversations.lock(self.context.session):
             self._start(tool, arguments)
+            self.call.started_at = began
             result = read or self._result_of(tool, arguments)
             self._record(result)
         if result.follow_up and self.call.result:

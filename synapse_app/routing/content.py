@@ -78,7 +78,11 @@ def words(text: str) -> list[str]:
 
 def _without_plumbing(value: Any) -> Any:
     if isinstance(value, dict):
-        return {k: _without_plumbing(v) for k, v in value.items() if not _is_plumbing(k, v)}
+        kept = {k: _without_plumbing(v) for k, v in value.items() if not _is_plumbing(k, v)}
+        # A model cannot read a file from its base64, and would pay thousands of tokens for it.
+        if len(str(kept.get("data_base64", ""))) > SHORT_EVENT:
+            kept["data_base64"] = "[cut]"
+        return kept
     return [_without_plumbing(item) for item in value] if isinstance(value, list) else value
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from io import BytesIO, StringIO
+from itertools import islice
 from typing import Any
 from zipfile import ZipFile
 
@@ -13,6 +14,10 @@ from agents.readers.files.contents import LOCKED, Contents, Unreadable
 NEVER_CALCULATED = "Some of its formulas have never been calculated, and those cells look empty."
 
 _FORMULA_WITHOUT_VALUE = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+_ERROR = re.compile(
+    rb'<c r="(\w+)"[^<>]{0,40} t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(#[!-;=-~]{1,20})</v>'
+)
+_MOST_ERRORS = 5
 
 
 def read(data: bytes, charset: str) -> Contents:
@@ -27,8 +32,7 @@ def read(data: bytes, charset: str) -> Contents:
         rows = workbook.get_sheet_by_name(about.name, load_merged_cells=False).to_python()
         cells = ([*map(_cell, row)] for row in rows)
         csv.writer(text, lineterminator="\n").writerows(row for row in cells if any(row))
-    is_xlsx = data.startswith(b"PK")
-    return Contents(text.getvalue(), remark=NEVER_CALCULATED * (is_xlsx and _lacks_values(data)))
+    return Contents(text.getvalue(), remark=_remark(data) if data.startswith(b"PK") else "")
 
 
 def _cell(value: Any) -> str:
@@ -36,7 +40,14 @@ def _cell(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _lacks_values(data: bytes) -> bool:
-    archive = ZipFile(BytesIO(data))
-    sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-    return any(_FORMULA_WITHOUT_VALUE.search(archive.read(name)) for name in sheets)
+def _remark(data: bytes) -> str:
+    """Of an xlsx. calamine gives an empty text for a cell that has no value, or an error."""
+    archive, errors, lacks_values = ZipFile(BytesIO(data)), [], False
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            sheet = archive.read(name)
+            errors += islice(_ERROR.finditer(sheet), _MOST_ERRORS - len(errors))
+            lacks_values |= bool(_FORMULA_WITHOUT_VALUE.search(sheet))
+    listed = b", ".join(b"%b in %b" % (error[2], error[1]) for error in errors).decode()
+    holds_errors = listed and f"Cells that hold an error look empty, such as {listed}."
+    return f"{NEVER_CALCULATED * lacks_values} {holds_errors}".strip()

@@ -1,6 +1,7 @@
 import json
 from dataclasses import asdict
 from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import given, settings
@@ -74,6 +75,15 @@ def test_the_files_of_libreoffice_chromium_and_info_zip_are_read(name, media_typ
 )
 def test_a_files_content_tells_its_type(data, media_type, expected):
     assert (media_types.of(data), expected in read(data).text) == (media_type, True)
+
+
+def test_cells_that_only_look_empty_are_told():
+    archive, sheet = ZipFile(BytesIO(sample("costs.xlsx"))), "xl/worksheets/sheet1.xml"
+    members = {name: archive.read(name) for name in archive.namelist()}
+    row = b'<row r="9"><c r="A9" t="e"><f>1/0</f><v>#DIV/0!</v></c><c><f>1+1</f><v/></c></row>'
+    members[sheet] = members[sheet].replace(b"</sheetData>", row + b"</sheetData>")
+    remark = read(zipped(members)).remark
+    assert ("never been calculated" in remark, "#DIV/0! in A9" in remark) == (True, True)
 
 
 def test_a_guess_at_a_charset_is_told_and_can_be_corrected():

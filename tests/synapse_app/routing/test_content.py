@@ -67,3 +67,9 @@ values = st.recursive(
 def test_any_event_has_an_excerpt_and_a_gist(event):
     assert len(content_excerpt(event, 1000)) <= 1000
     assert isinstance(gist(gist(event, 1000), 400), dict)
+
+
+def test_a_model_is_not_handed_a_files_base64():
+    file = {"filename": "invoice.pdf", "data_base64": "JVBE" * 5000}
+    shown = json.loads(content_excerpt({"payload": {"file": file}}, 24_000))
+    assert shown["payload"]["file"] == {"filename": "invoice.pdf", "data_base64": "[cut]"}
