@@ -20,7 +20,7 @@ from synapse_app.api.receipts import (
 )
 from synapse_app.history import queries, search
 from synapse_app.models import Delivery, Reason, Review, Status
-from synapse_app.reviews import answers
+from synapse_app.reviews import answers, marks
 
 
 class DeliveryQuery(serializers.Serializer[Any]):
@@ -72,6 +72,10 @@ class ReviewAnswer(serializers.Serializer[Any]):
     )
 
 
+class DismissedSerializer(serializers.Serializer[Any]):
+    dismissed = serializers.IntegerField()
+
+
 class NotReplayedSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     detail = serializers.CharField()
@@ -83,7 +87,7 @@ class TallySerializer(serializers.Serializer[Any]):
 
 
 class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
-    open_to = dict.fromkeys(["replay", "replay_many", "review"], RESPONDER)
+    open_to = dict.fromkeys(["replay", "replay_many", "review", "dismiss_reviews"], RESPONDER)
     serializer_class = ListedDeliverySerializer
 
     def get_queryset(self) -> QuerySet[Delivery]:
@@ -137,6 +141,16 @@ class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
         delivery, fields = self.get_object(), self.read_body(ReviewAnswer)
         answers.answer(delivery=delivery, by=self.user, may_change=True, **fields)
         return Response(DeliverySerializer(self.get_object()).data)
+
+    @extend_schema(
+        summary="End all pending reviews with no answer",
+        request=None,
+        responses=DismissedSerializer,
+    )
+    @action(detail=False, methods=["post"], url_path="dismiss-reviews")
+    def dismiss_reviews(self, request: Request) -> Response:
+        """The events stay skipped, and no pin is made."""
+        return Response({"dismissed": marks.dismiss(workspace=self.workspace)})
 
     @extend_schema(
         operation_id="synapse_deliveries_replay_many",

@@ -10,7 +10,8 @@ from sessions_app.providers import catalogue
 from sessions_app.workspaces import audit
 from synapse_app import replay
 from synapse_app.backtests import pins
-from synapse_app.models import Delivery, Pin, Reason, Review, Rule, Status, WhenBusy
+from synapse_app.models import Delivery, Doubt, Pin, Reason, Review, Rule, Status, WhenBusy
+from synapse_app.reviews import marks
 from synapse_app.routing import rules, similarity
 
 UNHANDLED = (Status.SKIPPED, Status.DISCARDED)
@@ -47,15 +48,20 @@ def answer(
         replays = wanted and event.status in UNHANDLED
         if replays:
             _require_no_rule_ignores(event)
-        Review.objects.get_or_create(workspace_id=event.workspace_id, delivery=event)
+        review, _ = Review.objects.get_or_create(workspace_id=event.workspace_id, delivery=event)
+        review.delivery = event
+        was_first = review.is_pending and review.doubt == Doubt.UNPINNED
         if wanted:
             pins.pin(delivery=event, by=by, **_reaction(event, before, profile_id))
         else:
             pins.pin(delivery=event, by=by, action=Pin.Action.SKIP)
         if replays:
             _replay_whole(event, confirm=confirm, by=by)
+        behind = marks.list_those_behind(review) if wanted and was_first else 0
         subject = f"event {event.pk}"
         audit.record(event.workspace_id, "event.reviewed", subject, by=by, wanted=wanted)
+    if behind:
+        return f"Wanted, and replayed. Later skips of its type are now listed too: {behind:,}."
     if replays:
         return f"Wanted, and replayed. {TEACHES}"
     return f"{'Wanted' if wanted else 'Not wanted'}. {TEACHES}"

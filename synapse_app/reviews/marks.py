@@ -4,16 +4,17 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import QuerySet
-from django.db.models.signals import post_delete
+from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
 from agents.text import clip
-from sessions_app import locks
+from sessions_app import bulk, locks
 from sessions_app.live import stream
 from sessions_app.models import Level, Notification, User, Workspace
 from sessions_app.notifications import inbox, questions
-from synapse_app.models import Delivery, Doubt, Pin, Review
+from sessions_app.workspaces import audit
+from synapse_app.models import Delivery, Doubt, Pin, Reason, Review, Status
 
 QUESTION = "review"
 LIST_PATH = "/app/activity/review"
@@ -86,13 +87,39 @@ def settle(pin: Pin, *, by: User | None = None) -> None:
         stream.changed(pin.workspace_id, "deliveries")
 
 
+def list_those_behind(first: Review) -> int:
+    """The skips that were left unlisted while the first of their type waited, which was wanted."""
+    later = Delivery.objects.of(first.workspace_id).filter(
+        status=Status.SKIPPED,
+        reason=Reason.DISPATCHER_SKIP,
+        event_type=first.delivery.event_type,
+        ended_at__gte=first.created_at,
+        review=None,
+        pin=None,
+    )
+    reviews = [
+        Review(workspace_id=first.workspace_id, delivery_id=pk, doubt=Doubt.CONTESTED)
+        for pk in later.order_by("id").values_list("pk", flat=True)
+    ]
+    return len(Review.objects.bulk_create(reviews, ignore_conflicts=True))
+
+
+def dismiss(*, workspace: Workspace, up_to: int | None = None) -> int:
+    """Take events off the list with no answer, and say how many. `up_to` is a review's id."""
+    chosen = pending(workspace) if up_to is None else pending(workspace).filter(pk__lte=up_to)
+    if count := bulk.delete(chosen):
+        audit.record(workspace, "review.dismissed", "reviews", count=count)
+        stream.changed(workspace.pk, "deliveries")
+    return count
+
+
 def withdraw(delivery: Delivery) -> None:
     """Before a replay. If that ends in a doubtful skip too, it is marked anew."""
     pending(delivery.workspace_id).filter(delivery=delivery).delete()
 
 
-@receiver(post_delete, sender=Review)
+@receiver(pre_delete, sender=Review)
 def stop_asking(instance: Review, **kwargs: Any) -> None:
-    if instance.is_pending and instance.notification_id:
+    if instance.notification_id:
         asked = Notification.objects.filter(pk=instance.notification_id)
-        questions.close(asked, outcome="The event has been replayed or deleted.")
+        questions.close(asked, outcome="The event has been replayed, dismissed or deleted.")

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from sessions_app.conversations import conversations
 from sessions_app.errors import Refusal
@@ -66,7 +67,7 @@ def _offer(workspace: Workspace, pins: Sequence[Pin]) -> Suggestion | None:
 
 
 def _rule_for(workspace: Workspace, pins: Sequence[Pin], target: Target) -> Rule | None:
-    fields = {"action": Rule.Action.IGNORE.value}
+    fields: dict[str, Any] = {"action": Rule.Action.IGNORE}
     if pins[0].action == Pin.Action.REACT:
         if (template := _key_template(pins)) is None:
             return None

@@ -12,7 +12,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
 from synapse_app.history import queries, search
 from synapse_app.history.matches import Snippet
-from synapse_app.models import Delivery, Reason, Status
+from synapse_app.models import Delivery, Reason, Review, Status
 
 PAGE_SIZE = 50
 SCAN_LENGTH = 5000
@@ -46,6 +46,7 @@ class Filters(forms.Form):
     q = forms.CharField(label="Search", required=False, max_length=queries.LONGEST)
     status = CodeField(required=False, choices=Status.choices)
     reason = CodeField(required=False, choices=Reason.choices)
+    review = CodeField(required=False, choices=Review.Status.choices)
     target = forms.UUIDField(required=False)
     session = forms.UUIDField(required=False)
     batch = forms.IntegerField(required=False, min_value=1, max_value=BigIntegerField.MAX_BIGINT)
@@ -69,7 +70,8 @@ class Filters(forms.Form):
         chosen = {name for name, value in self.cleaned_data.items() if value} - {"before"}
         if not chosen or "q" in chosen:
             return False
-        return chosen not in ({"status"}, {"status", "reason"}, {"target"}, {"session"}, {"batch"})
+        indexed = ({"status"}, {"status", "reason"}, {"target"}, {"session"}, {"batch"}, {"review"})
+        return chosen not in indexed
 
     @property
     def reads_all_history(self) -> bool:
@@ -118,7 +120,7 @@ class Filters(forms.Form):
     def _columns(self) -> Q:
         chosen = self.cleaned_data
         wanted = {name: chosen[name] for name in ("status", "reason", "target", "session", "batch")}
-        wanted |= {"profile_id": chosen["profile"].lower()}
+        wanted |= {"profile_id": chosen["profile"].lower(), "review__status": chosen["review"]}
         return Q(**{lookup: value for lookup, value in wanted.items() if value})
 
     def clean_q(self) -> str:

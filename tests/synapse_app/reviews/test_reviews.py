@@ -57,6 +57,18 @@ def test_the_first_skip_of_a_type_with_no_pin_is_listed_in_silence(target, api, 
     assert api.get(f"/synapse-deliveries/{second.pk}").data["review"] == ""
 
 
+def test_skips_that_came_behind_a_wanted_one_are_listed_and_can_be_dismissed(target, api, browser):
+    first, second, third = (acts.react(target) for _ in range(3))
+    answer(api, first, True)
+    assert pending(api) == [third.pk, second.pk]
+    assert len(browser.get("/app/activity?review=pending").context["page"].deliveries) == 2
+    newest = browser.get(marks.LIST_PATH).context["newest"]
+    unseen = acts.react(target)
+    browser.post(f"{marks.LIST_PATH}/dismiss", {"up_to": newest})
+    assert pending(api) == [unseen.pk]
+    assert api.post("/synapse-deliveries/dismiss-reviews").data == {"dismissed": 1}
+
+
 def test_a_skip_that_the_pins_speak_against_stays_a_skip_and_is_told(target, api, user):
     teach(target)
     acts.react(target, STAGING | {"alert": "NodeDown"})
