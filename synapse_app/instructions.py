@@ -2,17 +2,15 @@
 
 import difflib
 
-import structlog
 from django.db import transaction
 
 from agents.text import clip, storable, unix_newlines
+from sessions_app import commit_log
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Membership, User, Workspace
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import audit
 from synapse_app.models import Doc, InstructionVersion, UserSettings
-
-log = structlog.get_logger()
 
 MAX_LENGTH = 50_000
 MAX_REASON_LENGTH = 1000
@@ -74,7 +72,7 @@ def write(
             message=f"{version.editor} edited your {doc} instructions. {version.reason}".strip(),
             link="/app/settings/instructions",
         )
-    log.info(
+    commit_log.info(
         "synapse.instructions_edited", workspace=workspace.pk, doc=doc, edited_by=version.edited_by
     )
     return version

@@ -7,8 +7,8 @@ from rest_framework.test import APIClient
 from sessions_app.accounts import accounts
 
 
-def client_of(user, workspace=None):
-    headers = {"Authorization": f"Bearer {accounts.create_token(user=user)}"}
+def client_of(user, workspace=None, **token):
+    headers = {"Authorization": f"Bearer {accounts.create_token(user=user, **token)}"}
     return APIClient(headers=headers | ({"Navi-Workspace": workspace.slug} if workspace else {}))
 
 

@@ -36,6 +36,7 @@ METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 STRANGERS = ["another user", "an admin", "anonymous"]
 PUBLIC = {
     *("/", "/app", "/favicon.ico", "/healthz", "/api/schema", "/api/docs"),
+    "/api/config-schema",
     *("/app/login", "/app/logout", "/app/manifest.webmanifest", "/app/service-worker.js"),
     *("/app/invitations/<str:token>", "/app/login/code"),
     *("/app/login/sso", "/app/login/sso/callback"),

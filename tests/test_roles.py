@@ -41,7 +41,7 @@ FOR_VIEWERS = re.compile(
     r"|notifications/read|invitations/accept)"
     r"|POST /workspaces$"
 )
-READ_BY_OWNERS = re.compile(r"GET /invitations")
+READ_BY_OWNERS = re.compile(r"GET /config|GET /invitations")
 
 
 PAGES_FOR_RESPONDERS = re.compile(

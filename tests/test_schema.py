@@ -105,6 +105,7 @@ def sound_bodies(things):
     """For the operations whose rules chance would not satisfy."""
     server = {"kind": "mcp_stdio", "name": "tracker", "config": {"command": "tracker-mcp"}}
     return {
+        "PUT /config": {"rules": [{"action": "ignore"}]},
         "POST /connections": server,
         "POST /grants": {"tool": "synapse_instructions"},
         "POST /push-subscriptions": things["browser"],
@@ -135,7 +136,7 @@ def try_out(operation, things, headers):
         statuses.add(response.status_code)
 
     if body := sound_bodies(things).get(operation.label):
-        send(operation.Case(body=body, media_type="application/json"))
+        send(operation.Case(body=body, media_type=next(iter(operation.body)).media_type))
     has_input = operation.body or operation.query
     for mode in EXAMPLES if has_input else [GenerationMode.POSITIVE]:
         seeded = hypothesis_settings(

@@ -39,6 +39,8 @@ def test_every_route_names_the_nearest_and_takes_back_what_it_gave(db, model, se
             with subtests.test(f"{method} {url}"), undone():
                 for meant in filters or [""]:
                     assert_refused(send(f"{url}?{meant}x=1"), f"{meant}x", meant)
+                if url == "/config":
+                    continue  # Its body is a file, whose errors name a line.
                 for meant in [] if method == "get" else fields or [""]:
                     assert_refused(send(url, {f"{meant}x": 1}), f"{meant}x", meant)
                 if method in ("put", "patch"):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 from sessions_app.accounts import accounts
 from sessions_app.errors import Missing, Refusal
-from sessions_app.models import Workspace
+from sessions_app.models import Membership, Workspace
 from sessions_app.workspaces import access, workspaces
 
 
@@ -13,6 +13,10 @@ def add_option(parser: ArgumentParser, help: str = "default: the account's perso
 
 
 def workspace_of(username: str, slug: str, *, role: str) -> Workspace:
+    return membership_of(username, slug, role=role).workspace
+
+
+def membership_of(username: str, slug: str, *, role: str) -> Membership:
     """The account needs the role that it would need in the app."""
     user = accounts.named(username)
     try:
@@ -20,7 +24,7 @@ def workspace_of(username: str, slug: str, *, role: str) -> Workspace:
     except Missing:
         raise Refusal(f"{user} is not a member of {workspaces.named(slug).slug}.") from None
     access.require(membership, role)
-    return membership.workspace
+    return membership
 
 
 def narrowed_to(username: str | None, slug: str, *, role: str) -> Workspace | None:

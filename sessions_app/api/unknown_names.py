@@ -36,7 +36,8 @@ def refuse(request: Request) -> None:
     assert request.resolver_match and request.method
     method = "GET" if request.method == "HEAD" else request.method
     route = _route(request.resolver_match.func, method)
-    has_body = method != "GET" and request.content_type.startswith("application/json")
+    is_json = bool(request.parsers) and request.content_type.startswith("application/json")
+    has_body = method != "GET" and is_json
     problems = chain(
         _in_query(request, route.parameters),
         _in_body(request.data if has_body else {}, route.fields, route.ignored),
@@ -80,7 +81,7 @@ def _route(callback: Callable[..., Any], method: str) -> Route:
     declared = declared_for(method)
     parameters = [name for each in declared.get_override_parameters() for name in _names(each)]
     body = declared.get_request_serializer()
-    body = body["application/json"] if isinstance(body, dict) else body
+    body = body.get("application/json") if isinstance(body, dict) else body
     fields = {} if method == "DELETE" else _names(body)
     if method in ("PUT", "PATCH"):
         return Route(parameters, fields, _answered(declared_for("GET")))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, TypeVar
 
-import structlog
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models.signals import pre_delete
@@ -29,7 +28,7 @@ from agents.drivers.telegram import BotApi
 from agents.network.addresses import PrivateAddress, UnknownHost, is_private, public_host, web_host
 from agents.profiles import Profile
 from agents.text import clip, name_the_nearest, storable
-from sessions_app import locks
+from sessions_app import commit_log, locks
 from sessions_app.connections import widening
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
@@ -39,8 +38,6 @@ from sessions_app.providers import catalogue
 from sessions_app.trust import shares
 from sessions_app.trust.parties import Party
 from sessions_app.workspaces import audit
-
-log = structlog.get_logger()
 
 C = TypeVar("C", bound=Config)
 Kind = Connection.Kind
@@ -122,6 +119,11 @@ def require_kind(workspace: Workspace, kind: str) -> None:
         raise Forbidden(f"Only admins can use an {Kind(kind).label}.", code="admin_only")
 
 
+def require_room(workspace: Workspace) -> None:
+    if workspace.connections.count() >= MAX_CONNECTIONS:
+        raise Conflict(f"There can be at most {MAX_CONNECTIONS} connections.", code="limit")
+
+
 def parse(kind: str, fields: Mapping[str, Any]) -> Config:
     return parse_config(CONFIGS[kind], fields)
 
@@ -157,8 +159,7 @@ def draft(
 ) -> Connection:
     """A checked connection, for `save`. With no `profiles`, all that suit it may use it."""
     require_kind(workspace, kind)
-    if workspace.connections.count() >= MAX_CONNECTIONS:
-        raise Conflict(f"There can be at most {MAX_CONNECTIONS} connections.", code="limit")
+    require_room(workspace)
     if profiles is None:
         profiles = [profile.id for profile in suited_profiles(workspace, kind)]
     connection = Connection(workspace=workspace, kind=kind)
@@ -194,8 +195,17 @@ def edited(*, connection: Connection, **changes: Any) -> Connection:
 
 def update(*, connection: Connection, **changes: Any) -> None:
     """Save what `edited` makes of these changes."""
-    checked = edited(connection=_stored(connection), **changes)
-    about_to_change.send(Connection, connection=connection, config=config_of(checked))
+    announce_change(changed=edited(connection=_stored(connection), **changes))
+    store_change(connection=connection, **changes)
+
+
+def announce_change(*, changed: Connection) -> None:
+    """The step of `update` that may tell another service, and so must hold no transaction."""
+    about_to_change.send(Connection, connection=_stored(changed), config=config_of(changed))
+
+
+def store_change(*, connection: Connection, **changes: Any) -> None:
+    """The step of `update` that writes, for changes that `edited` has checked."""
     with locks.writing():
         # Those checks use the network, and meanwhile another edit may have replaced a credential.
         stored = _stored(connection, lock=True)
@@ -252,7 +262,7 @@ def save(*, connection: Connection, update_fields: list[str] | None = None) -> N
             _follow_owner(connection, getattr(stored and config_of(stored), "owner_id", None))
     except IntegrityError as error:
         raise _name_taken() from error
-    log.info("connection.saved", connection=connection.pk, kind=connection.kind)
+    commit_log.info("connection.saved", connection=connection.pk, kind=connection.kind)
 
 
 def _record_save(connection: Connection, stored: Connection | None) -> None:
@@ -277,8 +287,8 @@ def _record(connection: Connection, action: str, **details: Any) -> None:
 @transaction.atomic
 def delete(*, connection: Connection) -> None:
     """The rest follows from `pre_delete`, so that Django admin and a cascade do the same."""
-    log.info("connection.deleted", connection=connection.pk, kind=connection.kind)
     _record(connection, "connection.deleted")
+    commit_log.info("connection.deleted", connection=connection.pk, kind=connection.kind)
     connection.delete()
 
 

@@ -96,6 +96,7 @@ def grant(
 ) -> Grant:
     """Stop asking about this scope of a tool, or with no scope about any call of it."""
     defaults: dict[str, Any] = {
+        "scope": scope,
         "summary": summary if scope else "",
         "connection_id": connection_id,
         "granted_by": by,

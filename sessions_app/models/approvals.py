@@ -143,6 +143,7 @@ class Grant(Held):
         help_text="The host or server that it is for, if it is for one.",
     )
     tool = models.CharField(max_length=64)
+    scope = models.TextField(blank=True, editable=False, help_text="As its approval had it.")
     scope_digest = models.CharField(max_length=64, blank=True, editable=False)
     condition = models.JSONField(
         null=True, blank=True, help_text="The arguments that are fixed, and those that are free."

@@ -9,6 +9,7 @@ from sessions_app.toolbox import ToolContext
 from sessions_app.trust import record, rule
 from sessions_app.trust.parties import NOTES
 
+NAME = "notes"
 DESCRIPTION = f"""\
 Keep a short lasting fact for all later runs, such as a preference or what a host is for. One \
 fact a note, of at most {notes.MAX_LENGTH} characters, and never a secret."""
@@ -62,7 +63,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
         )
         return f"Saved as note {note.pk}." if note.accepted else AWAITS
 
-    yield Tool("notes", DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)
+    yield Tool(NAME, DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)
 
 
 def _listing(context: ToolContext) -> str:

@@ -38,6 +38,12 @@ def telegram_id_of(user: User, bot: Connection) -> int | None:
     return int(account.account_id) if account else None
 
 
+def own_chats(workspace: Workspace) -> set[int]:
+    """The private chats of a shared workspace's paired members."""
+    paired = _TELEGRAM.filter(membership__workspace=workspace)
+    return {int(account) for account in paired.values_list("account_id", flat=True)}
+
+
 @transaction.atomic
 def pair(*, membership: Membership, bot: Connection, telegram_id: int) -> None:
     """In a shared workspace. The bot becomes the member's channel for that workspace."""

@@ -1,6 +1,7 @@
 from synapse_app.api import (
     backtests,
     bots,
+    config,
     costs,
     deliveries,
     grants,
@@ -17,6 +18,7 @@ from synapse_app.api import (
 urlpatterns = [
     *backtests.urlpatterns,
     *bots.urlpatterns,
+    *config.urlpatterns,
     *costs.urlpatterns,
     *deliveries.urlpatterns,
     *grants.urlpatterns,

@@ -34,9 +34,9 @@ def pin(
     teaches: bool = True,
     by: User | None = None,
 ) -> Pin:
-    """An event has one pin, so pinning it again corrects that pin."""
+    """An event has one pin, so pinning it again corrects that pin. It may be an unsaved copy."""
     workspace = delivery.workspace
-    if objection := gate.objection_to_event(delivery):
+    if delivery.pk and (objection := gate.objection_to_event(delivery)):
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
     fields = _checked(workspace, action, profile_id, session_key, stands_alone) | {
         "teaches": teaches,
@@ -50,11 +50,12 @@ def pin(
         "envelope_json": delivery.envelope_json,
     }
     with locks.named(workspace.pk, "pins"):
-        if workspace.pins.exclude(delivery=delivery).count() >= MAX_PINS:
+        earlier = workspace.pins.filter(delivery=delivery).first() if delivery.pk else None
+        if earlier is None and workspace.pins.count() >= MAX_PINS:
             raise Refusal(f"There can be at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(workspace.pk, "backtests")
-        earlier = workspace.pins.filter(delivery=delivery).first()
-        pinned = workspace.pins.update_or_create(delivery=delivery, defaults=fields)[0]
+        fields["delivery_id"] = delivery.pk
+        pinned = workspace.pins.update_or_create(pk=earlier and earlier.pk, defaults=fields)[0]
         if earlier is None:
             _record(pinned, "pin.created")
         elif changed := audit.differing(pinned, audit.values_of(earlier, FIELDS)):

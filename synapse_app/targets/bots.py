@@ -1,7 +1,8 @@
 """A Telegram bot: a connection to write through and a target to hear through, made as one."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -52,53 +53,69 @@ def connect(
 
     With `queue`, its chats' events wait their turn while their conversation is busy.
     """
-    scopes.require_approve("connect a bot")
-    is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
     fields = {"token": token, "allowed_chats": allowed_chats, "owner_id": owner_id}
     if not workspace.is_personal:
         del fields["owner_id"]  # It is paired with the member `by`, below.
-    bot = connections.parse(Connection.Kind.TELEGRAM, fields)
-    assert isinstance(bot, TelegramBot)
-    if not is_polled:
-        bot_webhooks.require_public_url()
-    username = _username(bot)
-    _refuse_a_second_webhook(bot)
+    bot = connections.parse_config(TelegramBot, fields)
+    target = draft(workspace=workspace, bot=bot, mode=mode, queue=queue)
     connection = connections.draft(
         workspace=workspace,
         kind=Connection.Kind.TELEGRAM,
-        name=name.strip() or username,
+        name=name.strip() or target.token_ref.removeprefix("@"),
         config=fields,
         profiles=profiles,
     )
+    with announced(target, connection), transaction.atomic():
+        store(target=target, connection=connection)
+        if owner_id and by and not workspace.is_personal:
+            chat_accounts.pair(membership=by, bot=connection, telegram_id=owner_id)
+            connection.refresh_from_db()
+    return target
+
+
+def draft(*, workspace: Workspace, bot: TelegramBot, mode: str, queue: bool = True) -> Target:
+    """The unsaved target of a bot that Telegram knows."""
+    scopes.require_approve("connect a bot")
+    is_polled = mode == Mode.POLLING or not (mode or settings.NAVI_PUBLIC_URL)
+    if not is_polled:
+        bot_webhooks.require_public_url()
     target = Target(
         workspace=workspace,
-        token_ref=f"@{username}",
+        token_ref=f"@{_username(bot)}",
         scheme=wire.Telegram.name,
         is_bot=True,
         is_polled=is_polled,
         when_busy=WhenBusy.QUEUE if queue else "",
     )
+    _refuse_a_second_webhook(bot)
     target.secret = target.sender.new_secret()
-    # Telegram comes first, so that its refusal leaves nothing behind.
-    if is_polled:
+    return target
+
+
+@contextmanager
+def announced(target: Target, connection: Connection) -> Iterator[None]:
+    """Tells Telegram before the block stores them, so that its refusal leaves nothing behind."""
+    bot = TelegramBot.model_validate_json(connection.config)
+    if target.is_polled:
         bot_webhooks.clear(bot)
     else:
         bot_webhooks.register(bot, target, secret=target.secret)
     try:
-        with transaction.atomic():
-            connections.save(connection=connection)
-            target.connection = connection
-            targets.save(target=target)
-            if owner_id and by and not workspace.is_personal:
-                chat_accounts.pair(membership=by, bot=connection, telegram_id=owner_id)
-                connection.refresh_from_db()
-            if is_polled:
-                Poller.objects.create(workspace=workspace, target=target, due_at=timezone.now())
-                wake(Poller)
+        yield
     except Exception:
         bot_webhooks.unregister(bot, target)
         raise
-    return target
+
+
+@transaction.atomic
+def store(*, target: Target, connection: Connection) -> None:
+    _refuse_a_second_webhook(TelegramBot.model_validate_json(connection.config))
+    connections.save(connection=connection)
+    target.connection = connection
+    targets.save(target=target)
+    if target.is_polled:
+        Poller.objects.create(workspace=target.workspace, target=target, due_at=timezone.now())
+        wake(Poller)
 
 
 def target_of(connection: Connection) -> Target | None:

@@ -15,6 +15,7 @@ from synapse_app.models.clock import Schedule
 from synapse_app.preferences import user_settings
 from synapse_app.tools import reminders
 
+NAME = "follow_up"
 DESCRIPTION = """\
 Do something later: check again, or remind the user. Give a task and one of in_seconds, at or \
 cron. At that time you are woken with the task, so write it to be understood on its own. Tell the \
@@ -71,7 +72,7 @@ def tools(context: ToolContext) -> Iterator[Tool]:
             schedule = follow_ups.add(run=context.run, session=session, task=task, at=at, **asker)
         return f"Set {agenda.describe(schedule)}"
 
-    yield Tool("follow_up", DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)
+    yield Tool(NAME, DESCRIPTION, PARAMETERS, run, atomic=True, consent=consent)
 
 
 def _task(arguments: Arguments) -> str:

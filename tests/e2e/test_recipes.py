@@ -1,7 +1,8 @@
-"""The recipes of docs/how-to/recipes.md, on live processes with no public address."""
+"""The shipped recipes, applied as files, on live processes with no public address."""
 
 import json
 import re
+from contextlib import ExitStack
 from itertools import takewhile
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from agents.scripted import call, route
 from tests import documents
 from tests.e2e.api import finished, listed, post
+from tests.navi_project.commands import manage
 from tests.servers import programs
 from tests.servers.sshd import sshd
 from tests.stack import eventually
@@ -31,12 +33,35 @@ def summarise(prompt):
     return call("notify", message=f"Summary: {found['by_type']}")
 
 
-def run_schedule(api, **fields):
-    schedule = post(api, "/synapse-schedules", task="Sum up with search_history.", **fields)
+@pytest.fixture
+def apply(monkeypatch):
+    """Applies a shipped recipe, with these variables, and returns its target."""
+
+    def apply(user, name, **variables):
+        for variable, value in variables.items():
+            monkeypatch.setenv(variable, str(value))
+        assert manage("apply_config", user, f"recipe:{name}").out.endswith("changes made.\n")
+        assert manage("apply_config", user, f"recipe:{name}", "--plan").out == "No changes.\n"
+        return user.workspace.targets.get()
+
+    return apply
+
+
+def named(prefix, config):
+    return {f"{prefix}_{name}".upper(): value for name, value in config.items()}
+
+
+def look_each_second(api):
+    [mailbox] = listed(api, "/connections", 1)
+    api.patch(f"/connections/{mailbox['id']}", json={"config": {"interval": 1}}).raise_for_status()
+
+
+def run_schedule(api):
+    [schedule] = listed(api, "/synapse-schedules", 1)
     post(api, f"/synapse-schedules/{schedule['id']}/run")
 
 
-def test_on_call_from_behind_nat(live, as_admin, model, tmp_path):
+def test_on_call_from_behind_nat(live, admin, as_admin, apply, model, tmp_path):
     command = f"echo ran >> {tmp_path}/mark"
 
     def on_call(prompt):
@@ -50,20 +75,9 @@ def test_on_call_from_behind_nat(live, as_admin, model, tmp_path):
         return [*plan, "Done."][len(called(prompt))]
 
     model.script = on_call
-    target = post(as_admin, "/synapse-targets", token_ref="alerts", scheme="alertmanager")
-    rule = {
-        "action": "route",
-        "profile_id": "sysadmin",
-        "session_key": "{payload.groupKey}",
-        "when_busy": "reconsider",
-    }
-    post(as_admin, "/synapse-rules", target_id=target["id"], **rule)
-    with (
-        sshd() as host,
-        programs.ntfy() as ntfy,
-        programs.alertmanager(f"{live.url}/webhooks/{target['id']}", target["secret"]) as manager,
-    ):
-        post(as_admin, "/connections", kind="ssh", name="web", config=host.config())
+    with sshd() as host, programs.ntfy() as ntfy, ExitStack() as later:
+        target = apply(admin, "on-call", **named("ssh", host.config()))
+        manager = later.enter_context(programs.alertmanager(live.url + target.path, target.secret))
         config = {"url": ntfy.url(""), "answers": True}
         topic = post(as_admin, "/channels", kind="ntfy", config=config)["config"]["url"]
         programs.alert(manager, "DiskFull")
@@ -90,38 +104,30 @@ def gitea():
 
 def add_repository(gitea, name, live, target):
     post(gitea, "/api/v1/user/repos", name=name)
-    url = f"{live.url}/webhooks/{target['id']}"
-    config = {"url": url, "content_type": "json", "secret": target["secret"]}
+    url = live.url + target.path
+    config = {"url": url, "content_type": "json", "secret": target.secret}
     hook = {"type": "gitea", "config": config, "events": ["issues", "issue_comment"]}
     post(gitea, f"/api/v1/repos/ann/{name}/hooks", active=True, **hook)
     return f"/api/v1/repos/ann/{name}"
 
 
-def test_a_repository_with_a_weekly_summary(live, as_user, model, gitea):
+def test_a_repository_with_a_weekly_summary(live, user, as_user, apply, model, gitea):
     model.script = lambda prompt: (
-        summarise(prompt) if "Sum up" in str(prompt.messages) else "Noted."
+        summarise(prompt) if "Look up the last" in str(prompt.messages) else "Noted."
     )
-    target = post(as_user, "/synapse-targets", token_ref="forge", scheme="github")
-    post(
-        as_user,
-        "/synapse-rules",
-        target_id=target["id"],
-        event_type="issue*",
-        action="route",
-        session_key="issue:{payload.issue.number}",
-        wait_seconds=3,
-    )
+    target = apply(user, "repository")
+    user.workspace.rules.update(wait_seconds=3)
     repository = add_repository(gitea, "parser", live, target)
     post(gitea, f"{repository}/issues", title="It crashes")
     post(gitea, f"{repository}/issues/1/comments", body="Me too")
     issue, comment = finished(as_user, 2)
     assert issue["session_id"] == comment["session_id"]
-    run_schedule(as_user, name="Weekly summary", cron="0 9 * * 1")
+    run_schedule(as_user)
     [summary] = listed(as_user, "/notifications", 1)
     assert "'issues.opened': 1" in summary["message"]
 
 
-def test_label_new_issues(live, as_admin, model, gitea):
+def test_label_new_issues(live, admin, as_admin, apply, model, gitea):
     def send(path, **body):
         path = f"/repos/ann/app/issues/1/{path}"
         return call(
@@ -134,18 +140,10 @@ def test_label_new_issues(live, as_admin, model, gitea):
         send("comments", body="Which version is this?"),
         "Done.",
     )
-    target = post(as_admin, "/synapse-targets", token_ref="forge", scheme="github")
-    post(as_admin, "/synapse-rules", target_id=target["id"], event_type="issue*", action="route")
+    token = post(gitea, "/api/v1/users/ann/tokens", name="navi", scopes=["write:issue"])["sha1"]
+    target = apply(admin, "labels", GITEA_URL=str(gitea.base_url).rstrip("/"), GITEA_TOKEN=token)
     repository = add_repository(gitea, "app", live, target)
     post(gitea, f"{repository}/labels", name="bug", color="#ee0701")
-    token = post(gitea, "/api/v1/users/ann/tokens", name="navi", scopes=["write:issue"])["sha1"]
-    config = {
-        "url": str(gitea.base_url.join("/api/v1")),
-        "headers": {"Authorization": f"token {token}"},
-        "safe_requests": ["POST /repos/ann/app/issues/*/labels"],
-    }
-    post(as_admin, "/connections", kind="http", name="gitea", config=config)
-    post(as_admin, "/shares", source="target:forge", audience="connection:gitea")
 
     post(gitea, f"{repository}/issues", title="It crashes")
     [asked] = listed(as_admin, "/approvals", 1)
@@ -161,7 +159,7 @@ def test_label_new_issues(live, as_admin, model, gitea):
     assert len(finished(as_admin, 1)) == 1
 
 
-def test_invoices_by_mail(live, as_admin, model):
+def test_invoices_by_mail(live, admin, as_admin, apply, model):
     def secretary(prompt):
         match called(prompt):
             case []:
@@ -173,14 +171,13 @@ def test_invoices_by_mail(live, as_admin, model):
         return "Done."
 
     model.script = secretary
-    rule = {"condition": "payload.attachments", "action": "route", "task": "Handle the invoice."}
-    post(as_admin, "/synapse-rules", event_type="mail.*", **rule)
     invoice = documents.mail_with({"invoice.pdf": documents.pdf("Total: 1,284.50 EUR")}, "Invoice")
     with programs.dovecot() as dovecot, programs.mailpit() as mailpit, programs.ntfy() as ntfy:
         channel = post(as_admin, "/channels", kind="ntfy", config={"url": ntfy.url("")})
         topic = channel["config"]["url"].rpartition("/")[2]
         smtp = {"smtp_host": "127.0.0.1", "smtp_port": mailpit.port, "smtp_security": "none"}
-        post(as_admin, "/connections", kind="imap", name="mail", config=dovecot.config(**smtp))
+        apply(admin, "invoices", **named("mail", dovecot.config(**smtp)))
+        look_each_second(as_admin)
         dovecot.deliver(b"Message-ID: <2031@example.com>\n" + invoice)
         [draft] = listed(as_admin, "/approvals", 1)
         eventually(lambda: "1,284.50 EUR" in str(ntfy.messages(topic)), interval=0.5)
@@ -196,27 +193,23 @@ def test_invoices_by_mail(live, as_admin, model):
     assert (headers["To"], headers["In-Reply-To"]) == (["bob@example.com"], ["<2031@example.com>"])
 
 
-def test_mail_triage_with_a_morning_digest(live, as_admin, model):
+def test_mail_triage_with_a_morning_digest(live, admin, as_admin, apply, model):
     def triage(prompt):
         if prompt.is_dispatch:
             return route(task="Triage this mail.")
-        return summarise(prompt) if "Sum up" in str(prompt.messages) else "Nothing is asked."
+        return (
+            summarise(prompt) if "Look up the mail" in str(prompt.messages) else "Nothing is asked."
+        )
 
     model.script = triage
-    post(
-        as_admin,
-        "/synapse-rules",
-        event_type="mail.*",
-        condition="payload.is_auto_reply",
-        action="ignore",
-    )
     with programs.dovecot() as dovecot:
-        post(as_admin, "/connections", kind="imap", name="mail", config=dovecot.config())
+        apply(admin, "mail-triage", **named("mail", dovecot.config()))
+        look_each_second(as_admin)
         invoice = {"Auto-Submitted": "auto-generated", "List-Unsubscribe": "<mailto:x@example.org>"}
         away = {"Auto-Submitted": "auto-replied"}
         dovecot.deliver(programs.mail(1, **away), programs.mail(2, **invoice))
         finished(as_admin, 1)
     assert len(listed(as_admin, "/synapse-deliveries", 1, reason="rule")) == 1
-    run_schedule(as_admin, name="Morning digest", cron="0 8 * * *")
+    run_schedule(as_admin)
     [digest] = listed(as_admin, "/notifications", 1)
     assert digest["message"] == "Summary: {'mail.received': 2}"

@@ -9,9 +9,11 @@ from django.db.models import F
 from agents.scripted import call
 from sessions_app.accounts import accounts
 from sessions_app.models import Escalation, OutboxMessage, Page
+from synapse_app.models import Target
 from tests.e2e.api import listed, post
-from tests.e2e.test_recipes import called
+from tests.e2e.test_recipes import called, named
 from tests.factories import UserFactory
+from tests.navi_project.commands import manage
 from tests.servers import programs
 from tests.servers.sshd import sshd
 from tests.stack import eventually
@@ -26,7 +28,9 @@ def let_the_wait_pass():
     Escalation.objects.update(due_at=F("due_at") - WAIT)
 
 
-def test_the_second_is_woken_once_across_a_kill_and_allows_the_fix(live, model, tmp_path):
+def test_the_second_is_woken_once_across_a_kill_and_allows_the_fix(
+    live, model, tmp_path, monkeypatch
+):
     (tmp_path / "debug.log").write_text("x" * 4321)
     look, fix = f"ls -l {tmp_path}", f"echo ran >> {tmp_path}/mark"
 
@@ -70,24 +74,14 @@ def test_the_second_is_woken_once_across_a_kill_and_allows_the_fix(live, model, 
         def rung(*counts):
             eventually(lambda: [*map(len, pages())] == [*counts], timeout=120, interval=0.5)
 
-        ann.put("/synapse-settings", json={"reactions_enabled": True}).raise_for_status()
-        steps = [{"after_seconds": 300, "to": to} for to in ("next", "everyone")]
-        rota = {"rota": ["ann", "bob", "cem"], "handover": "0 9 * * 1", "escalation": steps}
-        assert ann.put("/on-call", json=rota).json()["now"] == "ann"
-        web = host.config(safe_commands=[look])
-        post(ann, "/connections", kind="ssh", name="web", config=web)
-        target = post(ann, "/synapse-targets", token_ref="alerts", scheme="alertmanager")
-        post(
-            ann,
-            "/synapse-rules",
-            target_id=target["id"],
-            action="route",
-            profile_id="sysadmin",
-            session_key="{payload.groupKey}",
-            when_busy="reconsider",
+        for variable, value in named("ssh", host.config()).items():
+            monkeypatch.setenv(variable, str(value))
+        assert manage("apply_config", "ann", "recipe:team", "--workspace", "ops").status == 0
+        assert ann.put("/on-call", json={"rota": ["ann", "bob", "cem"]}).json()["now"] == "ann"
+        target = Target.objects.get()
+        manager = running.enter_context(
+            programs.alertmanager(live.url + target.path, target.secret)
         )
-        hook = f"{live.url}/webhooks/{target['id']}"
-        manager = running.enter_context(programs.alertmanager(hook, target["secret"]))
 
         programs.alert(manager, "DiskFull")
         rung(1, 0, 0)
