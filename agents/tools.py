@@ -29,6 +29,10 @@ class Unreachable(ToolError):
         self.retry_after = retry_after
 
 
+class Unauthorized(ToolError):
+    """The service refused the credentials, and so did not act."""
+
+
 class OutcomeUnknown(ToolError):
     """The action was sent and no answer came, so repeating it could do it twice."""
 

@@ -2,10 +2,12 @@ from django.contrib import admin
 from django.urls import include, path
 
 from navi_project.operations import health
+from sessions_app.pages import sign_ins
 from sessions_app.pages.login import AdminLogin
 
 urlpatterns = [
     path("healthz", health.healthz),
+    *sign_ins.public_urlpatterns,
     path("admin/login/", AdminLogin.as_view()),
     path("admin/", admin.site.urls),
     path("app/", include("sessions_app.pages.urls")),

@@ -13,6 +13,7 @@ class SessionsConfig(AppConfig):
         import_module("sessions_app.connections.connections")  # for its receivers
         import_module("sessions_app.accounts.second_factor")
         import_module("sessions_app.accounts.sign_on")
+        import_module("sessions_app.connections.sign_ins")
         import_module("sessions_app.workspaces.chat_accounts")
         import_module("sessions_app.files.storage")
         import_module("sessions_app.accounts.sign_ins")

@@ -1,6 +1,6 @@
 """This app's Celery tasks. A `task` claims one due row and works on it; a `chore` recurs."""
 
-from sessions_app.connections import mcp_servers
+from sessions_app.connections import access_tokens, mcp_servers
 from sessions_app.files import storage
 from sessions_app.notifications import outbox
 from sessions_app.on_call import escalations, rota
@@ -21,5 +21,6 @@ watch_outages = chore("sessions.watch_outages", outages.watch, every=1)
 sweep_files = chore("sessions.sweep_files", storage.sweep, every=2)
 note_uptime = chore("sessions.note_uptime", uptime.beat, every=uptime.BEAT_SECONDS)
 store_handovers = chore("sessions.store_handovers", rota.store_handovers, every=600)
+renew_sign_ins = chore("sessions.renew_sign_ins", access_tokens.renew_due, every=2)
 tend_mcp_servers = chore("sessions.tend_mcp_servers", mcp_servers.tend, every=1)
 match_slack_sockets = chore("sessions.match_slack_sockets", sockets.match_channels, every=10)

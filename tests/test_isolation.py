@@ -39,12 +39,13 @@ PUBLIC = {
     "/api/config-schema",
     *("/app/login", "/app/logout", "/app/manifest.webmanifest", "/app/service-worker.js"),
     *("/app/invitations/<str:token>", "/app/login/code"),
-    *("/app/login/sso", "/app/login/sso/callback"),
+    *("/app/login/sso", "/app/login/sso/callback", "/oauth/<int:number>/callback"),
 }
 NOT_IDS = {
     "after": 0,
     "before": 10**9,
     "kind": "mcp_http",
+    "number": 1,
     "reason": "budget",
     "token": "unknown",
     "tool": "synapse_instructions",

@@ -127,10 +127,10 @@ def faults(who, things, labels):
         path = re.sub(r"{(\w+)}", lambda match, route=route: fill(match[1], route, things), route)
         with undone():
             answer = client.generic(method, path, "{}", content_type="application/json")
-        status = answer.status_code
+        status, text = answer.status_code, answer.getvalue().decode(errors="replace")
         code = answer.data["code"] if status >= 400 else ""
         if who in NOT_MEMBERS:
-            is_right = (status, code) == (404, "no_workspace") and MARK not in answer.text
+            is_right = (status, code) == (404, "no_workspace") and MARK not in text
         elif is_too_low(who, label):
             is_right = (status, code) == (403, "role")
         else:
@@ -139,7 +139,7 @@ def faults(who, things, labels):
             )
         if not is_right:
             yield f"{who}: {label} answers {status} {code}"
-        if who != "owner" and any(secret in answer.text for secret in secrets):
+        if who != "owner" and any(secret in text for secret in secrets):
             yield f"{who}: {label} shows a secret"
 
 

@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -87,6 +88,20 @@ def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
         if not re.fullmatch(r"[ -~]*", value.get_secret_value()):
             raise ValueError(f"The value of {name} must be one line of ASCII text.")
     return headers
+
+
+def _scopes(scopes: list[str]) -> list[str]:
+    if not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in scopes):
+        raise ValueError("Each scope is one word of ASCII, with no quotes.")
+    return scopes
+
+
+def _issuer(typed: str) -> str:
+    if typed.lower() in ("", "google", "microsoft"):
+        return typed.lower()
+    if not re.fullmatch(r"(?i)https?://[^\s?#@\\]+", typed) or not typed.isascii():
+        raise ValueError("Write google, microsoft, or the URL of an OAuth issuer.")
+    return _web_url(typed)
 
 
 Text = Annotated[str, BeforeValidator(_trimmed)]
@@ -266,14 +281,40 @@ class McpStdioServer(_McpConfig):
         return env
 
 
-class McpHttpServer(_McpConfig):
-    CREDENTIALS = ("headers",)
+class SignsIn(Config):
+    """One that can sign in with OAuth. Its tokens are no settings, and are stored apart."""
+
+    oauth_client_id: Text = Field(
+        "", description="For a sign-in, the id of a client that you have registered for navi."
+    )
+    oauth_client_secret: Secret = Field(SecretStr(""), description="If that client has a secret.")
+    oauth_scopes: Annotated[Words, AfterValidator(_scopes)] = Field(
+        [], description="What the sign-in asks for. Leave it empty for what the service suggests."
+    )
+
+    @property
+    def sign_in_terms(self) -> list[Any]:
+        """A sign-in ends when one of these changes."""
+        return [self.destination, self.oauth_client_id, self.oauth_scopes]
+
+    def with_token(self, token: str) -> Self:
+        """A copy for the driver, with the access token in the place of its usual credential."""
+        raise NotImplementedError
+
+
+class McpHttpServer(SignsIn, _McpConfig):
+    CREDENTIALS = ("headers", "oauth_client_secret")
     DESTINATION = ("url",)
 
     url: WebUrl = Field(description="The server's streamable HTTP endpoint.")
     headers: Headers = Field(
         {}, description="HTTP headers, as Name: value. Credentials belong here."
     )
+
+    def with_token(self, token: str) -> Self:
+        others = {n: value for n, value in self.headers.items() if n.lower() != "authorization"}
+        bearer = {"Authorization": SecretStr(f"Bearer {token}")}
+        return self.model_copy(update={"headers": others | bearer})
 
 
 McpServer = McpStdioServer | McpHttpServer
@@ -320,15 +361,29 @@ class SlackBot(Config):
         return token
 
 
-class Mailbox(Config):
-    CREDENTIALS = ("password",)
-    DESTINATION = ("host", "port", "security", "smtp_host", "smtp_port", "smtp_security")
+_NOT_GIVEN = SecretStr("")
+
+
+class Mailbox(SignsIn):
+    CREDENTIALS = ("password", "oauth_client_secret")
+    DESTINATION = (
+        *("host", "port", "security"),
+        *("smtp_host", "smtp_port", "smtp_security"),
+        "oauth_issuer",
+    )
 
     host: Annotated[str, AfterValidator(clean_address)] = Field(description="The IMAP server.")
     port: int = Field(993, ge=1, le=65535, description="993 for tls, 143 for the others.")
     security: Security = Field("tls", description="With none, the password travels in the clear.")
     username: Text = Field(min_length=1, pattern=r"^[^\r\n]*$", description="Often the address.")
-    password: SecretStr = Field(description="An app password, where the provider has them.")
+    oauth_issuer: Annotated[Text, AfterValidator(_issuer)] = Field(
+        "", description="To sign in with no password: google, microsoft, or an issuer's URL."
+    )
+    password: SecretStr = Field(
+        _NOT_GIVEN,
+        validate_default=True,
+        description="An app password, where the provider has them.",
+    )
     folder: Text = Field("INBOX", min_length=1, description="The one folder that is read.")
     interval: int = Field(30, ge=1, le=3600, description="Seconds between two looks.")
     smtp_host: Annotated[Text, AfterValidator(lambda typed: typed and clean_address(typed))] = (
@@ -338,6 +393,33 @@ class Mailbox(Config):
     smtp_security: Security = Field("tls", description="How answers travel to that server.")
     sender_address: Text = Field("", description="Needed only if the username is no address.")
     sender_name: Text = Field("", max_length=100, description="Shown beside the address.")
+
+    @property
+    def sign_in_terms(self) -> list[Any]:
+        return [*super().sign_in_terms, self.username]
+
+    @property
+    def xoauth2(self) -> bytes:
+        """What IMAP and SMTP are sent, by a copy that `with_token` made."""
+        token = self.password.get_secret_value()
+        return f"user={self.username}\x01auth=Bearer {token}\x01\x01".encode()
+
+    def with_token(self, token: str) -> Self:
+        return self.model_copy(update={"password": SecretStr(token)})
+
+    @field_validator("password", mode="before")
+    @classmethod
+    def _need_password(cls, password: Any, info: ValidationInfo) -> Any:
+        if password is _NOT_GIVEN and not info.data.get("oauth_issuer"):
+            raise ValueError("The password is missing.")
+        return password
+
+    @field_validator("oauth_issuer")
+    @classmethod
+    def _need_client(cls, issuer: str, info: ValidationInfo) -> str:
+        if issuer in ("google", "microsoft") and not info.data.get("oauth_client_id"):
+            raise ValueError(f"Register a client at {issuer.title()}, and give its id too.")
+        return issuer
 
     @field_validator("sender_address")
     @classmethod

@@ -14,7 +14,7 @@ from agents.drivers.configs import Mailbox
 from agents.network.addresses import PrivateAddress, UnknownHost, public_host
 from agents.readers.mail import MAX_BYTES
 from agents.text import clip, storable
-from agents.tools import ToolError, Unreachable
+from agents.tools import ToolError, Unauthorized, Unreachable
 
 TIMEOUT_SECONDS = 20
 
@@ -24,6 +24,10 @@ _PASSING = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]", re.IGNORECASE)
 
 class Refused(ToolError):
     """The login, the folder or the address is wrong."""
+
+
+class TokenRefused(Refused, Unauthorized):
+    pass
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,26 @@ class _Client(IMAPClient):
         if self._box.security == "starttls":
             self.starttls(ssl.create_default_context())
         name, password = self._box.username, self._box.password.get_secret_value()
-        if (name + password).isascii() and password.isprintable():
+        if self._box.oauth_issuer:
+            self._present_token()
+        elif (name + password).isascii() and password.isprintable():
             self.login('"{}"'.format(re.sub(r'(["\\])', r"\\\1", name)), password)
         else:
             self._imap.authenticate("PLAIN", lambda _: f"\0{name}\0{password}".encode())
         # Some servers open no folder for a client that has not said what it is.
         if self.has_capability("ID"):
             self._imap.xatom("ID", '("name" "navi")')
+
+    def _present_token(self) -> None:
+        # A refusal comes as a second challenge, which wants an empty answer.
+        answers = iter([self._box.xoauth2])
+        try:
+            self._imap.authenticate("XOAUTH2", lambda _: next(answers, b""))
+        except IMAPClient.Error as error:
+            if isinstance(error, IMAPClient.AbortError) or _PASSING.search(str(error)):
+                raise
+            said = words(self._box, error)
+            raise TokenRefused(f"The mail server refused the sign-in: {said}") from None
 
     def find_folder(self, typed: str) -> str:
         """The server's name for a folder: `Work/Bills` may be `INBOX.Work.Bills` there."""

@@ -13,7 +13,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -28,7 +28,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import SecretStr
 
 from agents.drivers import pinned
-from agents.drivers.configs import McpServer, McpStdioServer
+from agents.drivers.configs import McpHttpServer, McpServer, McpStdioServer
 from agents.drivers.mcp_failures import Failure, SessionOver, is_an_answer
 from agents.drivers.mcp_listing import Listing, RemoteTool
 from agents.drivers.mcp_tools import describe, for_sdk, render
@@ -53,8 +53,16 @@ _TETHER = str(Path(__file__).with_name("tether.py"))
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
-_responses: ContextVar[list[httpx2.Response]] = ContextVar("responses")
-"""Those to the request at hand. The SDK sends each request in the context of its caller."""
+
+@dataclass
+class _Exchange:
+    server: McpServer | None = None
+    """The settings whose headers it is sent with, if not the session's latest."""
+    response: httpx2.Response | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+"""The one at hand. The SDK sends each request in the context of its caller."""
 
 
 @contextmanager
@@ -97,9 +105,13 @@ class Session:
         self._turn = anyio.Lock()
         self._reading_list = anyio.Lock()
 
-    def call(self, name: str, arguments: Arguments) -> Result:
-        """Call a tool by the server's name for it. A failure that it reports is a result."""
-        return self._portal.call(self._call, name, arguments)
+    def call(self, name: str, arguments: Arguments, server: McpServer | None = None) -> Result:
+        """Call a tool by the server's name for it. A failure that it reports is a result.
+
+        `server` is the session's own config, with the access token that is valid now.
+        """
+        self._server = server = server or self._server
+        return self._portal.call(self._call, name, arguments, server)
 
     def renew_listing(self) -> None:
         """Ask for the tools again if they may have changed. If that fails, the old list stays."""
@@ -117,8 +129,7 @@ class Session:
 
     @asynccontextmanager
     async def open(self, allow_private: bool, timeout: float) -> AsyncIterator[None]:
-        responses: list[httpx2.Response] = []
-        _responses.set(responses)
+        _exchange.set(exchange := _Exchange())
         try:
             with anyio.fail_after(timeout) as scope:
                 async with AsyncExitStack() as stack:
@@ -131,7 +142,7 @@ class Session:
                         tasks.cancel_scope.cancel()
                     scope.deadline = anyio.current_time() + CLOSE_SECONDS
         except Exception as error:
-            failure = Failure(error, responses[-1] if responses else None)
+            failure = Failure(error, exchange.response)
             why = self._explain(failure.cause(while_connecting=True))
             raise failure.of_connecting()(f"Could not use the MCP server. {why}") from None
 
@@ -149,9 +160,8 @@ class Session:
         else:
             http = httpx2.AsyncClient(
                 transport=pinned.transport(server.url, allow_private=allow_private),
-                headers=_revealed(server.headers),
                 timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-                event_hooks={"response": [_note_response]},
+                event_hooks={"request": [self._add_headers], "response": [_note_response]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(
@@ -167,17 +177,16 @@ class Session:
         )
         return await stack.enter_async_context(client)
 
-    async def _call(self, name: str, arguments: Arguments) -> Result:
+    async def _call(self, name: str, arguments: Arguments, server: McpServer) -> Result:
         if isinstance(self._server, McpStdioServer):
             await self._wait_until_ready()
-        responses: list[httpx2.Response] = []
-        _responses.set(responses)
+        _exchange.set(exchange := _Exchange(server))
         self._calls += 1
         try:
             with anyio.fail_after(self._server.time_limit):
                 result = await self._client.call_tool(name, arguments)
         except Exception as error:
-            failure = Failure(error, responses[-1] if responses else None)
+            failure = Failure(error, exchange.response)
             self.is_over |= failure.ends_the_session
             # Perhaps the tool is gone, or takes other arguments now.
             self._changes += is_an_answer(error)
@@ -185,7 +194,7 @@ class Session:
             raise failure.of_call()(f"The MCP call failed. {why}") from None
         finally:
             self._calls -= 1
-        return Result(self._server.redact(render(result)), is_error=bool(result.is_error))
+        return Result(server.redact(render(result)), is_error=bool(result.is_error))
 
     async def _wait_until_ready(self) -> None:
         """A call is in doubt once it is written, so it goes only to a program that has answered.
@@ -252,6 +261,16 @@ class Session:
         self._listed |= {tool["name"]: describe(tool) for tool in named}
         return answer | {"tools": [for_sdk(tool) for tool in named]}
 
+    async def _add_headers(self, request: httpx2.Request) -> None:
+        server = _exchange.get(_Exchange()).server or self._server
+        assert isinstance(server, McpHttpServer)
+        # The protocol's own headers stay, whatever the connection's say.
+        for name, value in _revealed(server.headers).items():
+            if name.lower() not in ("accept", "content-type") and not name.lower().startswith(
+                "mcp-"
+            ):
+                request.headers[name] = value
+
     async def _note_change(self, message: object) -> None:
         self._changes += isinstance(message, ToolListChangedNotification)
 
@@ -280,7 +299,7 @@ class Session:
 
 async def _note_response(response: httpx2.Response) -> None:
     if response.request.method == "POST":
-        _responses.get([])[:] = [response]
+        _exchange.get(_Exchange()).response = response
 
 
 def _revealed(secrets: dict[str, SecretStr]) -> dict[str, str]:

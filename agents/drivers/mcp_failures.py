@@ -7,12 +7,10 @@ from mcp.shared.exceptions import MCPError, RequestTimeoutError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
 from agents.network.addresses import PrivateAddress, UnknownHost
-from agents.tools import OutcomeUnknown, ToolError, Unreachable
+from agents.tools import OutcomeUnknown, ToolError, Unauthorized, Unreachable
 
-_WANTS_OAUTH = (
-    "It wants an OAuth sign-in, which navi does not support. If the service also issues API "
-    "tokens, give a valid one in an Authorization header."
-)
+_WANTS_OAUTH = "It wants an OAuth sign-in: press Sign in."
+_WANTS_SCOPES = "The sign-in does not cover this. Add the scope to oauth_scopes, and sign in again."
 _REFUSES_CREDENTIALS = "It wants credentials, or refuses those in the connection's headers."
 _OLD_TRANSPORT = (
     "This looks like the address of the old HTTP+SSE transport. navi speaks streamable HTTP, "
@@ -47,6 +45,8 @@ class Failure:
 
     def of_connecting(self) -> type[ToolError]:
         """Whether trying again later could help."""
+        if self.status == 401:
+            return Unauthorized
         is_refusal = 400 <= self.status < 500 and self.status != 429
         is_own_refusal = isinstance(self.error, ToolError | PrivateAddress) and not isinstance(
             self.error, UnknownHost
@@ -60,6 +60,8 @@ class Failure:
             return Unreachable
         if status == 429:
             return Unreachable
+        if status == 401:
+            return Unauthorized
         in_session = self.response and "Mcp-Session-Id" in self.response.request.headers
         # The specification asks for a 404. Servers built on its reference code send a 400.
         if in_session and (status == 404 or (status == 400 and "session" in str(error).lower())):
@@ -86,8 +88,10 @@ class Failure:
     def _advice(self, while_connecting: bool) -> str:
         """What the HTTP status means for the connection's owner."""
         assert self.response
+        challenge = self.response.headers.get("WWW-Authenticate", "").lower()
+        if "insufficient_scope" in challenge:
+            return _WANTS_SCOPES
         if self.status == 401:
-            challenge = self.response.headers.get("WWW-Authenticate", "").lower()
             wants_oauth = "resource_metadata" in challenge or "oauth" in challenge
             return _WANTS_OAUTH if wants_oauth else _REFUSES_CREDENTIALS
         if self.status in (404, 405) and while_connecting:

@@ -53,16 +53,16 @@ class Pool(Generic[Key]):
         """Also those that have been replaced, until they have ended."""
         self._holds: Counter[Key] = Counter()
 
-    def servers(self) -> list[Server[Key]]:
+    def keys(self) -> set[Key]:
         with self._state:
-            return [kept.server for kept in self._current.values()]
+            return {*self._current}
 
     def call(self, server: Server[Key], name: str, arguments: Arguments) -> Result:
         """A call is sent again only if a session that was over never took it."""
         with suppress(drivers.mcp.SessionOver), self._session(server) as session:
-            return session.call(name, arguments)
+            return session.call(name, arguments, server.config)
         with self._session(server) as session:
-            return session.call(name, arguments)
+            return session.call(name, arguments, server.config)
 
     def listing(self, server: Server[Key]) -> Listing:
         """The server's tools. It is started if it does not run."""

@@ -17,6 +17,30 @@ def transport(
     return httpx2.AsyncHTTPTransport() if allow_private else _Pinned(url, most_bytes)
 
 
+class AnyHost(httpx2.AsyncBaseTransport):
+    """For the requests to one host that a server has named. It is checked as the first is sent."""
+
+    def __init__(self, *, allow_private: bool) -> None:
+        self.has_sent = False
+        """A request may have reached the host."""
+        self._allow_private = allow_private
+        self._transport: httpx2.AsyncHTTPTransport | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if self._transport is None:
+            self._transport = transport(str(request.url), allow_private=self._allow_private)
+        self.has_sent = True
+        try:
+            return await self._transport.handle_async_request(request)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            self.has_sent = False
+            raise
+
+    async def aclose(self) -> None:
+        if self._transport:
+            await self._transport.aclose()
+
+
 class _Pinned(httpx2.AsyncHTTPTransport):
     """Sends every request to the URL's checked address, while Host and TLS go by the name."""
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from agents.drivers.configs import Mailbox
 from agents.network.addresses import PrivateAddress, UnknownHost, public_host
 from agents.text import clip, storable
-from agents.tools import OutcomeUnknown, ToolError, Unreachable
+from agents.tools import OutcomeUnknown, ToolError, Unauthorized, Unreachable
 
 TIMEOUT_SECONDS = 60
 
@@ -91,9 +91,22 @@ class _Client(smtplib.SMTP):
         if not self.has_extn("auth"):
             return  # A relay that knows its clients by their address.
         name, password = self._box.username, self._box.password.get_secret_value()
-        if (name + password).isascii():
+        if self._box.oauth_issuer:
+            self._present_token()
+        elif (name + password).isascii():
             self.login(name, password)
         else:
             # smtplib's own login takes only ASCII.
             plain = b64encode(f"\0{name}\0{password}".encode()).decode()
             _require_accepted(self.docmd("AUTH", f"PLAIN {plain}"))
+
+    def _present_token(self) -> None:
+        # A token can be longer than the line of a command may be, so it goes on a line of its own.
+        code, said = self.docmd("AUTH", "XOAUTH2")
+        if code == 334:
+            code, said = self.docmd(b64encode(self._box.xoauth2).decode())
+        if code == 334:
+            code, said = self.docmd("")  # That was the refusal, which wants an empty answer.
+        if code == 535:
+            raise Unauthorized(f"The SMTP server refused the sign-in: {_words(self._box, said)}")
+        _require_accepted((code, said))

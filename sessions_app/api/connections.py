@@ -14,7 +14,7 @@ from rest_framework.viewsets import GenericViewSet
 from agents.drivers.configs import Config
 from sessions_app.api.fields import ChoiceField, ModelSerializer
 from sessions_app.api.views import WorkspaceMixin, page_of, routes
-from sessions_app.connections import checks, connections
+from sessions_app.connections import checks, connections, sign_ins
 from sessions_app.models import Connection
 
 
@@ -28,7 +28,7 @@ def _config_schema(*, credentials: bool, whole: bool = False) -> dict[str, Any]:
             for name in config.CREDENTIALS:
                 del schema["properties"][name]
         if not whole:
-            del schema["required"]
+            schema.pop("required", None)
         return schema
 
     return {"anyOf": [shape(config) for config in connections.CONFIGS.values()]}
@@ -66,6 +66,15 @@ class ConnectionSerializer(ModelSerializer):
     config = serializers.SerializerMethodField(help_text="Empty for all but owners.")
     credentials = serializers.SerializerMethodField(help_text="Which credentials are stored.")
     profiles = serializers.ListField(child=serializers.CharField())
+    authorization = serializers.SerializerMethodField(
+        help_text="Of its OAuth sign-in: needed, signed_in or expired. Empty if it has none."
+    )
+    authorization_problem = serializers.SerializerMethodField(
+        help_text="Why the sign-in has expired, or cannot be renewed for now."
+    )
+    redirect_uri = serializers.SerializerMethodField(
+        help_text="For a client that you register yourself. Empty if it cannot sign in."
+    )
 
     class Meta:
         model = Connection
@@ -77,6 +86,9 @@ class ConnectionSerializer(ModelSerializer):
             "credentials",
             "profiles",
             "private",
+            "authorization",
+            "authorization_problem",
+            "redirect_uri",
             "created_at",
         ]
 
@@ -88,6 +100,18 @@ class ConnectionSerializer(ModelSerializer):
 
     def get_credentials(self, connection: Connection) -> list[str]:
         return connections.config_of(connection).stored_credentials
+
+    def get_authorization(self, connection: Connection) -> str:
+        return sign_ins.status_of(connection)
+
+    def get_authorization_problem(self, connection: Connection) -> str:
+        return sign_ins.problem_of(connection)
+
+    def get_redirect_uri(self, connection: Connection) -> str:
+        if not sign_ins.is_possible(connection):
+            return ""
+        here = self.context["request"].build_absolute_uri("/")
+        return sign_ins.redirect_uri(connection, opened_at=here)
 
 
 class NewConnection(serializers.Serializer[Any]):
@@ -122,6 +146,14 @@ class ConnectionTestSerializer(serializers.Serializer[Any]):
     tools = OfferedToolSerializer(many=True, help_text="Those of an MCP server.")
 
 
+class SignInSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField(help_text="Open it in a browser within 30 minutes.")
+
+
+class SignOutSerializer(serializers.Serializer[Any]):
+    revoked = serializers.BooleanField(help_text="The service has withdrawn the tokens too.")
+
+
 class HostKeySerializer(serializers.Serializer[Any]):
     address = serializers.CharField(max_length=255, write_only=True)
     port = serializers.IntegerField(min_value=1, max_value=65535, default=22, write_only=True)
@@ -133,7 +165,7 @@ class Connections(WorkspaceMixin, GenericViewSet[Connection]):
     serializer_class = ConnectionSerializer
 
     def get_queryset(self) -> QuerySet[Connection]:
-        return self.workspace.connections.all()
+        return self.workspace.connections.select_related("authorization")
 
     @extend_schema(summary="List the bots, hosts and servers that tools act through")
     def list(self, request: Request) -> Response:
@@ -168,6 +200,19 @@ class Connections(WorkspaceMixin, GenericViewSet[Connection]):
         """Reaches the service and changes nothing there. A failure is a 200 with `ok` false."""
         outcome = checks.check(connection=self.get_object())
         return Response(ConnectionTestSerializer(outcome).data)
+
+    @extend_schema(summary="Start an OAuth sign-in", request=None, responses=SignInSerializer)
+    @action(["POST"], detail=True)
+    def authorize(self, request: Request, pk: str) -> Response:
+        """For an HTTP MCP server, or a mailbox with an `oauth_issuer`."""
+        here = request.build_absolute_uri("/")
+        url = sign_ins.start(connection=self.get_object(), by=self.membership.user, opened_at=here)
+        return Response({"url": url})
+
+    @extend_schema(summary="Sign a connection out", responses={200: SignOutSerializer})
+    @authorize.mapping.delete
+    def sign_out(self, request: Request, pk: str) -> Response:
+        return Response({"revoked": sign_ins.sign_out(connection=self.get_object())})
 
 
 class HostKeys(WorkspaceMixin):

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from agents import drivers
 from agents.drivers import smtp
-from agents.drivers.configs import Feed, HttpApi, Mailbox, SlackBot, SshHost, TelegramBot
+from agents.drivers.configs import Feed, HttpApi, Mailbox, McpServer, SlackBot, SshHost, TelegramBot
+from agents.drivers.mcp_listing import Listing
 from agents.prompt import tool_budget
 from agents.text import clip, storable
 from agents.tools import Tool, ToolError
-from sessions_app.connections import connections, mcp_servers
+from sessions_app.connections import access_tokens, connections, mcp_servers
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection, Workspace
 
@@ -50,7 +51,7 @@ def check(*, connection: Connection) -> Outcome:
         if isinstance(config, Feed):
             return _check_feed(config, workspace)
         if isinstance(config, Mailbox):
-            return _check_mailbox(config, workspace)
+            return access_tokens.use(connection, config, lambda box: _check_mailbox(box, workspace))
         return _check_server(connection)
     except ToolError as error:
         return Outcome(False, str(error))
@@ -112,12 +113,18 @@ def _check_bot(bot: TelegramBot, *, is_polled: bool) -> Outcome:
 def _check_server(connection: Connection) -> Outcome:
     server = mcp_servers.server_of(connection)
     config = server.config
-    with drivers.mcp.connect(config, allow_private=server.allow_private) as session:
-        session.renew_listing()
+
+    def ask(ready: McpServer) -> Listing:
+        with drivers.mcp.connect(ready, allow_private=server.allow_private) as session:
+            session.renew_listing()
+            return session.listing
+
+    listing = access_tokens.use(connection, config, ask)
     # A form's values may be tried unsaved, and their list must not replace that of the saved ones.
     saved = Connection.objects.filter(pk=connection.pk).first()
     if saved and connections.config_of(saved) == config:
-        mcp_servers.store(saved, server, session.listing)
+        mcp_servers.store(saved, server, listing)
+        access_tokens.note_open(saved)
     tools = [
         OfferedTool(
             storable(tool.name),
@@ -127,7 +134,7 @@ def _check_server(connection: Connection) -> Outcome:
             tokens=tool_budget.cost(Tool(tool.name, tool.description, tool.input_schema, str)),
             flaw=tool.flaw,
         )
-        for tool in session.listing.tools
+        for tool in listing.tools
     ]
     tokens = sum(tool.tokens for tool in tools if tool.offered)
     cost = f"Those that the agent gets add about {tokens:,} tokens to a model call."

@@ -29,11 +29,11 @@ from agents.network.addresses import PrivateAddress, UnknownHost, is_private, pu
 from agents.profiles import Profile
 from agents.text import clip, name_the_nearest, storable
 from sessions_app import commit_log, locks
-from sessions_app.connections import widening
+from sessions_app.connections import access_tokens, widening
 from sessions_app.consent import approvals
 from sessions_app.encryption import keyed_digest
 from sessions_app.errors import Conflict, Forbidden, Refusal
-from sessions_app.models import Channel, Connection, Workspace
+from sessions_app.models import Authorization, Channel, Connection, Workspace
 from sessions_app.providers import catalogue
 from sessions_app.trust import shares
 from sessions_app.trust.parties import Party
@@ -96,7 +96,9 @@ def identity(connection: Connection, config: Config) -> str:
         account: Any = config.username
     else:
         # A header or a variable can pick another account, or another database altogether.
-        account = [config.revealed()[name] for name in config.CREDENTIALS]
+        account = [
+            config.revealed()[name] for name in config.CREDENTIALS if name != "oauth_client_secret"
+        ]
     facts = [connection.pk, connection.name, config.destination, account]
     return keyed_digest("connection", json.dumps(facts, sort_keys=True))
 
@@ -215,8 +217,22 @@ def store_change(*, connection: Connection, **changes: Any) -> None:
             approvals.withdraw(connection)
         if config_of(stored).destination != config_of(changed).destination:
             shares.end_all(workspace_id=stored.workspace_id, party=Party.connection(stored.pk))
+        if _ends_sign_in(stored, changed):
+            access_tokens.forget(stored)
         save(connection=changed, update_fields=["name", "config", "profiles", "private"])
     connection.refresh_from_db()
+
+
+def _ends_sign_in(stored: Connection, changed: Connection) -> bool:
+    """No token follows to another server, and a new header may do instead of a sign-in."""
+    before, after = stored.sign_in_config, changed.sign_in_config
+    if not (before and after):
+        return False
+    if before.sign_in_terms != after.sign_in_terms:
+        return True
+    is_new_header = getattr(before, "headers", None) != getattr(after, "headers", None)
+    tokens = Authorization.objects.filter(connection=stored, status=Authorization.Status.SIGNED_IN)
+    return is_new_header and not tokens.exists()
 
 
 def _stored(connection: Connection, *, lock: bool = False) -> Connection:

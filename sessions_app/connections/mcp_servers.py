@@ -5,18 +5,22 @@ A run reads a server's tools from its connection's row, so only a call has to st
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.conf import settings
 
 from agents.drivers.configs import McpServer
 from agents.drivers.mcp_listing import Listing, RemoteTool
 from agents.drivers.mcp_pool import Pool, Server
-from agents.tools import ToolError
-from sessions_app.connections import connections
+from agents.tools import Arguments, Result, ToolError
+from sessions_app.connections import access_tokens, connections
 from sessions_app.models import Connection
+
+T = TypeVar("T")
 
 LIST_LASTS_SECONDS = 24 * 3600
 """After this, a server that no run has called is asked for its tools again."""
@@ -32,6 +36,7 @@ class Terms(NamedTuple):
     config: str
     profiles: tuple[str, ...]
     private: bool
+    signed_in_at: datetime | None
 
 
 pool: Pool[Terms] = Pool(lambda: settings.NAVI_MCP_PROGRAMS)
@@ -43,9 +48,8 @@ def server_of(connection: Connection) -> Server[Terms]:
     return Server(_terms(connection), config, allow_private=connection.workspace.is_admin)
 
 
-def end_outdated(server: Server[Terms]) -> None:
-    """Before a call, since the old program may hold a port or a file that the new one needs."""
-    pool.end(lambda kept: kept.connection_id == server.key.connection_id and kept != server.key)
+def call(connection: Connection, server: Server[Terms], name: str, arguments: Arguments) -> Result:
+    return _use(connection, server, lambda ready: pool.call(ready, name, arguments))
 
 
 def listing(connection: Connection, server: Server[Terms]) -> Listing:
@@ -53,9 +57,8 @@ def listing(connection: Connection, server: Server[Terms]) -> Listing:
     stored = _stored(connection, server)
     if stored and time.time() - stored.made_at < LIST_LASTS_SECONDS:
         return _keep_newer(connection, server, pool.listing_if_connected(server.key)) or stored
-    end_outdated(server)
     try:
-        listed = pool.listing(server)
+        listed = _use(connection, server, pool.listing)
     except ToolError:
         if not stored:
             raise
@@ -72,20 +75,28 @@ def store(connection: Connection, server: Server[Terms], listed: Listing) -> Non
 def tend() -> None:
     """End the servers that are idle, or whose connection has been changed by any process."""
     pool.end_idle()
-    if not (servers := pool.servers()):
+    if not (kept := pool.keys()):
         return
-    rows = Connection.objects.select_related("workspace").filter(
-        pk__in=[server.key.connection_id for server in servers], workspace__is_active=True
+    rows = Connection.objects.select_related("workspace", "authorization").filter(
+        pk__in=[terms.connection_id for terms in kept], workspace__is_active=True
     )
     current = {_terms(connection): connection for connection in rows}
-    outdated = {server.key for server in servers} - {*current}
-    pool.end(outdated.__contains__)
-    for server in servers:
-        if connection := current.get(server.key):
-            _keep_newer(connection, server, pool.listing_if_connected(server.key))
+    pool.end(lambda terms: terms in kept and terms not in current)
+    for terms, connection in current.items():
+        _keep_newer(connection, server_of(connection), pool.listing_if_connected(terms))
+
+
+def _use(connection: Connection, server: Server[Terms], act: Callable[[Server[Terms]], T]) -> T:
+    # First, since the old program may hold a port or a file that the new one needs.
+    pool.end(lambda kept: kept.connection_id == connection.pk and kept != server.key)
+    return access_tokens.use(
+        connection, server.config, lambda config: act(replace(server, config=config))
+    )
 
 
 def _terms(connection: Connection) -> Terms:
+    is_remote = connection.kind == Connection.Kind.MCP_HTTP
+    sign_in = getattr(connection, "authorization", None) if is_remote else None
     return Terms(
         connection.pk,
         connection.workspace_id,
@@ -94,6 +105,7 @@ def _terms(connection: Connection) -> Terms:
         connection.config,
         tuple(connection.profiles),
         connection.private,
+        sign_in.signed_in_at if sign_in else None,
     )
 
 

@@ -1,7 +1,7 @@
 from sessions_app.models.accounts import ApiToken, ChatAccount, DailyUsage, SharedKey, User
 from sessions_app.models.approvals import Approval, Grant
 from sessions_app.models.audit import AuditEntry
-from sessions_app.models.connections import Connection
+from sessions_app.models.connections import Authorization, Connection
 from sessions_app.models.conversations import Conversation
 from sessions_app.models.files import File, LooseFile
 from sessions_app.models.jobs import Job, ModelOutage, Probe, Uptime, WorkerProcess
@@ -25,6 +25,7 @@ __all__ = [
     "ApiToken",
     "Approval",
     "AuditEntry",
+    "Authorization",
     "Backoff",
     "Channel",
     "ChatAccount",

@@ -25,6 +25,7 @@ class Run(Job, AsksModel):
         APPROVAL = "approval"
         MODEL_RETRY = "model_retry"
         TOOL_RETRY = "tool_retry"
+        SIGN_IN = "sign_in"
         MODEL_FAILED = "model_failed"
         NO_MODEL = "no_model"
         ACCOUNT_INACTIVE = "account_inactive"
@@ -100,6 +101,11 @@ class Run(Job, AsksModel):
     @property
     def awaits_approval(self) -> bool:
         return self.status == self.Status.PARKED and self.reason == self.Reason.APPROVAL
+
+    @property
+    def awaits_a_person(self) -> bool:
+        reasons = (self.Reason.APPROVAL, self.Reason.SIGN_IN)
+        return self.status == self.Status.PARKED and self.reason in reasons
 
     def earlier_runs(self) -> list["Run"]:
         """The failed runs that it goes on from, latest first."""

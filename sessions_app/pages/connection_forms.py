@@ -229,6 +229,9 @@ class McpHttpForm(ConnectionForm):
 
     url = line("URL", placeholder="https://mcp.example.com/mcp", inputmode="url")
     headers = secret_lines("Headers, one a line", placeholder="Authorization: Bearer …")
+    oauth_client_id = line("OAuth client id", required=False)
+    oauth_client_secret = secret_line("OAuth client secret")
+    oauth_scopes = lines("OAuth scopes, one a line", rows="2")
     time_limit = forms.IntegerField()
 
 
@@ -267,6 +270,10 @@ class MailboxForm(ConnectionForm):
     security = forms.ChoiceField(choices=_SECURITY)
     username = line("Username")
     password = secret_line("Password")
+    oauth_issuer = line("Or sign in with", required=False, placeholder="microsoft")
+    oauth_client_id = line("OAuth client id", required=False)
+    oauth_client_secret = secret_line("OAuth client secret")
+    oauth_scopes = lines("OAuth scopes, one a line", rows="2")
     folder = line("Folder")
     interval = forms.IntegerField()
     smtp_host = line("SMTP server", required=False, placeholder="smtp.example.com")

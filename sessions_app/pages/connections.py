@@ -17,7 +17,7 @@ from django_htmx.http import (
 
 from agents.drivers import request_patterns, ssh_patterns
 from agents.drivers.configs import McpServer
-from sessions_app.connections import checks, connections
+from sessions_app.connections import checks, connections, sign_ins
 from sessions_app.consent import previews
 from sessions_app.errors import Forbidden, Refusal
 from sessions_app.models import Connection
@@ -35,8 +35,9 @@ def listing(request: UserRequest) -> HttpResponse:
             each,
             connections.config_of(each).shown(),
             connections.may_use(request.workspace, each.kind),
+            sign_ins.status_of(each),
         )
-        for each in request.workspace.connections.order_by("name")
+        for each in request.workspace.connections.select_related("authorization").order_by("name")
     ]
     return render(request, "connections/list.html", {"rows": rows})
 
@@ -110,6 +111,7 @@ def detail(request: UserRequest, pk: int) -> HttpResponse:
         and chat_accounts.telegram_id_of(request.user, connection),
         source=connection.targets.filter(deleted_at=None).first(),
         usable=connections.may_use(request.workspace, connection.kind),
+        sign_in=_sign_in(request, connection),
         tools=[{"name": name, "safe": True} for name in _safe_tools(connection)],
     )
 
@@ -128,6 +130,7 @@ def test(request: UserRequest, pk: int) -> HttpResponse:
     context = {
         "connection": connection,
         "outcome": outcome,
+        "sign_in": _sign_in(request, owned(request, pk)),
         "is_unsaved": not is_saved,
         # Marking a tool as safe changes the saved connection, which may be another server.
         "tools": outcome.tools if is_saved else [],
@@ -250,6 +253,17 @@ def form_page(
     if request.htmx and form.is_bound:
         template = "connections/form.html"
     return render(request, template, {"form": form, **context}, status=form.status)
+
+
+def _sign_in(request: UserRequest, connection: Connection) -> dict[str, str] | None:
+    if not sign_ins.is_possible(connection):
+        return None
+    here = request.build_absolute_uri("/")
+    return {
+        "status": sign_ins.status_of(connection),
+        "problem": sign_ins.problem_of(connection),
+        "redirect_uri": sign_ins.redirect_uri(connection, opened_at=here),
+    }
 
 
 def _safe_tools(connection: Connection) -> list[str]:

@@ -15,6 +15,7 @@ from sessions_app.pages import (
     on_call,
     second_factor,
     sessions,
+    sign_ins,
     sign_on,
     teams,
 )
@@ -38,4 +39,5 @@ urlpatterns = [
     *sessions.urlpatterns,
     *sign_on.urlpatterns,
     *teams.urlpatterns,
+    *sign_ins.urlpatterns,
 ]

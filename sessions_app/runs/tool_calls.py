@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, NoReturn
 
 import structlog
 from django.conf import settings
@@ -15,6 +17,8 @@ from django.utils.module_loading import import_string
 from agents.text import clip
 from agents.tools import Arguments, OutcomeUnknown, Result, Tool, ToolError, Unreachable
 from sessions_app import commit_log, toolbox
+from sessions_app.connections import sign_ins
+from sessions_app.connections.access_tokens import NoToken
 from sessions_app.consent import approvals
 from sessions_app.consent.questions import PlannedCall
 from sessions_app.conversations import conversations, transcript
@@ -29,6 +33,9 @@ from sessions_app.trust.parties import MEMBERS
 from sessions_app.workspaces import doors
 
 log = structlog.get_logger()
+
+LOOK_FOR_SIGN_IN = timedelta(hours=1)
+"""A sign-in wakes the run at once. This is for a server that has stopped asking for one."""
 
 EDITED = "In allowing this call, the user changed its arguments to:"
 REFUSALS = {
@@ -148,19 +155,34 @@ class CallMaker:
 
     def _wait_if_unreachable(self, error: Exception) -> None:
         """An allowed call or an owed answer that could not even be sent waits for its server."""
+        if isinstance(error, NoToken):
+            self._wait_for_token(error)
         is_due = self.is_approved or answers.is_answer(self.call)
         if not (is_due and isinstance(error, Unreachable)):
             return
         if retry := self.lease.next_try(error, patience=settings.NAVI_RETRY_SECONDS):
-            with conversations.lock(self.context.session):
-                made = self.lease.job.calls_made - (self.call.status == ToolCall.Status.STARTED)
-                reason, detail = Run.Reason.TOOL_RETRY, str(error)
-                lifecycle.park(self.lease, reason=reason, detail=detail, calls_made=made, **retry)
-                self.call.status, self.call.started_at = ToolCall.Status.PLANNED, None
-                if self.is_approved:
-                    self.call.status = ToolCall.Status.AWAITING_APPROVAL
-                self.call.save()
+            self._park(Run.Reason.TOOL_RETRY, str(error), **retry)
             raise Parked
+
+    def _wait_for_token(self, error: NoToken) -> NoReturn:
+        """Any call waits for a sign-in, and for as long as that takes."""
+        if error.retry_after:
+            due_at = timezone.now() + timedelta(seconds=error.retry_after)
+            self._park(Run.Reason.TOOL_RETRY, str(error), due_at=due_at)
+        else:
+            self._park(Run.Reason.SIGN_IN, str(error), due_at=timezone.now() + LOOK_FOR_SIGN_IN)
+            sign_ins.note_waiting_run(error.connection)
+        raise Parked
+
+    def _park(self, reason: str, detail: str, **fields: Any) -> None:
+        """The call was not sent, so it counts as not made."""
+        with conversations.lock(self.context.session):
+            made = self.lease.job.calls_made - (self.call.status == ToolCall.Status.STARTED)
+            lifecycle.park(self.lease, reason=reason, detail=detail, calls_made=made, **fields)
+            self.call.status, self.call.started_at = ToolCall.Status.PLANNED, None
+            if self.is_approved:
+                self.call.status = ToolCall.Status.AWAITING_APPROVAL
+            self.call.save()
 
     def _make_atomic(self, tool: Tool, arguments: Arguments) -> None:
         began = timezone.now()

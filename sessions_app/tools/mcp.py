@@ -46,9 +46,8 @@ def _offered(
     identity = connections.identity(connection, config)
 
     def call(name: str, arguments: Arguments) -> Result:
-        mcp_servers.end_outdated(server)
         context.resources.cleanup.enter_context(mcp_servers.pool.holding(server.key))
-        return mcp_servers.pool.call(server, name, arguments)
+        return mcp_servers.call(connection, server, name, arguments)
 
     def offer(remote: RemoteTool) -> Tool:
         is_safe = remote.name in config.safe_tools

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from agents.tools import ToolError
 from sessions_app import locks
+from sessions_app.connections import access_tokens, sign_ins
 from sessions_app.models import Connection
 from sessions_app.notifications import inbox
 from sessions_app.notifications.transports.base import SendError
@@ -41,6 +42,9 @@ def poll(lease: Lease[Poller]) -> None:
             for event in fetched.events
             if poller.target
         ]
+    except access_tokens.NoToken as error:
+        # The owners hear of that from the sign-in itself, and once is enough.
+        return lease.release(due_at=timezone.now() + WHILE_DISABLED, problem=str(error))
     except (ToolError, SendError, intake.BacklogFull) as error:
         asked = getattr(error, "retry_after", None) or 0
         return _note_failure(
@@ -70,6 +74,11 @@ def try_again_at_once(instance: Connection, **kwargs: Any) -> None:
     Poller.objects.filter(target__connection=instance, holder="").exclude(problem="").update(
         due_at=timezone.now()
     )
+
+
+@receiver(sign_ins.signed_in)
+def try_after_sign_in(connection: Connection, **kwargs: Any) -> None:
+    try_again_at_once(connection)
 
 
 def _note_failure(

@@ -13,7 +13,7 @@ from django.utils import timezone
 from agents.drivers import imap, imap_client, telegram
 from agents.drivers.configs import Feed, Mailbox, TelegramBot
 from sessions_app import signals
-from sessions_app.connections import connections
+from sessions_app.connections import access_tokens, connections
 from sessions_app.consent import buttons
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Channel, Membership, Notification
@@ -72,7 +72,12 @@ def _updates(bot: TelegramBot, cursor: dict[str, Any]) -> Fetched:
 
 
 def _mail(target: Target, box: Mailbox, cursor: dict[str, Any], *, allow_private: bool) -> Fetched:
-    mails, position, has_more = imap.read(box, imap.Position(**cursor), allow_private=allow_private)
+    assert target.connection
+    mails, position, has_more = access_tokens.use(
+        target.connection,
+        box,
+        lambda ready: imap.read(ready, imap.Position(**cursor), allow_private=allow_private),
+    )
     events = mail_threads.events_of(mails, target=target, folder=box.folder)
     return Fetched(asdict(position), events, pause=0 if has_more else box.interval)
 

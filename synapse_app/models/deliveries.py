@@ -49,6 +49,7 @@ class Reason(models.TextChoices):
     PHONE_ANSWER = "phone_answer", "A button was pressed, or an account paired"
     TOOL_RETRY = "tool_retry", "A call could not be sent, and will be tried again"
     FILE_RETRY = "file_retry", "A file could not be fetched or heard, and will be tried again"
+    SIGN_IN = "sign_in", "A connection needs a sign-in"
     APPROVAL = "approval", "A tool call needs approval"
     MODEL_RETRY = "model_retry", "The model failed, and will be tried again"
     MODEL_FAILED = "model_failed", "The model failed"

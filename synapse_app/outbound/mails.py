@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from agents.drivers import mail_answers
 from agents.drivers.configs import Mailbox
 from agents.tools import Consent
-from sessions_app.connections import connections
+from sessions_app.connections import access_tokens, connections
 from sessions_app.encryption import keyed_digest
 from sessions_app.models import Connection
 from sessions_app.trust.parties import Party, Place
@@ -96,7 +96,11 @@ class MailAddress:
             message_id=f"{answered}.navi.{secrets.token_hex(4)}@{domain}",
             mark=mark_of(self.event.workspace_id),
         )
-        return mail_answers.send(self.box, heading, text, allow_private=allow_private)
+        return access_tokens.use(
+            self.connection,
+            self.box,
+            lambda box: mail_answers.send(box, heading, text, allow_private=allow_private),
+        )
 
 
 def address_of(event: Delivery, among: list[Connection]) -> MailAddress | None:

@@ -25,7 +25,7 @@ def follow_waiting(run: Run, **kwargs: Any) -> None:
     is_held = states.status_of(run) == Status.HELD
     if run.reason == Reason.BUDGET:
         budget.tell_owner(run.workspace, run.detail)
-    if run.awaits_approval or is_held:
+    if run.awaits_a_person or is_held:
         ordering.wake_head(run.conversation_id)
 
 

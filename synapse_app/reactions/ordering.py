@@ -34,10 +34,10 @@ def queues(delivery: Delivery) -> bool:
 
 
 def is_worth_waiting_for(run: Run) -> bool:
-    """An approval or tomorrow's budget can take a day, so no event waits for one."""
+    """An approval, a sign-in or tomorrow's budget can take a day, so no event waits for one."""
     if run.status == Run.Status.PARKED and run.reason == Reason.BUDGET:
         return bool(run.holder) or (run.due_at is not None and run.due_at <= timezone.now())
-    return not run.awaits_approval
+    return not run.awaits_a_person
 
 
 def line_of(conversation_id: int) -> QuerySet[Delivery]:

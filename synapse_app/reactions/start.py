@@ -129,7 +129,7 @@ def _come_back(
         if _reconsiders(lease, run, session):
             return None
         if not delivery.is_follow_up or ordering.is_worth_waiting_for(run):
-            pause = LOOK_AGAIN_AFTER_APPROVAL if run.awaits_approval else LOOK_AGAIN
+            pause = LOOK_AGAIN_AFTER_APPROVAL if run.awaits_a_person else LOOK_AGAIN
             states.wait(lease, Reason.SESSION_BUSY, due_at=timezone.now() + pause)
             return None
     if conversation and loop_breaker.holds(delivery, conversation, delivery.workspace.synapse):

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -14,6 +15,7 @@ from django.utils import timezone
 from agents.drivers import imap
 from agents.drivers.configs import Mailbox
 from agents.tools import ToolError
+from sessions_app.connections import access_tokens
 from sessions_app.models import Connection
 from sessions_app.queue.leases import revoked
 from sessions_app.queue.wakeups import wake
@@ -63,7 +65,8 @@ def _start_at_end(poller: Poller, connection: Connection) -> None:
         connection.workspace.is_admin,
     )
     with suppress(ToolError):
-        poller.cursor = asdict(imap.end_of(box, allow_private=allow_private))
+        end_of = partial(imap.end_of, allow_private=allow_private)
+        poller.cursor = asdict(access_tokens.use(connection, box, end_of))
     Poller.objects.filter(pk=poller.pk, epoch=0).update(cursor=poller.cursor, due_at=timezone.now())
     wake(Poller)
 

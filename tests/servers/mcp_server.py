@@ -79,7 +79,7 @@ async def _call_tool(context, params):
     return types.CallToolResult(content=content, is_error=params.name == "fail")
 
 
-def _server():
+def sdk_server():
     return Server("loopback", on_list_tools=_list_tools, on_call_tool=_call_tool)
 
 
@@ -105,7 +105,7 @@ class McpHttp:
 @contextmanager
 def mcp_http():
     # The SDK's default would refuse every Host header but a loopback name.
-    app = _server().streamable_http_app(host="mcp.test")
+    app = sdk_server().streamable_http_app(host="mcp.test")
 
     async def guarded(scope, receive, send):
         status = None
@@ -116,21 +116,31 @@ def mcp_http():
             status = handle.outage if is_known else 401
         await (Response(status_code=status) if status else app)(scope, receive, send)
 
-    config = uvicorn.Config(guarded, log_config=None, ws="none", timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
+    with listening(lambda port: guarded) as port:
+        handle = McpHttp(port)
+        yield handle
+
+
+@contextmanager
+def listening(build):
+    """Serves the ASGI app that `build` makes for a free port, and yields that port."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        handle = McpHttp(listener.getsockname()[1])
+        port = listener.getsockname()[1]
+        config = uvicorn.Config(
+            build(port), log_config=None, ws="none", timeout_graceful_shutdown=1
+        )
+        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
-            yield handle
+            yield port
         finally:
             server.should_exit = True
             thread.join()
 
 
 async def _serve_stdio():
-    server = _server()
+    server = sdk_server()
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
 

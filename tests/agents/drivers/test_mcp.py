@@ -136,10 +136,12 @@ def test_requests_go_to_the_checked_address_under_the_urls_name(server, monkeypa
 
 def test_a_public_servers_answer_is_capped(server, monkeypatch):
     monkeypatch.setattr(pinned, "public_address", lambda url: "127.0.0.1")
-    with mcp.connect(McpHttpServer(**server.config()), allow_private=False) as client:
-        monkeypatch.setattr(pinned, "MAX_ANSWER_BYTES", 50)
-        with pytest.raises(OutcomeUnknown, match="over 50 bytes"):
-            client.call("chart", {})
+    monkeypatch.setattr(pinned, "transport", partial(pinned.transport, most_bytes=5000))
+    with (
+        mcp.connect(McpHttpServer(**server.config()), allow_private=False) as client,
+        pytest.raises(OutcomeUnknown, match="over 5000 bytes"),
+    ):
+        client.call("add", {"a": "long" * 2000, "b": "answer"})
 
 
 def test_a_server_of_the_older_handshake_works(server, monkeypatch):

@@ -3,7 +3,7 @@ import pytest
 from agents.drivers import mcp
 from agents.drivers.configs import McpHttpServer
 from agents.drivers.mcp_pool import Pool, Server
-from agents.tools import ToolError, Unreachable
+from agents.tools import ToolError, Unauthorized, Unreachable
 from tests.servers.wayward_mcp import INSTRUCTIONS, SCHEMAS, wayward_mcp
 
 
@@ -38,8 +38,8 @@ def test_an_expired_session_is_started_again_and_the_call_made_once(server):
     [
         ("/sse", 405, "", "old HTTP+SSE transport", ToolError),
         ("/", 404, "", "No streamable HTTP endpoint", ToolError),
-        ("/mcp", 401, 'Bearer resource_metadata="/.well-known/x"', "OAuth sign-in", ToolError),
-        ("/mcp", 401, "Bearer", "wants credentials", ToolError),
+        ("/mcp", 401, 'Bearer resource_metadata="/.well-known/x"', "OAuth sign-in", Unauthorized),
+        ("/mcp", 401, "Bearer", "wants credentials", Unauthorized),
         ("/mcp", 503, "", "HTTP 503", Unreachable),
     ],
 )

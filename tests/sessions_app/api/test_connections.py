@@ -34,6 +34,8 @@ def test_credentials_go_in_and_never_come_out(admin):
         "time_limit": 60,
         "safe_tools": ["add"],
         "offered_tools": None,
+        "oauth_client_id": "",
+        "oauth_scopes": [],
     }
     assert (changed.data["credentials"], changed.data["profiles"]) == (["headers"], ["assistant"])
     assert client.delete(url).status_code == 204
