@@ -46,7 +46,8 @@ READ_BY_OWNERS = re.compile(r"GET /config|GET /invitations")
 
 PAGES_FOR_RESPONDERS = re.compile(
     r"POST /app/(approvals/<|settings/(notes|pins)|sessions/(new|.*/(send|stop|rename|profile))"
-    r"|activity/(outage|held|selected|review|failures/replay|.*/(replay|resume|discard|pin|correct|review))"
+    r"|activity/(outage|held|selected|review/|failures/replay)"
+    r"|activity/.*/(replay|resume|discard|pin|correct|review)"
     r"|on-call/overrides|notifications/.*acknowledge"
     r"|upcoming/.*/(run|release))"
 )

@@ -40,7 +40,7 @@ pytestmark = pytest.mark.django_db
 MODELS = {model._meta.model_name: model for model in django_admin.site._registry}
 DELEGABLE = {
     *("usersettings", "instructionversion", "target", "refusedrequest"),
-    *("delivery", "outboxevent", "rule", "pin", "backtest", "dailyusage"),
+    *("delivery", "outboxevent", "rule", "pin", "review", "backtest", "dailyusage"),
 }
 MARKUP = "<script>alert(1)</script>"
 BOT_TOKEN = "123456:never-shown-in-the-admin-0123456789"
@@ -60,6 +60,7 @@ def belongings(user):
     now = timezone.now()
     config = TelegramBot(token=BOT_TOKEN, allowed_chats=[1]).revealed()
     team = workspaces.create(by=user, name=MARKUP, slug=f"team-{user.pk}")
+    delivery = acts.send(target, {"text": MARKUP}, event_type=MARKUP)
     rows = [
         *(
             team,
@@ -70,7 +71,8 @@ def belongings(user):
         user.workspace.instruction_versions.first(),
         user.workspace.audit_entries.get(action="token.created"),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),
-        acts.send(target, {"text": MARKUP}, event_type=MARKUP),
+        delivery,
+        user.workspace.reviews.create(delivery=delivery),
         OutboxEvent.objects.create(
             workspace=user.workspace, transport="hub", subject=MARKUP, payload={"message": MARKUP}
         ),
