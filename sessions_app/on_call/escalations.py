@@ -100,6 +100,7 @@ def take_up(approval: Approval) -> None:
         notification.escalation.delete()
         notification.resolved_at, notification.outcome = None, ""
         notification.save(update_fields=["resolved_at", "outcome"])
+        copies.send_anew(Notification.objects.filter(pk=notification.pk))
         begin(notification)
 
 
@@ -129,6 +130,8 @@ def _advance(lease: Lease[Escalation]) -> None:
 
 def _next_step_at(escalation: Escalation, roster: Roster) -> datetime | None:
     """A wait counts from the latest page, so each person has all of it, also after downtime."""
+    if escalation.next_step_at is None:
+        return None  # A rota that was made later does not wake people for an old page.
     latest = escalation.pages.aggregate(at=Max("created_at"))["at"]
     return _time_of_step(roster, escalation.step, after=latest or escalation.created_at)
 

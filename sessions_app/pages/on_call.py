@@ -1,6 +1,5 @@
 """Who is on call, the rota's form, and what became of a page."""
 
-from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -42,7 +41,7 @@ def _state(roster: Roster) -> dict[str, Any]:
         "unreachable": [who for pk, who in roster.responders.items() if pk not in reachable],
         "others": [who for who in roster.responders.values() if who not in roster.people],
         "handover": roster.rota.handover and cron_lines.in_words(roster.rota.handover),
-        "steps": [(timedelta(seconds=step["after_seconds"]), step["to"]) for step in steps],
+        "steps": [(step["after_seconds"] / 60, step["to"]) for step in steps],
         "overrides": sorted(roster.overrides, key=lambda override: override.starts_at),
         "waiting": waiting[:OPEN_SHOWN],
         "waiting_count": waiting.count(),

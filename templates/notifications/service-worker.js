@@ -30,5 +30,5 @@ async function acknowledge(data) {
     if (answer.ok) return;
     body = (await answer.json()).detail;
   } catch {}
-  await self.registration.showNotification("Not acknowledged", { body, data });
+  await self.registration.showNotification("Your press did not count", { body, data });
 }

@@ -107,6 +107,8 @@ class Ntfy(ChannelTransport):
                 headers["X-Priority"] = SILENT
             if decisions and channel.takes_answers:
                 headers["X-Actions"] = _actions(channel, letter, decisions)
+            # Nobody may allow a call of which their phone shows only a part.
+            if letter.approval and "X-Actions" in headers:
                 size = partial(_size_in_firebase, topic.name, headers)
                 text, decisions = letter.fitted(FIREBASE_BYTES, size)
                 headers["X-Actions"] = _actions(channel, letter, decisions)

@@ -74,6 +74,15 @@ def test_each_step_is_taken_once_and_in_its_time_whatever_the_quiet_hours(team, 
     assert seen == ["ann", "ann bob", "ann bob", *["ann bob ann bob cem"] * 2]
 
 
+def test_a_new_rota_wakes_nobody_for_an_old_page(user, team, crew, wait):
+    page(team)
+    wait(86_400)
+    rota.configure(workspace=team, rota=[*crew])
+    client_of(user, team).delete("/members/cem")
+    wait(3600)
+    assert woken() == ["ann", "bob", "cem"]
+
+
 def test_a_lesser_notification_goes_to_all_and_never_escalates(team, on_call):
     assert inbox.create(workspace_id=team.pk, message="Hm", level="warning").copies.count() == 3
     assert not Escalation.objects.exists()
@@ -235,7 +244,7 @@ def test_a_push_can_be_acknowledged_but_not_with_a_changed_token(team, on_call, 
 def test_ntfy_acknowledges_from_behind_nat_and_the_others_see_it(
     team, wait, settings, django_capture_on_commit_callbacks
 ):
-    settings.NAVI_PUBLIC_URL = ""
+    settings.NAVI_PUBLIC_URL, diagnosis = "", "The disk is full." * 150
     with programs.ntfy() as ntfy:
         config, topics = {"url": ntfy.url(""), "answers": True}, []
         for name in ("ann", "bob"):
@@ -245,7 +254,7 @@ def test_ntfy_acknowledges_from_behind_nat_and_the_others_see_it(
             )
         rota.configure(workspace=team, rota=["ann", "bob"])
         with django_capture_on_commit_callbacks(execute=True):
-            page(team)
+            page(team, diagnosis)
             wait(601)
         [button] = ntfy.messages(topics[1].name)[0]["actions"]
         ntfy.press(button)
@@ -254,7 +263,8 @@ def test_ntfy_acknowledges_from_behind_nat_and_the_others_see_it(
         asked, update = ntfy.messages(topics[0].name)
     assert (button["label"], asked["priority"], update["priority"]) == ("Acknowledge", 5, 2)
     assert (update["sequence_id"], "actions" in update) == (asked["sequence_id"], False)
-    assert update["message"] == "Acknowledged by bob.\n\nThe disk is full."
+    assert asked["message"] == diagnosis
+    assert update["message"] == f"Acknowledged by bob.\n\n{diagnosis}"
 
 
 def test_an_approval_that_is_acknowledged_in_telegram_can_still_be_answered(
