@@ -108,6 +108,12 @@ def sound_bodies(things):
         "PUT /config": {"rules": [{"action": "ignore"}]},
         "POST /connections": server,
         "POST /grants": {"tool": "synapse_instructions"},
+        "PUT /on-call": {"rota": [things["user"].username]},
+        "POST /on-call/overrides": {
+            "username": things["user"].username,
+            "ends_at": "2999-01-01T00:00:00Z",
+        },
+        "PATCH /on-call/overrides/{id}": {"ends_at": "2999-01-01T00:00:00Z"},
         "POST /push-subscriptions": things["browser"],
         "POST /sessions/{id}/messages": {"content": "Hello"},
         "POST /shares": {"source": "notes", "audience": "chat:tg:42"},
