@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Field, Model, QuerySet, Value
-from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
+from django.db.models.query import get_related_populators
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
@@ -119,7 +119,7 @@ class _Argument(Expression):
         super().__init__()
         self.position = position
 
-    def as_sql(self, compiler: Any, connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         return "%s", [self]
 
 
@@ -133,7 +133,7 @@ class _Select:
         if self._gives_instances:
             self._own = compiler.klass_info["select_fields"]
             self._names = [compiler.select[index][0].target.attname for index in self._own]
-            self._related = get_related_populators(
+            self._related = get_related_populators(  # type: ignore[call-arg]
                 compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS
             )
 

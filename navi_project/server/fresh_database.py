@@ -10,6 +10,7 @@ from django.apps import apps
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Model
 
 # The migrations whose `create` makes what no model describes.
 RAW_SQL = (
@@ -22,8 +23,9 @@ def create(connection: BaseDatabaseWrapper) -> None:
     """Make every table and record every migration as applied, in one transaction."""
     applied = MigrationRecorder(connection).Migration
     migrations = MigrationLoader(None).graph.nodes
+    models: list[type[Model]] = [applied, *apps.get_models()]
     with connection.schema_editor() as editor:
-        for model in (applied, *apps.get_models()):
+        for model in models:
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
         for module in RAW_SQL:

@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 from agents.messages import Message
 from agents.prompt import prompts
 from agents.prompt.window import estimate_prompt
+from sessions_app import prepared
 from sessions_app.models import Workspace
 from synapse_app.models import Delivery, Pin
 from synapse_app.routing import content, origins, similarity
@@ -22,9 +23,9 @@ SHOWN_LENGTH = 400
 
 def teaching_pins(workspace: Workspace) -> list[Pin]:
     """Oldest first. Only a rule can notify, so such a pin has nothing to teach."""
-    pins = workspace.pins.filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
-    found = with_profiles(pins.defer("envelope_json").order_by("id"))
+    found = _filled_in(_teaching(workspace.pk))
     for pin in found:
+        pin.workspace = workspace
         if not pin.sources:
             # A migration cannot ask the schemes, so a stored pin learns them at its first use.
             pin.sources = origins.known(pin.event).sources
@@ -34,11 +35,24 @@ def teaching_pins(workspace: Workspace) -> list[Pin]:
 
 def with_profiles(pins: QuerySet[Pin]) -> list[Pin]:
     """For reading only. A pin that accepts any profile gets the one that handled its event."""
-    found = list(pins.annotate(handled_by=F("delivery__profile_id")))
-    for pin in found:
+    return _filled_in([*_with_handler(pins)])
+
+
+@prepared.query
+def _teaching(workspace_id: int) -> QuerySet[Pin]:
+    pins = Pin.objects.of(workspace_id).filter(teaches=True).exclude(action=Pin.Action.NOTIFY)
+    return _with_handler(pins.defer("envelope_json").order_by("id"))
+
+
+def _with_handler(pins: QuerySet[Pin]) -> QuerySet[Pin]:
+    return pins.annotate(handled_by=F("delivery__profile_id"))
+
+
+def _filled_in(pins: list[Any]) -> list[Pin]:
+    for pin in pins:
         if pin.action == Pin.Action.REACT:
             pin.profile_id = pin.profile_id or pin.handled_by or ""
-    return [*found]
+    return pins
 
 
 def choose(event: Delivery, pins: Sequence[Pin], *, window: int) -> list[Pin]:
