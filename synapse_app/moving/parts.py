@@ -56,6 +56,8 @@ STAYING: dict[type[Model], str] = {
     core.Rota: "The team decides who is on call.",
     core.Override: "It names a member of that workspace.",
     core.ApiToken: "A token for one workspace must not gain another.",
+    core.Channel: "Its readers would come to hear the team, so an owner adds it there anew.",
+    core.SlackSocket: "It serves the channels.",
     core.AuditEntry: "It says what was done in that workspace.",
     core.DailyUsage: "It says what that workspace has spent.",
     core.Probe: "It is a test of the models, and is gone soon.",
