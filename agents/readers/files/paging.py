@@ -139,7 +139,8 @@ def _break_before(whole: bytes, end: int, *, earliest: int) -> int:
 
 def _pages(contents: Contents, wanted: Wanted) -> Found:
     assert contents.page
-    text, pictures = "", []
+    text = ""
+    pictures: list[int] = []
     for number in range(wanted.page, min(wanted.last_page, contents.page_count) + 1):
         page = contents.page(number)
         is_shown = page.is_picture or (wanted.as_picture and contents.render is not None)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from agents.readers import bounded
 from agents.readers.files.contents import Unreadable
@@ -42,7 +42,8 @@ class Part:
 
 def read(data: bytes, wanted: Wanted) -> Part:
     reading = _run("read", data, wanted)
-    return Part(**{"problem": reading.problem} | reading.found)
+    part = Part(**reading.found)
+    return replace(part, problem=part.problem or reading.problem)
 
 
 def picture(data: bytes, *, page: int = 1, member: str = "") -> bytes:

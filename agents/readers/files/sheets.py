@@ -42,7 +42,8 @@ def _cell(value: Any) -> str:
 
 def _remark(data: bytes) -> str:
     """Of an xlsx. calamine gives an empty text for a cell that has no value, or an error."""
-    archive, errors, lacks_values = ZipFile(BytesIO(data)), [], False
+    archive, lacks_values = ZipFile(BytesIO(data)), False
+    errors: list[re.Match[bytes]] = []
     for name in archive.namelist():
         if name.startswith("xl/worksheets/"):
             sheet = archive.read(name)

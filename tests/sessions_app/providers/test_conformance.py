@@ -1,5 +1,6 @@
 import json
 import pkgutil
+from base64 import b64encode
 from datetime import timedelta
 
 import pytest
@@ -7,12 +8,12 @@ from django.utils import timezone
 
 from agents.calls.schemas import portable
 from agents.llm import Model, complete, library
-from agents.messages import Message
-from agents.tools import Tool
+from agents.messages import Message, Picture
+from agents.tools import Tool, parameters
 from sessions_app.models import Workspace
 from sessions_app.runs import model_calls
 from synapse_app.routing import rulebook
-from tests import acts
+from tests import acts, documents
 from tests.servers import providers
 
 pytestmark = pytest.mark.once
@@ -52,6 +53,18 @@ def test_gemini_takes_a_tool_whose_arguments_have_no_types(kind):
     assert provider.refusals == []
     assert '{"type": "boolean"}' in json.dumps(provider.requests[0]).lower()
     assert tool.parse('{"key": [[null]]}') == {"key": [[None]]}
+
+
+@pytest.mark.parametrize("kind", providers.PROVIDERS)
+def test_a_picture_is_sent_or_said_to_be_missing(kind):
+    provider, jpeg = kind(), documents.picture(kind="JPEG")
+    asked = Message("user", "What is this?", pictures=(Picture("a.jpg", jpeg),))
+    with providers.serving(provider) as url:
+        tool = Tool("go", "Go.", parameters({}), run=str)
+        reply = complete(Model(provider.model, url, "key"), [asked], tools=[tool])
+    sent = json.dumps(provider.requests[0])
+    assert provider.refusals == []
+    assert ("not shown to you" if reply.unseen else b64encode(jpeg).decode()) in sent
 
 
 def test_every_name_that_navi_patches_is_still_in_litellm():
