@@ -94,7 +94,7 @@ def navi(target):
             body = json.dumps(answer.body).encode()
         else:
             response = django(environ)
-            status, headers, body = response.status_code, [*response.items()], response.content
+            status, headers, body = response.status_code, [*response.items()], response.getvalue()
         start_response(f"{status} {HTTPStatus(status).phrase}", headers)
         return [body]
 

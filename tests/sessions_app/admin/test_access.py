@@ -16,6 +16,7 @@ from agents.drivers.configs import TelegramBot
 from sessions_app.accounts import accounts
 from sessions_app.consent import approvals
 from sessions_app.conversations import chat
+from sessions_app.files import files
 from sessions_app.models import Approval, DailyUsage, Rota, ToolCall, User, WorkerProcess
 from sessions_app.notifications import inbox
 from sessions_app.workspaces import invitations, workspaces
@@ -72,6 +73,7 @@ def belongings(user):
         user.workspace.audit_entries.get(action="token.created"),
         target.refusals.create(cause="wrong_secret", detail=MARKUP),
         delivery,
+        files.keep(session=session, name="<img src=x>", content=b"", sources=[]),
         user.workspace.reviews.create(delivery=delivery),
         OutboxEvent.objects.create(
             workspace=user.workspace, transport="hub", subject=MARKUP, payload={"message": MARKUP}

@@ -61,7 +61,9 @@ def test_a_picture_is_sent_or_said_to_be_missing(kind):
     asked = Message("user", "What is this?", pictures=(Picture("a.jpg", jpeg),))
     with providers.serving(provider) as url:
         tool = Tool("go", "Go.", parameters({}), run=str)
-        reply = complete(Model(provider.model, url, "key"), [asked], tools=[tool])
+        reply = complete(
+            Model(provider.model, url, "key"), [Message("system", "Help."), asked], tools=[tool]
+        )
     sent = json.dumps(provider.requests[0])
     assert provider.refusals == []
     assert ("not shown to you" if reply.unseen else b64encode(jpeg).decode()) in sent
