@@ -55,8 +55,6 @@ STAYING: dict[type[Model], str] = {
     core.Invitation: "Only a shared workspace has any.",
     core.Rota: "The team decides who is on call.",
     core.Override: "It names a member of that workspace.",
-    core.Channel: "A Slack channel would come to hear all that the team hears.",
-    core.SlackSocket: "It serves those channels.",
     core.ApiToken: "A token for one workspace must not gain another.",
     core.Channel: "Its readers would come to hear the team, so an owner adds it there anew.",
     core.SlackSocket: "It serves the channels.",
