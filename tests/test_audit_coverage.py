@@ -30,12 +30,14 @@ LEAVES_NONE = {
 NEEDS_MORE_THAN_A_BODY = {
     r"POST /(invitations/accept|telegram-bots|channels/{id}/confirm|synapse-deliveries/replay)",
     r"DELETE /(connections|channels)/{id}/pair",
+    r"(POST|DELETE) /connections/{id}/authorize",
     r"POST /synapse-(settings/versions/|holds/resume)",
 }
 """These are tried in sessions_app/workspaces/test_audit.py, or with their own features."""
 
 BODIES = {
     "POST /channels": {"kind": "apprise", "config": {"url": "json://127.0.0.1:9"}},
+    "PUT /config": {"instructions": "New"},
     "POST /connections": {"kind": "http", "name": "a", "config": {"url": "http://127.0.0.1:9"}},
     "POST /grants": {"tool": "synapse_instructions"},
     "POST /invitations": {"role": "viewer"},
@@ -94,7 +96,8 @@ def faults(things, labels):
 
 
 def test_each_writing_route_leaves_an_entry(things):
-    assert faults(things, writing_routes()) == []
+    found = faults(things, writing_routes())
+    assert not found, "\n".join(found)
 
 
 def test_a_route_that_forgot_would_be_caught(things, monkeypatch):

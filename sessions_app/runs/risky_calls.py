@@ -8,9 +8,8 @@ ACTION = "call.started"
 
 def record_start(run: Run, call: ToolCall) -> None:
     """Before the call is made, so that a crash cannot hide it. Its arguments are left out."""
-    started = AuditEntry.objects.of(run.workspace_id).filter(action=ACTION, details__id=call.pk)
-    if run.retries and started.exists():
-        return  # Its server could not be reached, and this is another try.
+    if _is_recorded(run, call):
+        return  # It has waited for its server or for a sign-in, and this is another try.
     connection = Connection.objects.filter(pk=call.connection_id or 0).first()
     approval = Approval.objects.filter(call=call).select_related("decided_by").first()
     with doors.through(doors.Via.AGENT):
@@ -23,3 +22,12 @@ def record_start(run: Run, call: ToolCall) -> None:
             approval=approval and approval.pk,
             allowed_by=approval and approval.decided_by,
         )
+
+
+def _is_recorded(run: Run, call: ToolCall) -> bool:
+    """Only the entries since the run began are read, however long the trail is."""
+    entries = AuditEntry.objects.of(run.workspace_id)
+    older = (
+        entries.filter(created_at__lt=run.created_at).order_by("-id").values_list("pk", flat=True)
+    )
+    return entries.filter(pk__gt=older.first() or 0, action=ACTION, details__id=call.pk).exists()

@@ -177,6 +177,7 @@ def test_an_allowed_call_waits_for_the_sign_in_and_does_not_ask_again(admin, cal
     sign_in(admin, calendar)
     acts.work(delivery)
     assert (results(delivery), delivery.session.approvals.count()) == (["3"], 1)
+    assert AuditEntry.objects.filter(action="call.started").count() == 1
 
 
 def test_deleting_the_connection_ends_the_wait(
