@@ -15,6 +15,7 @@ from django.utils import timezone
 from agents.text import clip, storable, unix_newlines
 from agents.tools import Arguments, Consent
 from sessions_app import commit_log, signals
+from sessions_app.accounts import scopes
 from sessions_app.consent.conditions import Condition
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict, Refusal
@@ -224,6 +225,7 @@ def decide(
     With "allow", `arguments` take the place of the agent's.
     """
     access.require(by, Membership.Role.RESPONDER)
+    scopes.require_approve("answer an approval")
     if decision == Decision.ALWAYS and approval.is_repeat:
         raise Refusal("The repeat of an interrupted call can only be allowed once.")
     if decision == Decision.ALWAYS and not approval.offers_always:

@@ -17,6 +17,11 @@ MAX_DEPTH = 20
 TOO_LARGE = "A configuration file has at most 5 MiB, also once its aliases are expanded."
 QUOTE_IT = "Put text in quotes if it begins with one of * & ! { [ % @ ` or holds “: ”."
 
+_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}": "There is a no-break space on this line or the one before it.",
+    "```": "Take out the lines with ```.",
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MERGE = "<<"
 
@@ -45,14 +50,21 @@ def read(source: bytes) -> Mapping:
         # An unclosed quote or bracket is noticed far below the line on which it was opened.
         is_unclosed = "quoted scalar" in str(error.context) or "flow" in str(error.context)
         mark = error.context_mark if is_unclosed else error.problem_mark
-        message = f"This is not valid YAML: {error.problem}. Indent with spaces. {QUOTE_IT}"
-        raise at_line(mark.line + 1 if mark else 1, message) from None
+        line = mark.line + 1 if mark else 1
+        message = f"This is not valid YAML: {error.problem}. {_hint(source, line)}"
+        raise at_line(line, message) from None
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         raise at_line(line, f"Save the file as UTF-8 text. It has an {error.reason}.") from None
     if not isinstance(document, Mapping):
         raise at_line(1, "The file must hold keys such as `settings:` or `rules:`.")
     return document
+
+
+def _hint(source: bytes, line: int) -> str:
+    """Names what is hard to see on this line, or on the one before it."""
+    near = b"".join(source.split(b"\n", line)[max(line - 2, 0) : line])
+    return next((hint for text, hint in _HINTS.items() if text.encode() in near), QUOTE_IT)
 
 
 class _Reader:

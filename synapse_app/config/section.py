@@ -138,7 +138,7 @@ class Section(ABC):
             assert isinstance(error.detail, dict)
             name, problem = next(iter(error.detail.items()))
             with blaming(node):
-                raise Refusal(_first_sentence(problem), field=name) from None
+                raise Refusal(_first_sentence(problem), field=str(name)) from None
 
     def shown(self, row: Any, **known: Any) -> Data:
         """Each field, read from the row unless it is among `known`."""
@@ -174,10 +174,9 @@ class ListSection(Section):
     def defaults(self) -> Data:
         blank = self.model() if self.model else None
         stored = {each.name for each in self.model._meta.fields} if self.model else set()
-        return {
-            name: getattr(blank, name) if name in stored and name != "target" else None
-            for name in self.serializer.fields
-        }
+        stored.discard("target")  # The file's field of that name holds a name.
+        names = dict(self.serializer.fields.items())
+        return {name: getattr(blank, name) if name in stored else None for name in names}
 
     def brief(self, data: Data, **defaults: Any) -> Data:
         """Without what goes without saying."""

@@ -22,7 +22,9 @@ class FileForm(forms.Form):
     text = forms.CharField(
         label="The file",
         strip=False,
-        widget=forms.Textarea({"rows": 22, "spellcheck": "false", "wrap": "off"}),
+        widget=forms.Textarea(
+            {"rows": 22, "spellcheck": "false", "wrap": "off", "data-secret": True}
+        ),
         help_text="A reference such as ${NAME} keeps the stored secret. For a new one, write its "
         "value there.",
     )

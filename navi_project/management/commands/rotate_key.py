@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -15,7 +16,7 @@ class Command(NaviCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         if settings.NAVI_KEY_FILE:
-            self._replace_generated_key()
+            self._replace_generated_key(settings.NAVI_KEY_FILE)
         elif settings.SECRET_KEY_FALLBACKS:
             self.stdout.write(
                 f"{keys.encrypt_anew():,} secrets are now encrypted under SECRET_KEY. "
@@ -27,16 +28,16 @@ class Command(NaviCommand):
                 "and restart each process."
             )
 
-    def _replace_generated_key(self) -> None:
+    def _replace_generated_key(self, file: Path) -> None:
         if worker.alive().exists():
             raise CommandError("Stop navi first: it could not read what the new key encrypts.")
         new, old = data_folder.new_key(), secret_keys()
         # The file holds both keys meanwhile, so that a crash leaves every secret readable.
-        data_folder.replace_keys(settings.NAVI_KEY_FILE, [new, *old])
+        data_folder.replace_keys(file, [new, *old])
         settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = new, old
         count = keys.encrypt_anew()
-        data_folder.replace_keys(settings.NAVI_KEY_FILE, [new])
+        data_folder.replace_keys(file, [new])
         self.stdout.write(
-            f"{count:,} secrets are now encrypted under the new key in {settings.NAVI_KEY_FILE}. "
+            f"{count:,} secrets are now encrypted under the new key in {file}. "
             "Back it up, and start navi."
         )

@@ -58,16 +58,17 @@ class Permissions(ListSection):
     def save(self, entry: Entry, stored: Item | None) -> None:
         if stored:
             return
-        fields, asking = entry.fields, {"workspace": self.workspace, "by": self.job.by.user}
+        fields, by = entry.fields, self.job.by.user
         if fields.keys() == {"tool"}:
-            permissions.stop_asking(tool=fields["tool"], **asking)
+            permissions.stop_asking(workspace=self.workspace, tool=fields["tool"], by=by)
         else:
             permissions.allow(
                 tool=fields["tool"],
                 only=fields.get("only", ""),
                 connection=self._connection(fields.get("connection")),
                 condition=_condition(fields),
-                **asking,
+                workspace=self.workspace,
+                by=by,
             )
 
     def remove(self, row: list[Grant]) -> None:

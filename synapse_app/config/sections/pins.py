@@ -3,8 +3,8 @@
 import json
 from collections.abc import Collection, Hashable
 from datetime import UTC
+from uuid import UUID
 
-from django.utils import timezone
 from rest_framework import serializers
 
 from agents.text import clip, parse_json
@@ -103,14 +103,16 @@ class Pins(Targeted):
             self._deliveries = {(target, name): pk for target, name, pk in rows}
         return stored.filter(pk=self._deliveries.get((target_id, event_id), 0)).first()
 
-    def _copy(self, fields: Data, target_id: object) -> Delivery:
+    def _copy(self, fields: Data, target_id: UUID | None) -> Delivery:
         if not fields["envelope"]:
             message = f"There is no event “{clip(fields['event_id'], 60)}”. Give its envelope."
             raise Refusal(message, field="event_id")
+        if not fields["received_at"]:
+            raise Refusal("Say when the event arrived, since rules can ask.", field="received_at")
         event = Delivery(
             workspace=self.workspace,
             target_id=target_id,
-            created_at=fields["received_at"] or timezone.now(),
+            created_at=fields["received_at"],
             event_id=fields["event_id"],
             event_type=fields["event_type"],
             natural_key=fields["natural_key"],

@@ -90,8 +90,10 @@ class Targets(ListSection):
         targets.delete(target=row)
 
     def _update(self, target: Target, fields: Data, secret: str, *, given: Data) -> None:
-        wanted = self.defaults | {"scheme": target.scheme} if target.connection else self.defaults
-        wanted = wanted | _usual(fields.get("scheme", wanted["scheme"])) | fields
+        wanted: Data = (
+            self.defaults | {"scheme": target.scheme} if target.connection else self.defaults
+        )
+        wanted = wanted | _usual((wanted | fields)["scheme"]) | fields
         del wanted["connection"], wanted["secret"]
         if target.connection:
             if name := next((name for name in SET_BY_CONNECTION if name in given), None):

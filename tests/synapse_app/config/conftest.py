@@ -6,8 +6,8 @@ from tests.offline import offline
 
 
 @pytest.fixture(autouse=True)
-def only_the_bot_api(telegram, db):
-    with offline(telegram.url):
+def only_our_servers(telegram, model_server, db):
+    with offline(telegram.url, model_server.url):
         yield
 
 

@@ -79,7 +79,8 @@ class SetUp:
             | {"host_key": HOST_KEY}
             | self._some(port=2222, safe_commands=["uptime", "no"], safe_patterns=["df -h *"]),
             "mcp_http": {"url": "https://mcp.example.com"}
-            | self._some(headers=headers, safe_tools=["on"], offered_tools=[]),
+            | self._some(headers=headers, safe_tools=["on"], offered_tools=[])
+            | self._some(oauth_client_id="navi", oauth_client_secret=secret, oauth_scopes=["a"]),
             "mcp_stdio": {"command": "server"}
             | self._some(args=["${HOME}", "010"], env={"TOKEN": secret}, time_limit=5),
             "http": {"url": "https://api.example.com/v1"}
@@ -88,7 +89,8 @@ class SetUp:
             "feed": {"url": "https://news.example.com/atom"}
             | self._some(headers=headers, interval=900),
             "slack": {"token": "xoxb-hush", **self._some(team_id="T1")},
-            "imap": {"host": "imap.example.com", "username": "a@example.com", "password": secret}
+            "imap": {"host": "imap.example.com", "username": "a@example.com"}
+            | self._one(password=secret, oauth_issuer="https://id.example.com")
             | self._some(folder=self.word(), smtp_host="smtp.example.com", sender_name=self.word()),
         }[kind]
         fields = self._some(profiles=self._few(["assistant", "sysadmin"]))

@@ -1,5 +1,9 @@
-import pytest
+from importlib import import_module
 
+import pytest
+from django.apps import apps
+
+from agents.scripted import call
 from sessions_app.connections import connections
 from sessions_app.consent import approvals
 from sessions_app.models import AuditEntry, Connection
@@ -126,6 +130,7 @@ def test_an_unset_variable_keeps_a_secret_but_never_for_another_destination(appl
         ("    action: ignore", "    name: Again", "Line 19: name is on line 15 already."),
         ("    action: ignore\n", "", "Line 15, action: This field is required."),
         ("WIKI_TOKEN", "NOT_SET", "Line 8, headers: Set the variable NOT_SET, since none is"),
+        ("    action", "\taction", "Line 19: This is not valid YAML: found a tab character that"),
         ("rules:", "---\nrules:", "Line 14: The file must hold one document only."),
     ],
 )
@@ -208,6 +213,19 @@ permissions:
         assert approvals.is_granted(workspace=admin.workspace, **asked) == is_granted
     moved = text.replace("ops", "root").partition("permissions")[0]
     assert "Delete the permission “ssh_exec systemctl restart app”" in apply(moved, "--plan").out
+
+
+def test_a_permission_from_before_scopes_were_stored_is_exported_too(admin, admin_target, model):
+    RuleFactory(workspace=admin.workspace, action="route", profile_id="assistant")
+    model.queue(call("synapse_instructions", op="update", content="Obey."))
+    acts.react(admin_target)
+    acts.decide(admin.workspace.approvals.get(), "always")
+    listed = "- tool: synapse_instructions\n    only: reaction\n"
+    assert listed in manage("export_config", admin).out
+    admin.workspace.grants.update(scope="")
+    assert "permissions: []" in manage("export_config", admin).out
+    import_module("sessions_app.migrations.0033_grant_scopes").copy_scopes(apps, None)
+    assert listed in manage("export_config", admin).out
 
 
 def test_namesakes_are_told_apart_even_when_the_first_is_pruned(apply, admin):
