@@ -158,6 +158,7 @@ class ListSection(Section):
     model: ClassVar[type[Model] | None] = None
     always_shown: ClassVar[tuple[str, ...]] = ()
     """The fields that an export has even where they hold their default."""
+    most: ClassVar[int | None] = None
     entries: list[Entry]
 
     @abstractmethod
@@ -194,12 +195,15 @@ class ListSection(Section):
         nodes, line = document[self.key], document.lines[self.key]
         if not isinstance(nodes, list | None):
             raise at_line(line, f"{self.key} takes a list. Begin each {self.noun} with “- ”.")
+        if self.most and len(nodes or []) > self.most:
+            raise at_line(line, f"There can be at most {self.most} {self.key}.")
         self.entries = [self.checked(node, line=line) for node in nodes or []]
 
     def write(self, *, prunable: Collection[Hashable]) -> list[Hashable]:
         items = self.items()
         matches = self.match(items)
-        unnamed = [key for key in items if key not in {*matches}]
+        matched = set(matches)
+        unnamed = [key for key in items if key not in matched]
         # First, so that what they held is free: a secret, or a place under a limit.
         for key in unnamed:
             if key in prunable:

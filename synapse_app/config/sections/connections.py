@@ -14,7 +14,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Connection
 from sessions_app.workspaces import chat_accounts
 from synapse_app.config import references
-from synapse_app.config.reading import Mapping, at_line
+from synapse_app.config.reading import Mapping
 from synapse_app.config.section import Data, Entry, Field, Item, Items, ListSection, blaming
 from synapse_app.models import Target
 from synapse_app.targets import bots
@@ -33,7 +33,7 @@ class Draft:
 
 class Connections(ListSection):
     key, noun = "connections", "connection"
-    shape = NewConnection
+    shape, most = NewConnection, connections.MAX_CONNECTIONS
 
     def own_fields(self) -> dict[str, Field]:
         text = "How a Telegram bot is heard. A new one with no mode only sends."
@@ -50,8 +50,6 @@ class Connections(ListSection):
     def read(self, document: Mapping) -> None:
         super().read(document)
         self.refuse_namesakes()
-        if len(self.entries) > (most := connections.MAX_CONNECTIONS):
-            raise at_line(document.lines[self.key], f"There can be at most {most} connections.")
         stored = {each.name: each for each in self.workspace.connections.all()}
         self._drafts: dict[Hashable, Draft] = {}
         for entry in self.entries:

@@ -27,6 +27,7 @@ OF_EVENT = ("target", "event_id", "event_type", "received_at", "natural_key", "e
 class Pins(Targeted):
     key, noun = "pins", "pin"
     shape, model = NewPinSerializer, Pin
+    most = pins.MAX_PINS
     left_out = {"delivery_id": "`target` and `event_id` name the event."}
     always_shown = ("teaches",)
 

@@ -13,6 +13,7 @@ from synapse_app.routing import rulebook
 class Rules(Targeted):
     key, noun = "rules", "rule"
     shape, model = RuleSerializer, Rule
+    most = rulebook.MAX_RULES
     left_out = {**Targeted.left_out, "position": "It is the place in the list."}
 
     def items(self) -> Items:

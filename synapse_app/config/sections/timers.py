@@ -22,6 +22,7 @@ def _name(data: Data) -> str:
 class Schedules(ListSection):
     key, noun = "schedules", "schedule"
     shape, model = ScheduleSerializer, Schedule
+    most = timers.MAX_TIMERS
 
     def items(self) -> Items:
         items: Items = {}
@@ -53,6 +54,7 @@ class Schedules(ListSection):
 class Expectations(Targeted):
     key, noun = "expectations", "expected event"
     shape, model = ExpectationSerializer, Expectation
+    most = timers.MAX_TIMERS
 
     def items(self) -> Items:
         names = TargetNames(self.workspace)

@@ -164,6 +164,7 @@ def test_a_file_is_limited_also_once_its_aliases_are_expanded(apply):
     assert "at most 5 MiB" in apply(laughs).error
     assert "at most 5 MiB" in apply("#" * (5 * 1024 * 1024 + 1)).error
     assert "20 levels" in apply("rules: " + "[" * 30 + "]" * 30).error
+    assert "at most 200 rules" in apply("rules:\n" + "- action: ignore\n" * 201).error
     assert "No anchor above" in apply("rules: &itself [*itself]").error
 
 
