@@ -55,9 +55,10 @@ def pin(
             raise Refusal(f"There can be at most {MAX_PINS} pins.", code="too_many_pins")
         stream.changed(workspace.pk, "backtests")
         fields["delivery_id"] = delivery.pk
-        pinned = workspace.pins.update_or_create(pk=getattr(earlier, "pk", None), defaults=fields)[
-            0
-        ]
+        if earlier:
+            pinned = workspace.pins.update_or_create(pk=earlier.pk, defaults=fields)[0]
+        else:
+            pinned = workspace.pins.create(**fields)
         if earlier is None:
             _record(pinned, "pin.created")
         elif changed := audit.differing(pinned, audit.values_of(earlier, FIELDS)):
