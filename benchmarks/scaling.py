@@ -54,7 +54,7 @@ def json_entries(count: int) -> str:
 
 def form(source: str) -> Any:
     headers = {"content-type": "multipart/form-data; boundary=b"}
-    return content.read_content(Request(headers, source.encode()))
+    return content.read(Request(headers, source.encode())).payload
 
 
 def file(data: bytes) -> list[Any]:

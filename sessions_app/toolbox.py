@@ -94,5 +94,7 @@ def gather(context: ToolContext) -> dict[str, Tool]:
     if context.session.has_long_results:
         tools.append(long_results.reader(context.session, context.profile))
     if context.session.has_files:
-        tools.append(read_file.tool(context.session, context.profile))
+        tools.append(
+            read_file.tool(context.session, context.profile, unattended=context.run.unattended)
+        )
     return {tool.name: tool for tool in tools}

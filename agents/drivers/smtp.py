@@ -14,6 +14,10 @@ from agents.text import clip, storable
 from agents.tools import OutcomeUnknown, ToolError, Unauthorized, Unreachable
 
 TIMEOUT_SECONDS = 60
+NO_TLS_THERE = "The SMTP server does not begin with TLS on this port. Try starttls, as for 587."
+
+# What OpenSSL makes of a greeting in plain text, by its version.
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
 def check(box: Mailbox, *, allow_private: bool) -> None:
@@ -60,6 +64,8 @@ def _signed_in(box: Mailbox, *, allow_private: bool) -> Iterator[smtplib.SMTP]:
     except (smtplib.SMTPNotSupportedError, ssl.SSLCertVerificationError) as error:
         raise ToolError(f"The SMTP server cannot be used. {_words(box, error)}") from None
     except (UnknownHost, OSError) as error:
+        if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
+            raise ToolError(NO_TLS_THERE) from None
         raise Unreachable(f"The SMTP server could not be reached. {_words(box, error)}") from None
     except PrivateAddress as error:
         raise ToolError(f"{error} Only admins can reach one.") from None

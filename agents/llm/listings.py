@@ -65,6 +65,20 @@ def price(
     return float(sum(calculate(model.name, usage, provider, model_info=listing)))
 
 
+def price_of_speech(model: Model, heard: int, written: int, *, seconds: float) -> float | None:
+    """A provider reports what it bills by: the recording's seconds, or the tokens it has heard."""
+    if model.prices:
+        return price(model, heard, written)
+    listings = load().model_cost
+    listing = next((listings[name] for name in _names(model.name) if name in listings), {})
+    per_token = listing.get("input_cost_per_audio_token") or listing.get("input_cost_per_token")
+    if heard and per_token:
+        return float(heard * per_token + written * listing.get("output_cost_per_token", 0))
+    if seconds and "input_cost_per_second" in listing:
+        return float(seconds * listing["input_cost_per_second"])
+    return None
+
+
 @functools.lru_cache(maxsize=256)
 def list_ollama_model(name: str) -> None:
     """Unlisted, it would be looked up on a server, not always the one at `api_base`."""

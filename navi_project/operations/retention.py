@@ -31,7 +31,6 @@ from synapse_app.models import (
     BacktestCase,
     DedupeKey,
     Delivery,
-    OutboxEvent,
     UserSettings,
 )
 from synapse_app.models.clock import Batch, Schedule
@@ -114,8 +113,8 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
             uncited("run", "run"),
             created_at__lt=cutoff,
         ),
-        "outbox events": OutboxEvent.objects.filter(
-            uncited("outbox_event"), uncited("run", "run"), **done
+        "outbox events": OutboxMessage.objects.filter(
+            uncited("outbox_event"), uncited("run", "run"), notification=None, **done
         ),
         "batches": Batch.objects.filter(~Exists(kept.filter(batch=OuterRef("pk"))), **done),
         "backtests": Backtest.objects.filter(**done).exclude(status__in=Backtest.ACTIVE),

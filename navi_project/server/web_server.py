@@ -15,10 +15,8 @@ from http import HTTPStatus
 import structlog
 from daphne.endpoints import build_endpoint_description_strings
 from daphne.http_protocol import HTTPFactory, WebRequest
-from django.conf import settings
 from twisted.internet import reactor
 
-from sessions_app.files import uploads
 from sessions_app.queue import worker
 from synapse_app.inbound import asgi, gateway
 
@@ -31,8 +29,10 @@ HEAD_SECONDS = 10
 BODY_SECONDS = 60
 UPLOAD_SECONDS = 300
 
-# Where a member sends a message, which may have files.
-_TAKES_FILES = re.compile(rb"(/w/[^/]+)?(/app)?/sessions/[0-9a-f-]+/(send|messages)")
+# Where a form may have files: a member's message, and a target's own URL.
+_TAKES_FILES = re.compile(
+    rb"(/w/[^/]+)?(/app)?/sessions/[0-9a-f-]+/(send|messages)|/webhooks/[0-9a-fA-F-]+/?(\?.*)?"
+)
 
 log = structlog.get_logger()
 
@@ -91,15 +91,15 @@ class CappedRequest(WebRequest):
 
     @cached_property
     def _is_upload(self) -> bool:
-        is_form = (self.getHeader(b"Content-Type") or b"").startswith(b"multipart/form-data")
+        is_form = (
+            (self.getHeader(b"Content-Type") or b"").lower().startswith(b"multipart/form-data")
+        )
         # Twisted tells a request its path only once the body has come.
         return is_form and bool(_TAKES_FILES.fullmatch(self.channel._path))
 
     def _too_large(self, size: int) -> gateway.Response | None:
-        if not self._is_upload:
-            return gateway.too_large() if size > settings.NAVI_MAX_BODY_BYTES else None
-        is_over = size > uploads.MAX_TOTAL_BYTES + 2**20  # The text and the form take room too.
-        return gateway.error(413, uploads.TOO_MUCH) if is_over else None
+        is_over = size > gateway.most_bytes(has_files=self._is_upload)
+        return gateway.too_large(has_files=self._is_upload) if is_over else None
 
     def _refuse(self, response: gateway.Response) -> None:
         self.refused = True

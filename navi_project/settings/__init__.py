@@ -114,6 +114,7 @@ NAVI_TRANSPORTS = {
     "apprise": "sessions_app.notifications.transports.apprise.Apprise",
     "slack": "sessions_app.notifications.transports.slack.Slack",
     "hub": "synapse_app.outbound.hub.Hub",
+    "chat": "synapse_app.outbound.chat_notices.ChatNotice",
 }
 NAVI_TARGET_NAMES = "synapse_app.targets.targets.names_by_party"
 NAVI_TURN_NOTES = "synapse_app.clock.agenda.in_words"

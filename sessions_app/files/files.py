@@ -8,7 +8,7 @@ from typing import Any
 from agents.prompt import prompts
 from agents.readers.files import media_types
 from agents.readers.files.attached import MAX_BYTES, TOO_LARGE, Attached, plain_name
-from agents.text import storable
+from agents.text import clip, storable
 from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.files import storage
@@ -77,7 +77,9 @@ def note_problem(file: File, problem: str) -> None:
 
 def in_short(file: File) -> dict[str, Any]:
     facts = {"id": file.pk, "name": file.name, "media_type": file.media_type, "size": file.size}
-    return facts | ({"problem": file.problem} if file.problem else {})
+    # Only the files of a batch have an `event_id`, which tells whose invoice.pdf each one is.
+    more = {"event_id": clip(getattr(file, "event_id", ""), 200), "problem": file.problem}
+    return facts | {name: value for name, value in more.items() if value}
 
 
 def listing(files: Sequence[File], *, most: int = MOST_LISTED) -> str:

@@ -9,7 +9,8 @@ from sessions_app.errors import Conflict, Refusal
 from sessions_app.files import files, storage
 
 MAX_TOTAL_BYTES = 35 * 2**20
-TOO_MUCH = f"A message's files are over the limit of {MAX_TOTAL_BYTES // 2**20} MB in all."
+MAX_FORM_BYTES = MAX_TOTAL_BYTES + 2**20  # The text and the form take room too.
+TOO_MUCH = f"The files are over the limit of {MAX_TOTAL_BYTES // 2**20} MB in all."
 
 
 def put_away(uploads: Sequence[UploadedFile]) -> list[Attached]:

@@ -28,6 +28,7 @@ class File(Held):
     )
     sources = models.JSONField(default=list, help_text="Whose words it holds.")
     transcript = models.TextField(blank=True, help_text="What a speech model heard in it.")
+    transcription_usage = models.JSONField(null=True, help_text="Model, tokens, cost and seconds.")
     problem = models.TextField(blank=True, help_text="Why it could not be kept, read or heard.")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 

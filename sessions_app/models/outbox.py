@@ -10,7 +10,7 @@ from sessions_app.models.workspaces import Membership
 
 
 class OutboxMessage(Job):
-    """Something on its way out of navi: a copy of a notification, or an event for the hub."""
+    """On its way out of navi: a notification's copy, an event for the hub, or a chat's notice."""
 
     PUSH = "push"
 

@@ -18,6 +18,7 @@ from sessions_app.trust.rule import Rule
 
 MOST_LISTED = 200
 _HEADING_TOKENS = 150
+NEWEST_OF_NAME = "This is the newest file of that name. Others that have it, by id: {ids}."
 
 DESCRIPTION = """\
 Read a file: PDF, text, CSV, HTML, Word, a spreadsheet, a calendar, a mail, a ZIP, a picture or \
@@ -38,8 +39,8 @@ PARAMETERS = parameters(
 )
 
 
-def tool(session: Session, profile: Profile) -> Tool:
-    run = _Reader(session, profile).run
+def tool(session: Session, profile: Profile, *, unattended: bool) -> Tool:
+    run = _Reader(session, profile, unattended).run
     return Tool(files.READER, DESCRIPTION, PARAMETERS, run=run, atomic=True, only_reads=True)
 
 
@@ -47,18 +48,26 @@ def tool(session: Session, profile: Profile) -> Tool:
 class _Reader:
     session: Session
     profile: Profile
+    unattended: bool
 
     def run(self, arguments: Arguments) -> Result:
         name, pk = arguments.get("name", "").strip(), arguments.get("id")
         if not (name or pk):
             return Result(self._listing())
-        file, member = self._find(name, pk)
+        (file, *namesakes), member = self._find(name, pk)
+        result = self._read(file, {"member": member} | arguments)
+        if not namesakes:
+            return result
+        ids = ", ".join(str(each.pk) for each in namesakes[: files.MOST_LISTED])
+        return replace(result, text=f"[{NEWEST_OF_NAME.format(ids=ids)}]\n{result.text}")
+
+    def _read(self, file: File, arguments: Arguments) -> Result:
         record.has_read(self.session, file.sources)
         if not file.is_kept:
             raise ToolError(f"{_quoted(file.name)} cannot be read. {file.problem}")
         if file.transcript or media_types.is_sound(file.media_type):
-            return _heard(file)
-        wanted = self._wanted(file, {"member": member} | arguments)
+            return _heard(file, unattended=self.unattended)
+        wanted = self._wanted(file, arguments)
         with storage.in_memory(file) as content:
             part = reading.read(content, wanted)
         if part.problem and not wanted.member:
@@ -80,16 +89,16 @@ class _Reader:
         record.has_read(self.session, (source for file in listed for source in file.sources))
         return files.listing(listed, most=MOST_LISTED) or "This session has no files."
 
-    def _find(self, name: str, pk: int | None) -> tuple[File, str]:
-        """The file, and its member if the name is like `logs.zip/build.txt`."""
-        for file in self._readable():
-            if pk in (None, 0):
-                outer, _, member = _folded(name).partition("/")
-                if outer == _folded(file.name):
-                    return file, member
-            elif file.pk == pk:
-                return file, ""
-        raise ToolError(f"There is no such file here. {self._listing()}")
+    def _find(self, name: str, pk: int | None) -> tuple[list[File], str]:
+        """Those that fit, and the member if the name is like `logs.zip/build.txt`."""
+        if pk:
+            found, member = [file for file in self._readable() if file.pk == pk], ""
+        else:
+            outer, _, member = _folded(name).partition("/")
+            found = [file for file in self._readable() if _folded(file.name) == outer]
+        if not found:
+            raise ToolError(f"There is no such file here. {self._listing()}")
+        return found, member
 
     def _wanted(self, file: File, arguments: Arguments) -> Wanted:
         charset, member = arguments.get("charset", "").strip(), arguments["member"].strip()
@@ -109,9 +118,9 @@ class _Reader:
         return wanted
 
 
-def _heard(file: File) -> Result:
+def _heard(file: File, *, unattended: bool) -> Result:
     try:
-        transcript = speech.transcribe(file)
+        transcript = speech.transcribe(file, unattended=unattended)
     except (ToolError, llm.ModelError) as error:
         files.note_problem(file, speech.not_heard(error))
         raise ToolError(f"{_quoted(file.name)} was not heard. {error}") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from agents.readers.files import media_types
 from agents.readers.files.attached import MOST_FILES, Attached
@@ -39,7 +39,10 @@ def of_turn(event: Delivery) -> list[Attachment]:
     if not (event.file_count or event.batch_id):
         return []
     ours = Q(delivery=event.pk) | Q(delivery__in=event.followers.values("pk"))
-    return [*Attachment.objects.filter(ours).order_by("-pk")[:MOST_OFFERED]][::-1]
+    found = Attachment.objects.filter(ours).order_by("-pk")
+    if event.batch_id:
+        found = found.annotate(event_id=F("delivery__event_id"))
+    return [*found[:MOST_OFFERED]][::-1]
 
 
 def offer(event: Delivery, *, session: Session) -> list[Attachment]:

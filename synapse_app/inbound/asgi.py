@@ -94,8 +94,9 @@ def has_room_for(size: int) -> bool:
 
 async def application(scope: dict[str, Any], receive_message: Any, send: Any) -> None:
     headers = {k.decode(): v.decode(errors="surrogateescape") for k, v in scope["headers"]}
+    most = gateway.most_bytes(has_files=wire.Request(headers, b"").is_multipart)
     body = bytearray()
-    while len(body) <= settings.NAVI_MAX_BODY_BYTES:
+    while len(body) <= most:
         message = await receive_message()
         if message["type"] == "http.disconnect":
             return
@@ -121,7 +122,10 @@ async def _respond(method: str, name: str, request: wire.Request) -> Response:
         return Response(200, {"ok": True})
     if method not in ("POST", "PUT"):
         return gateway.error(405, "Send events with POST.", {"Allow": METHODS})
-    if len(request.body) > settings.NAVI_MAX_BODY_BYTES:
-        return gateway.too_large()
+    if len(request.body) > gateway.most_bytes(has_files=request.is_multipart):
+        return gateway.too_large(has_files=request.is_multipart)
+    # Many such forms may have been arriving at once, when there was still room for each.
+    if request.is_large_form and not has_room_for(len(request.body)):
+        return gateway.UNAVAILABLE
     is_large = len(request.body) > LARGE_BYTES or bool(request.header("Content-Encoding"))
     return await _committer(large=is_large).ask(Post(name, request))

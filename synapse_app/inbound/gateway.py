@@ -13,6 +13,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from sessions_app import prepared
+from sessions_app.files import uploads
 from sessions_app.queue.jobs import DATABASE_DOWN
 from synapse_app import wire
 from synapse_app.inbound import intake, rejected
@@ -47,7 +48,13 @@ def _receiving(target_id: uuid.UUID) -> QuerySet[Target]:
     return Target.objects.filter(pk=target_id, is_active=True, is_polled=False)
 
 
-def too_large() -> Response:
+def most_bytes(*, has_files: bool) -> int:
+    return max(int(settings.NAVI_MAX_BODY_BYTES), uploads.MAX_FORM_BYTES if has_files else 0)
+
+
+def too_large(*, has_files: bool = False) -> Response:
+    if most_bytes(has_files=has_files) > settings.NAVI_MAX_BODY_BYTES:
+        return error(413, uploads.TOO_MUCH)
     return error(413, f"The body is over the limit of {settings.NAVI_MAX_BODY_BYTES:,} bytes.")
 
 
@@ -142,6 +149,11 @@ def _refusal(target: Target, request: wire.Request) -> wire.AuthenticationFailed
 
 
 def _admit(post: Post, target: Target) -> None:
+    if post.request.is_large_form and not target.sender.takes_files:
+        _turn_away(post, target, "too_large", too_large())
+        return
+    # Of a large form, the files are kept instead.
+    body = b"" if post.request.is_large_form else post.request.body
     try:
         parsed = target.sender.parse(post.request, target.options)
         if isinstance(parsed, wire.Handshake):
@@ -151,7 +163,7 @@ def _admit(post: Post, target: Target) -> None:
         post.events, post.arrivals = (
             parsed,
             [
-                intake.admit(target=target, event=event, body=b"" if index else post.request.body)
+                intake.admit(target=target, event=event, body=b"" if index else body)
                 for index, event in enumerate(parsed)
             ],
         )

@@ -13,7 +13,7 @@ from uuid import UUID
 
 from agents.messages import Usage
 from sessions_app.models import DailyUsage, Workspace
-from synapse_app.models import Attempt, Delivery
+from synapse_app.models import Attachment, Attempt, Delivery
 
 DEFAULT_DAYS = 30
 MOST_DAYS = 366
@@ -34,6 +34,11 @@ class Amount:
             self.unpriced_tokens + other.unpriced_tokens,
             round(self.known_cost + other.known_cost, 12),
         )
+
+    @classmethod
+    def of_call(cls, stored: dict[str, Any]) -> "Amount":
+        spent = Usage(**stored)
+        return cls(spent.tokens, spent.unpriced_tokens, spent.cost or 0)
 
     @classmethod
     def of_day(cls, day: DailyUsage) -> "Amount":
@@ -97,18 +102,23 @@ def report(workspace: Workspace, *, days: int = DEFAULT_DAYS) -> Report:
 
 def _charges(workspace: Workspace, since: date) -> Iterator[tuple[UUID, str, Amount]]:
     """A run that handled several events counts once, for the first of them."""
+    start = datetime.combine(since, time.min, workspace.zone)
     counted: set[int] = set()
-    for target_id, rule, dispatch, run_id, tokens, unpriced, cost in _receipts(workspace, since):
+    for target_id, rule, dispatch, run_id, tokens, unpriced, cost in _receipts(workspace, start):
         if dispatch:
-            spent = Usage(**dispatch)
-            yield target_id, rule, Amount(spent.tokens, spent.unpriced_tokens, spent.cost or 0)
+            yield target_id, rule, Amount.of_call(dispatch)
         if tokens and run_id not in counted:
             counted.add(run_id)
             yield target_id, rule, Amount(tokens, unpriced, cost or 0)
+    heard = Attachment.objects.filter(
+        workspace=workspace, delivery__created_at__gte=start, transcription_usage__isnull=False
+    )
+    read = ("delivery__target", "delivery__rule", "transcription_usage")
+    for target_id, rule, spent in heard.values_list(*read).iterator():
+        yield target_id, rule, Amount.of_call(spent)
 
 
-def _receipts(workspace: Workspace, since: date) -> Iterator[tuple[Any, ...]]:
-    start = datetime.combine(since, time.min, workspace.zone)
+def _receipts(workspace: Workspace, start: datetime) -> Iterator[tuple[Any, ...]]:
     events = Delivery.objects.of(workspace).filter(created_at__gte=start)
     earlier = Attempt.objects.filter(delivery__workspace=workspace, delivery__created_at__gte=start)
     yield from earlier.order_by("id").values_list("delivery__target", *_READ).iterator()

@@ -16,7 +16,7 @@ from sessions_app.providers import catalogue
 from sessions_app.queue.leases import Failure, Lease
 from synapse_app.files.fetching import Fetcher
 from synapse_app.models import Attachment, Delivery, Reason
-from synapse_app.outbound import chats
+from synapse_app.outbound import chat_notices
 from synapse_app.reactions import gate, start, states
 from synapse_app.routing import dispatcher, rules
 
@@ -25,8 +25,6 @@ log = structlog.get_logger()
 # After this long, the event goes on without the file.
 PATIENCE_SECONDS = 30
 MOST_RECORDINGS = 3
-NOT_HEARD = "Sorry, I could not listen to your voice message. Please send it as text."
-SENDER_TOLD = "Its sender has been told so."
 
 
 class Waiting(Exception):
@@ -59,17 +57,14 @@ def prepare(lease: Lease[Delivery]) -> bool:
                 _hear(lease, file)
     except Waiting:
         return False
+    unheard = [file for file in recordings if file.is_voice and not file.transcript]
+    is_owed = bool(unheard) and _owes_notice(delivery)
     with locks.writing():
         lease.progress(files_ready_for=delivery.attempt, **_with_transcript(delivery, recordings))
+        if is_owed:
+            chat_notices.queue(delivery, unheard)
         stream.changed(delivery.workspace_id, "deliveries")
-    if unheard := [file for file in recordings if file.is_voice and not file.transcript]:
-        _tell_sender(delivery, unheard)
     return True
-
-
-def has_answered(delivery: Delivery) -> bool:
-    """Has its sender been told that their voice note was not heard?"""
-    return delivery.file_count > 0 and delivery.files.filter(problem__endswith=SENDER_TOLD).exists()
 
 
 def _fetch(lease: Lease[Delivery], file: Attachment, fetcher: Fetcher) -> None:
@@ -79,7 +74,7 @@ def _fetch(lease: Lease[Delivery], file: Attachment, fetcher: Fetcher) -> None:
     except ToolError as error:
         if isinstance(error, Unreachable):
             _wait_if_worth_it(lease, error)
-        _save(lease, file, problem=f"It could not be fetched. {error}")
+        _fail(lease, file, f"It could not be fetched. {error}")
     else:
         _save(lease, file, address="", **files.fields_of(stored))
 
@@ -90,12 +85,17 @@ def _hear(lease: Lease[Delivery], file: Attachment) -> None:
     if costs and start.hold_if_no_model_may_be_called(lease):
         raise Waiting
     try:
-        speech.transcribe(file)
+        speech.transcribe(file, unattended=True)
     except (ToolError, llm.ModelError) as error:
         if isinstance(error, Unreachable | llm.ModelError):
             _wait_if_worth_it(lease, error)
-        told = f" {SENDER_TOLD}" * file.problem.endswith(SENDER_TOLD)  # in an earlier attempt
-        _save(lease, file, problem=speech.not_heard(error) + told)
+        _fail(lease, file, speech.not_heard(error))
+
+
+def _fail(lease: Lease[Delivery], file: Attachment, problem: str) -> None:
+    if file.problem.endswith(chat_notices.TELLS_SENDER):  # from an earlier attempt
+        problem += f" {chat_notices.TELLS_SENDER}"
+    _save(lease, file, problem=problem)
 
 
 def _wait_if_worth_it(lease: Lease[Delivery], error: Failure) -> None:
@@ -127,19 +127,7 @@ def _with_transcript(delivery: Delivery, recordings: list[Attachment]) -> dict[s
     }
 
 
-def _tell_sender(delivery: Delivery, unheard: list[Attachment]) -> None:
-    """Tried once. If it fails, the agent reads that nobody has told them."""
-    ruled = rules.decide(delivery.workspace.rules.all(), delivery)
-    if delivery.attempt > 1 or (ruled and ruled.action == "skip"):
-        return
-    bots = {bot.pk: bot for bot in delivery.workspace.connections.all()}
-    if (address := chats.address_of(delivery, [*bots.values()])) is None:
-        return
-    try:
-        chats.send(bots[address.connection_id], address, NOT_HEARD)
-    except ToolError as error:
-        log.warning("files.sender_not_told", delivery=delivery.pk, error=str(error))
-        return
-    with locks.writing():
-        for file in unheard:
-            Attachment.objects.filter(pk=file.pk).update(problem=f"{file.problem} {SENDER_TOLD}")
+def _owes_notice(delivery: Delivery) -> bool:
+    """A replay tells nobody again, and an event that a rule ignores gets no answer."""
+    ruled = rules.decide(rules.of(delivery.workspace_id), delivery)
+    return delivery.attempt == 1 and not (ruled and ruled.action == "skip")

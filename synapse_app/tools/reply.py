@@ -9,10 +9,10 @@ from sessions_app.toolbox import ToolContext
 from sessions_app.tools import tgclient
 from synapse_app import wire
 from synapse_app.models import Delivery
-from synapse_app.outbound import chats, mails
+from synapse_app.outbound import chat_notices, chats, mails
 from synapse_app.outbound.chats import Address
 from synapse_app.outbound.mails import MailAddress
-from synapse_app.reactions import file_step, ordering
+from synapse_app.reactions import ordering
 
 Destination = Address | MailAddress
 D = TypeVar("D", bound=Destination)
@@ -110,7 +110,7 @@ def _owes_answer(
     """Somebody wrote in a private chat, and neither they nor the owner have heard anything."""
     run = context.run
     messages = (event for event in events if event.event_type in ("message", "business_message"))
-    asked = not all(map(file_step.has_answered, messages))
+    asked = not all(map(chat_notices.has_told, messages))
     is_private = any(isinstance(each, Address) and each.is_private for each in destinations)
     if not (run.unattended and asked and is_private):
         return False

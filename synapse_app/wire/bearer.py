@@ -1,6 +1,7 @@
 """Any content, CloudEvents included, from a sender that sends the secret itself."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -31,6 +32,7 @@ class Bearer(Scheme):
         "SECRET. Send an Idempotency-Key header too, so that a retry is not taken for a new event."
     )
     sends_secret = True
+    takes_files = True
     options_model = BearerOptions
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
@@ -55,7 +57,7 @@ class Bearer(Scheme):
         content = read_with_files(request)
         payload = content.payload
         if text_at(payload, "specversion") and has_identity(payload):
-            return [self._cloudevent(payload, request, config)]
+            return [replace(self._cloudevent(payload, request, config), files=content.files)]
         # Neither a plain `id` nor the body's hash will do: the first often names the thing that
         # changed, and a doorbell sends the same bytes each time. Both would drop real events.
         key, at_path = request.header("Idempotency-Key"), find(config.id_path, request, payload)

@@ -1,6 +1,7 @@
 """Reads a body of any content type, charset and content encoding into a JSON value."""
 
 import base64
+import hashlib
 import io
 import json
 import mimetypes
@@ -16,7 +17,7 @@ from urllib3.exceptions import DecodeError
 
 from agents.readers import charsets, mime
 from agents.readers.files import media_types
-from agents.readers.files.attached import Attached
+from agents.readers.files.attached import MOST_FILES, Attached
 from agents.text import clip
 from synapse_app.wire.body import read_json
 from synapse_app.wire.types import Malformed, NotJson, Request, TooLarge
@@ -24,6 +25,7 @@ from synapse_app.wire.types import Malformed, NotJson, Request, TooLarge
 MAX_FIELDS = 1000
 
 _TOO_MANY_FIELDS = f"The form has more than {MAX_FIELDS:,} fields."
+_NO_BOUNDARY = "The multipart body does not have the boundary that Content-Type names."
 _FORM = "application/x-www-form-urlencoded"
 # `curl -d` labels everything as a form, so the text has to begin like one too.
 _FIRST_FIELD = re.compile(r'[^\s=&{"<]+=')
@@ -39,6 +41,8 @@ class Content:
 
 def decompress(request: Request) -> bytes:
     """The body without its Content-Encoding. No more than the limit is ever unpacked."""
+    if request.is_large_form:
+        raise TooLarge(f"The body is over the limit of {request.max_bytes:,} bytes.")
     named = request.header("Content-Encoding").lower().replace(",", " ").split()
     encodings = [name for name in named if name != "identity"]
     if not (encodings and request.body):
@@ -59,12 +63,10 @@ def decompress(request: Request) -> bytes:
     return body
 
 
-def read_content(request: Request) -> Any:
-    return read(request).payload
-
-
 def read_with_files(request: Request) -> Content:
     """The body is stored before the ack anyway, so each file only says where in that it is."""
+    if request.is_large_form and not request.header("Content-Encoding"):
+        return _large_form(request)
     found = read(request)
     head = [request.header("Content-Type"), request.header("Content-Encoding"), request.max_bytes]
     files = [
@@ -144,7 +146,7 @@ def _multipart(message: bytes) -> Content:
     except mime.TooManyParts:
         raise Malformed(_TOO_MANY_FIELDS) from None
     if not form.is_multipart():
-        raise Malformed("The multipart body does not have the boundary that Content-Type names.")
+        raise Malformed(_NO_BOUNDARY)
     fields = [(part, *_part(part)) for part in form.leaves()]
     files = [
         Attached(part.filename or name, part.content, part.parameter("charset"))
@@ -152,6 +154,52 @@ def _multipart(message: bytes) -> Content:
         if not isinstance(value, str)
     ]
     return Content(_fields((name, value) for _, name, value in fields), files)
+
+
+def _large_form(request: Request) -> Content:
+    """Too large to be stored whole, so its files bring their bytes and the payload only names them.
+
+    It is cut at its boundaries here, since the mail parser would go through each file by the line.
+    """
+    boundary = content_type(request).get_boundary("").encode()
+    pieces = (b"\r\n" + request.body).split(b"\r\n--" + boundary, MAX_FIELDS + 2)[1:]
+    if len(pieces) > MAX_FIELDS + 1:
+        raise Malformed(_TOO_MANY_FIELDS)
+    if not (boundary and pieces and pieces.pop().startswith(b"--")):
+        raise Malformed(_NO_BOUNDARY)
+    fields: list[tuple[str, Any]] = []
+    files: list[Attached] = []
+    room = request.max_bytes
+    for piece in pieces:
+        head, _, content = piece.partition(b"\r\n\r\n")
+        room = _taken_from(room, head, request)
+        part = mime.parse_head(head.lstrip() + b"\r\n\r\n")
+        if not part.filename:
+            room = _taken_from(room, content, request)
+            part.set_payload(content.decode("ascii", "surrogateescape"))
+            fields.append(_part(part))
+            continue
+        if part.header("Content-Transfer-Encoding"):
+            part.set_payload(content.decode("ascii", "surrogateescape"))
+            content = part.content
+        about = {
+            "filename": part.filename,
+            "content_type": part.media_type,
+            "size": len(content),
+            "sha256": hashlib.sha256(content).hexdigest(),
+        }
+        fields.append((part.parameter("name", "Content-Disposition"), about))
+        kept = content if len(files) < MOST_FILES else None
+        files.append(Attached(part.filename, kept, part.parameter("charset")))
+    return Content(_fields(fields), files)
+
+
+def _taken_from(room: int, text: bytes, request: Request) -> int:
+    if len(text) > room:
+        raise TooLarge(
+            f"Without its files, the form is over the limit of {request.max_bytes:,} bytes."
+        )
+    return room - len(text)
 
 
 def _part(part: mime.Part) -> tuple[str, Any]:

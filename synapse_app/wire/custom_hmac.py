@@ -80,6 +80,7 @@ class CustomHmac(Scheme):
         "Give the sender this URL and secret, and set the options "
         "to the way of signing that its documentation describes."
     )
+    takes_files = True
     options_model = HmacOptions
 
     def verify(self, request: Request, secret: str, options: Options) -> None:

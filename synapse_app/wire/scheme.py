@@ -79,6 +79,8 @@ class Scheme(ABC):
     keeps_senders_apart = False
     # Its conversation keys mean something to a person, as an issue's number does.
     has_readable_keys = True
+    # It keeps a form's files, which may take a request past the limit of a body.
+    takes_files = False
     # The secret itself travels in a header, where only ASCII arrives unchanged.
     sends_secret = False
     # JMESPath for the parts of its natural key that no single field holds in every event.

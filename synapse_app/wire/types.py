@@ -19,12 +19,20 @@ class Request:
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
     query: str = field(default="", repr=False)
-    # How large the body may be once it is unpacked.
+    # How large the body may be once it is unpacked. Only a form's files may make it larger.
     max_bytes: int = 5 * 1024 * 1024
 
     @property
     def query_fields(self) -> list[tuple[str, str]]:
         return parse_qsl(self.query, keep_blank_values=True)
+
+    @property
+    def is_multipart(self) -> bool:
+        return self.header("Content-Type").lower().startswith("multipart/form-data")
+
+    @property
+    def is_large_form(self) -> bool:
+        return len(self.body) > self.max_bytes and self.is_multipart
 
     def header(self, *names: str) -> str:
         """The first of these headers that has a value, or an empty string."""

@@ -142,7 +142,7 @@ class Mailpit:
 
 
 @contextmanager
-def mailpit():
+def mailpit(*more_options):
     web, smtp = free_port(), free_port()
     options = [
         "--listen",
@@ -151,6 +151,7 @@ def mailpit():
         f"127.0.0.1:{smtp}",
         "--disable-version-check",
         "--smtp-disable-rdns",
+        *more_options,
     ]
     with serving([find("mailpit"), *options], web) as client:
         eventually(lambda: is_listening(smtp))

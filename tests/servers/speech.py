@@ -11,7 +11,10 @@ ENDINGS = ("flac", "m4a", "mp3", "mp4", "mpeg", "mpga", "oga", "ogg", "wav", "we
 
 
 class SpeechServer(ThreadingHTTPServer):
-    """`hear` turns a recording into text. Queue statuses in `failures` to fail the next calls."""
+    """`hear` turns a recording into text. Each is billed as a minute.
+
+    Queue statuses in `failures` to fail the next calls.
+    """
 
     def __init__(self, hear, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
@@ -33,7 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif not file.get_filename().endswith(ENDINGS):
             self.answer(400, {"error": {"message": "Invalid file format."}})
         else:
-            self.answer(200, {"text": self.server.hear(file.get_payload(decode=True))})
+            text = self.server.hear(file.get_payload(decode=True))
+            self.answer(200, {"text": text, "usage": {"type": "duration", "seconds": 60}})
 
     def answer(self, status, value):
         self.send_response(status)

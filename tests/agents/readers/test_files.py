@@ -80,10 +80,14 @@ def test_a_files_content_tells_its_type(data, media_type, expected):
 def test_cells_that_only_look_empty_are_told():
     archive, sheet = ZipFile(BytesIO(sample("costs.xlsx"))), "xl/worksheets/sheet1.xml"
     members = {name: archive.read(name) for name in archive.namelist()}
-    row = b'<row r="9"><c r="A9" t="e"><f>1/0</f><v>#DIV/0!</v></c><c><f>1+1</f><v/></c></row>'
+    row = b'<row r="9"><c><f>1+1</f><v/></c></row>'
     members[sheet] = members[sheet].replace(b"</sheetData>", row + b"</sheetData>")
-    remark = read(zipped(members)).remark
-    assert ("never been calculated" in remark, "#DIV/0! in A9" in remark) == (True, True)
+    assert "never been calculated" in read(zipped(members)).remark
+
+
+@pytest.mark.parametrize("name", ["errors.xlsx", "errors.xls", "errors.ods"])
+def test_a_cell_with_an_error_shows_it(name):
+    assert "A,#DIV/0!\nB,#N/A\nC,4\nD,#NAME?" in read(sample(name)).text
 
 
 def test_a_guess_at_a_charset_is_told_and_can_be_corrected():

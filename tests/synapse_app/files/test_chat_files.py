@@ -1,6 +1,7 @@
 import base64
 import gzip
 import json
+import re
 from io import BytesIO
 
 import pytest
@@ -9,14 +10,18 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from PIL import Image
 
 from agents.scripted import Answer, call, route
+from navi_project.operations import retention
 from sessions_app.connections import connections
 from sessions_app.conversations import chat
 from sessions_app.files import storage, uploads
-from sessions_app.models import File
+from sessions_app.models import File, OutboxMessage
+from sessions_app.queue import leases
 from synapse_app import replay, wire
 from synapse_app.inbound import gateway
+from synapse_app.limits import costs
 from synapse_app.models import Delivery
-from synapse_app.reactions import file_step
+from synapse_app.outbound import chat_notices
+from synapse_app.reactions import file_step, steps
 from synapse_app.targets import bots
 from tests import acts, documents
 from tests.factories import RuleFactory, TargetFactory
@@ -66,6 +71,13 @@ def pictures_in(prompt):
     parts = [p for m in prompt.messages if isinstance(m.get("content"), list) for p in m["content"]]
     urls = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
     return [Image.open(BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
+
+
+def post_form(target, form, *, key="1", **options):
+    headers = {"content-type": MULTIPART_CONTENT, "idempotency-key": key}
+    body = form if isinstance(form, bytes) else encode_multipart(BOUNDARY, form)
+    signed = target.sender.sign(body, target.secret, target.options) | headers
+    return gateway.receive(str(target.pk), wire.Request(signed, body, **options))
 
 
 def fetches(telegram):
@@ -171,7 +183,56 @@ def test_with_no_speech_model_the_sender_is_told_once(send, telegram):
     replay.replay(delivery=delivery, from_start=True, confirm=True)
     acts.work(delivery)
     told = [(message["chat_id"], message["text"]) for message in telegram.messages]
-    assert (told, delivery.status) == ([(FRIEND, file_step.NOT_HEARD)], "finished")
+    assert (told, delivery.status) == ([(FRIEND, chat_notices.NOT_HEARD)], "finished")
+
+
+def test_the_notice_outlasts_an_outage_and_is_pruned(send, telegram, clock):
+    delivery = send("voice", documents.sample("voice.ogg"), chat=FRIEND)
+    file_step.prepare(leases.claim(steps.queue, holder="a worker that dies"))
+    telegram.script.append(refusal(429, "Too Many Requests", retry_after=600))
+    acts.work()
+    assert telegram.messages == []
+    clock.advance(seconds=700)
+    acts.work(delivery)
+    assert [message["text"] for message in telegram.messages] == [chat_notices.NOT_HEARD]
+    clock.advance(days=2)
+    assert [*retention.expired(days=1)["outbox events"]] == [OutboxMessage.objects.get()]
+
+
+def test_the_receipt_says_if_the_sender_could_not_be_told(send, telegram):
+    delivery = send("voice", documents.sample("voice.ogg"), chat=FRIEND)
+    file_step.prepare(leases.claim(steps.queue, holder="test"))
+    telegram.script.append(refusal(403, "Forbidden: bot was blocked by the user"))
+    acts.work()
+    problem = delivery.files.get().problem
+    assert ("blocked" in problem, chat_notices.TELLS_SENDER in problem) == (True, False)
+
+
+def test_a_transcription_counts_against_the_budget_and_for_its_target(send, speech, user, bot):
+    RuleFactory(workspace=user.workspace, action="ignore")
+    acts.configure(user, daily_cost_budget=0.005)
+    acts.work(send("voice", documents.sample("voice.ogg")))
+    [line] = costs.report(user.workspace).targets
+    # A minute, at OpenAI's price.
+    assert (line.target_id, line.amount.cost) == (bot.pk, pytest.approx(0.006))
+    acts.work(second := send("voice", documents.sample("voice.ogg")))
+    assert (second.status, second.reason, len(speech.keys)) == ("held", "budget", 1)
+
+
+def test_files_of_one_name_are_told_apart(user, model, clock):
+    target = TargetFactory(workspace=user.workspace, scheme="bearer")
+    RuleFactory(workspace=user.workspace, action="route", session_key="all", wait_seconds=5)
+    for month in ("March", "April"):
+        post_form(target, {"f": SimpleUploadedFile("sum.txt", month.encode())}, key=month)
+    acts.work()
+    clock.advance(seconds=6)
+    model.queue(call("read_file", name="sum.txt"), "Done.")
+    acts.work()
+    march = File.objects.earliest("pk")
+    assert re.search(rf'"id": {march.pk}, .*"event_id": "March"', model.requests[0].last)
+    assert re.search(
+        rf"(?s)Others that have it, by id: {march.pk}\..*April", model.requests[1].last
+    )
 
 
 def test_slacks_token_fetches_slacks_files_and_goes_nowhere_else(user, settings):
@@ -221,6 +282,31 @@ def test_a_forms_files_are_kept_byte_for_byte(user, client):
         assert f'href="{file.get_absolute_url()}"' in receipt
         assert client.get(file.get_absolute_url()).getvalue() == sent.pop(file.name)
     assert not sent
+
+
+@pytest.mark.parametrize("scheme", ["bearer", "hmac"])
+def test_a_forms_files_may_take_it_past_the_limit_of_a_body(user, scheme, monkeypatch):
+    monkeypatch.setattr("sessions_app.files.files.MAX_BYTES", 3000)
+    target = TargetFactory(workspace=user.workspace, scheme=scheme)
+    scan = b"\r\n\r\n--" + bytes(range(256)) * 10 + b"\r\n"
+    files = [SimpleUploadedFile("März.bin", scan), SimpleUploadedFile("huge", bytes(3001))]
+    assert post_form(target, {"note": "Grüße\r\n", "f": files}, max_bytes=1000).status == 200
+    delivery = Delivery.objects.get()
+    (kept, huge), payload = delivery.files.order_by("pk"), delivery.envelope["payload"]
+    assert (kept.name, storage.read(kept.path)) == ("März.bin", scan)
+    assert (huge.is_kept, "25 MB" in huge.problem) == (False, True)
+    assert (payload["note"], payload["f"][0]["size"]) == ("Grüße\r\n", len(scan))
+    assert (len(delivery.envelope_json) < 1000, bytes(delivery.body)) == (True, b"")
+
+
+def test_only_a_whole_forms_files_may_pass_that_limit(user):
+    bearer, github = (
+        TargetFactory(workspace=user.workspace, scheme=s) for s in ("bearer", "github")
+    )
+    form = encode_multipart(BOUNDARY, {"f": SimpleUploadedFile("a", bytes(2000))})
+    tries = [(bearer, {"note": "x" * 2000}), (github, form), (bearer, form[:-100])]
+    assert [post_form(*each, max_bytes=1000).status for each in tries] == [413, 413, 400]
+    assert not Delivery.objects.exists()
 
 
 def test_a_member_sends_a_scan_and_a_recording_in_the_app(user, model, speech):

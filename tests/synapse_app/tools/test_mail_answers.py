@@ -1,12 +1,15 @@
 import email
+import subprocess
 from email import policy
 from itertools import count
 
 import pytest
 from django.urls import reverse
 
-from agents.drivers import mail_answers
+from agents.drivers import mail_answers, smtp
+from agents.drivers.configs import Mailbox
 from agents.scripted import call
+from agents.tools import ToolError
 from sessions_app.connections import checks, connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Message, Note
@@ -38,8 +41,8 @@ class Desk:
             client.create(self.folder)
             client.delete("Sent")
         mailpit.client.delete("/api/v1/messages")
-        smtp = {"smtp_host": "127.0.0.1", "smtp_port": mailpit.port, "smtp_security": "none"}
-        config = dovecot.config(folder=self.folder, sender_address="ann@example.com", **smtp)
+        server = {"smtp_host": "127.0.0.1", "smtp_port": mailpit.port, "smtp_security": "none"}
+        config = dovecot.config(folder=self.folder, sender_address="ann@example.com", **server)
         self.connection = connections.create(
             workspace=owner.workspace, kind="imap", name="mail", config=config
         )
@@ -166,6 +169,41 @@ def test_the_test_button_reaches_smtp_and_the_password_follows_to_no_other_serve
     assert "SMTP server is ready" in checks.check(connection=desk.connection).detail
     with pytest.raises(Refusal, match="Give them again"):
         connections.update(connection=desk.connection, config={"smtp_host": "localhost"})
+
+
+@pytest.mark.parametrize("security", ["tls", "starttls"])
+def test_a_server_that_wants_tls_and_a_login_gets_both(security, tmp_path, monkeypatch):
+    key, certificate, logins = (tmp_path / name for name in ("key", "certificate", "logins"))
+    make = (
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -addext subjectAltName=DNS:localhost"
+    )
+    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True)
+    logins.write_text("ann:secret")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    files = [
+        f"--smtp-tls-key={key}",
+        f"--smtp-tls-cert={certificate}",
+        f"--smtp-auth-file={logins}",
+    ]
+
+    with programs.mailpit(f"--smtp-require-{security}", *files) as mailpit:
+        login = {"host": "localhost", "username": "ann", "password": "secret"}
+        server = {"smtp_host": "localhost", "smtp_port": mailpit.port, "smtp_security": security}
+
+        def send_with(**changes):
+            box = Mailbox(**login | server | changes)
+            raw = b"Subject: Hi\r\n\r\nHi\r\n"
+            smtp.send(box, raw, sender="a@x.org", recipient="b@x.org", allow_private=True)
+
+        with pytest.raises(ToolError, match="refused: 535"):
+            send_with(password="wrong")
+        with pytest.raises(ToolError, match="certificate is not valid"):
+            send_with(smtp_host="127.0.0.1")
+        if security == "starttls":
+            with pytest.raises(ToolError, match="Try starttls"):
+                send_with(smtp_security="tls")
+        send_with()
+        assert [sent["Username"] for sent in mailpit.messages()] == ["ann"]
 
 
 def test_what_a_sender_wrote_cannot_add_a_header():
