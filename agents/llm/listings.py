@@ -70,7 +70,8 @@ def price_of_speech(model: Model, heard: int, written: int, *, seconds: float) -
     if model.prices:
         return price(model, heard, written)
     listings = load().model_cost
-    listing = next((listings[name] for name in _names(model.name) if name in listings), {})
+    entries = (listings[name] for name in _names(model.name) if name in listings)
+    listing: dict[str, Any] = next(entries, {})
     per_token = listing.get("input_cost_per_audio_token") or listing.get("input_cost_per_token")
     if heard and per_token:
         return float(heard * per_token + written * listing.get("output_cost_per_token", 0))

@@ -121,6 +121,7 @@ class DeliveryDetailSerializer(ReceiptSerializer):
     target_id = serializers.UUIDField()
     title = serializers.CharField(source="__str__", help_text="What it is, in one line.")
     files = FileSerializer(many=True)
+    files_left_out = serializers.IntegerField(help_text="How many more came than are kept.")
     review = ReviewField()
     envelope = serializers.DictField()
     earlier_attempts = AttemptSerializer(many=True, help_text="Oldest first.")
@@ -134,5 +135,6 @@ class DeliveryDetailSerializer(ReceiptSerializer):
             *ReceiptSerializer.Meta.fields,
             "earlier_attempts",
             "files",
+            "files_left_out",
             "envelope",
         ]

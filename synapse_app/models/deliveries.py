@@ -7,6 +7,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
+from agents.readers.files.attached import MOST_FILES
 from agents.text import clip
 from sessions_app.models import Conversation, Job, Notification, OutboxMessage, Run, Session, User
 from sessions_app.models.fields import PackedTextField
@@ -238,6 +239,10 @@ class Delivery(Job, Receipt):
     @cached_property
     def envelope(self) -> dict[str, Any]:
         return json.loads(self.envelope_json)
+
+    @property
+    def files_left_out(self) -> int:
+        return max(self.file_count - MOST_FILES, 0)
 
     @property
     def conversation_key(self) -> str:

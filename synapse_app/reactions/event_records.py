@@ -98,6 +98,8 @@ def write(events: list[Delivery], *, session: Session | None, profile_id: str) -
 
 def turn_of(delivery: Delivery, *, fresh: bool = False) -> str:
     attached = files.listing(attachments.of_turn(delivery))
+    if left_out := delivery.files_left_out:
+        attached += f"\nThe event had {left_out} more files, which navi did not keep."
     return "\n\n".join(filter(None, [_words_of(delivery, fresh=fresh), attached]))
 
 

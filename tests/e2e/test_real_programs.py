@@ -1,5 +1,6 @@
 """Real senders in and real tools out, set up through the API of live processes."""
 
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
@@ -95,3 +96,20 @@ def test_a_telegram_chat_is_answered_and_continued(live, as_user, model, bot_ser
     assert "I am Ann" in str(model.requests[-1].messages)
     for hidden in (bot_server.token, secret):
         assert hidden not in f"{live.log}{model.requests}"
+
+
+def test_curl_sends_a_scan_that_is_larger_than_a_body_may_be(live, as_user, tmp_path):
+    target = post(as_user, "/synapse-targets", token_ref="scanner", scheme="bearer")
+    scan, url = tmp_path / "scan.bin", f"{live.url}/webhooks/{target['id']}"
+
+    def send(megabytes):
+        scan.write_bytes(bytes(range(256)) * 4096 * megabytes)
+        signed_in = ["--oauth2-bearer", target["secret"], "--noproxy", "*"]
+        command = [programs.find("curl"), "-s", *signed_in, "-F", f"scan=@{scan}", url]
+        return subprocess.run(command, capture_output=True, check=True, text=True).stdout
+
+    assert "over the limit of 35 MB" in send(37)
+    send(6)
+    [delivery] = listed(as_user, "/synapse-deliveries", 1)
+    [file] = as_user.get(f"/synapse-deliveries/{delivery['id']}").json()["files"]
+    assert as_user.get(f"/files/{file['id']}").content == scan.read_bytes()

@@ -14,7 +14,6 @@ from django.views.decorators.http import require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from agents.prompt.excerpt import excerpt
-from agents.readers.files.attached import MOST_FILES
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
 from sessions_app.pages.workspaces import for_responders
@@ -40,7 +39,7 @@ def receipt(request: UserRequest, pk: int) -> HttpResponse:
         "list_query": Filters(request.GET).query,
         "story": latest,
         "files": delivery.files.all() if delivery.file_count else (),
-        "files_left_out": max(delivery.file_count - MOST_FILES, 0),
+        "files_left_out": delivery.files_left_out,
         "earlier": earlier,
         "total": story.total([latest, *earlier]),
         "answer": story.answer(latest.run),

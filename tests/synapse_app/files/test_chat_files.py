@@ -299,6 +299,19 @@ def test_a_forms_files_may_take_it_past_the_limit_of_a_body(user, scheme, monkey
     assert (len(delivery.envelope_json) < 1000, bytes(delivery.body)) == (True, b"")
 
 
+def test_files_past_the_limit_are_told_to_the_agent_and_on_the_receipt(user, model, monkeypatch):
+    for module in ("synapse_app.files.attachments", "synapse_app.models.deliveries"):
+        monkeypatch.setattr(f"{module}.MOST_FILES", 1)
+    RuleFactory(workspace=user.workspace, action="route")
+    model.queue("Done.")
+    form = {"f": [SimpleUploadedFile(name, b"x") for name in "abc"]}
+    post_form(TargetFactory(workspace=user.workspace, scheme="bearer"), form)
+    acts.work()
+    receipt = client_of(user).get(f"/synapse-deliveries/{Delivery.objects.get().pk}").json()
+    assert (len(receipt["files"]), receipt["files_left_out"]) == (1, 2)
+    assert "had 2 more files" in model.requests[0].last
+
+
 def test_only_a_whole_forms_files_may_pass_that_limit(user):
     bearer, github = (
         TargetFactory(workspace=user.workspace, scheme=s) for s in ("bearer", "github")
