@@ -1,4 +1,4 @@
-"""Changes many rows in short transactions.
+"""Reads and changes many rows in short statements.
 
 SQLite has one writer at a time, so one long statement would keep every sender from its ack.
 """
@@ -13,6 +13,22 @@ from django.db.models import QuerySet
 from sessions_app import locks
 
 ROWS_AT_ONCE = 200
+BYTES_AT_ONCE = 4_000_000
+# A row can be megabytes long, so a read begins with few, and takes more while they are small.
+FEWEST_READ, MOST_READ = 4, 64
+
+
+def read(rows: QuerySet[Any], *names: str) -> Iterator[tuple[Any, ...]]:
+    """Each row's id and these values, in the order of the ids and in steady memory."""
+    values = remaining = rows.order_by("pk").values_list("pk", *names)
+    count = FEWEST_READ
+    while step := list(remaining[:count]):
+        yield from step
+        if len(step) < count:
+            return
+        remaining = values.filter(pk__gt=step[-1][0])
+        size = sum(len(value) for row in step for value in row if isinstance(value, str | bytes))
+        count = min(max(count * BYTES_AT_ONCE // (size + 1), FEWEST_READ), 2 * count, MOST_READ)
 
 
 def update(rows: QuerySet[Any], **fields: Any) -> int:

@@ -8,14 +8,14 @@ from django.db import connection, transaction
 
 # SQLite waits for its write lock by sleeping and trying again, so a worker's many threads would
 # crowd the gateway out. With this lock only one of them competes at a time.
-_sqlite_turn = threading.RLock()
+sqlite_turn = threading.RLock()
 
 
 @contextmanager
 def writing() -> Iterator[None]:
     """A transaction. On SQLite it is a lock too, since SQLite admits one writer at a time."""
     waits_for_sqlite = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _sqlite_turn if waits_for_sqlite else nullcontext(), transaction.atomic():
+    with sqlite_turn if waits_for_sqlite else nullcontext(), transaction.atomic():
         yield
 
 

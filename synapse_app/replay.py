@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import structlog
 from django.db.models import Q, QuerySet
 
+from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
 from sessions_app.models import Run, User
 from sessions_app.workspaces import audit
+from synapse_app.erasure.plan import Plan
 from synapse_app.limits import holds
-from synapse_app.models import Delivery, Reason, Status, WhenBusy
+from synapse_app.models import Delivery, Erasure, Reason, Status, WhenBusy
 from synapse_app.reactions import model_trouble, states
 from synapse_app.reviews import marks
 
@@ -107,8 +109,10 @@ def _resume_together(held: list[Delivery], confirm: bool, tally: Tally) -> None:
 def _replay_ended(
     delivery: Delivery, *, from_start: bool, confirm: bool, when_busy: str, by: User | None
 ) -> int:
+    _refuse_if_being_erased(delivery)
     rows = Delivery.objects.defer(*Delivery.BULKY).select_for_update(no_key=True)
-    current = rows.get(pk=delivery.pk)
+    if (current := rows.filter(pk=delivery.pk).first()) is None:
+        raise Conflict("The event has been deleted.", code="deleted")
     if current.attempt != delivery.attempt:
         raise Conflict("The delivery has just been replayed.", code="replayed")
     if not current.has_ended:
@@ -137,3 +141,12 @@ def _replay_ended(
     )
     model_trouble.settle(delivery.workspace_id, current.reason)
     return len(moved)
+
+
+def _refuse_if_being_erased(delivery: Delivery) -> None:
+    """The lock lasts for the caller's transaction, so no erasure begins unaware of this replay."""
+    with locks.named(delivery.workspace_id, "erasures"):
+        under_way = Erasure.objects.of(delivery.workspace_id).filter(is_wiped=False)
+        for plan in map(Plan.from_json, under_way.values_list("plan", flat=True)):
+            if delivery.pk in plan.events | plan.other_events:
+                raise Conflict("An erasure is at work on this event.", code="being_erased")

@@ -3,6 +3,7 @@
 from sessions_app.queue.jobs import chore, task
 from synapse_app.backtests import work
 from synapse_app.clock import batches, expectations, schedules
+from synapse_app.erasure import erasures
 from synapse_app.history import index, purge, titles
 from synapse_app.inbound import pollers
 from synapse_app.limits import inactive
@@ -14,6 +15,7 @@ backtest = task("synapse.backtest", work.queue)
 fire_schedule = task("synapse.fire_schedule", schedules.queue)
 check_expectation = task("synapse.check_expectation", expectations.queue)
 release_batch = task("synapse.release_batch", batches.queue)
+erase = task("synapse.erase", erasures.queue)
 poll = task("synapse.poll", pollers.queue)
 
 watch_arrivals = chore("synapse.watch_arrivals", expectations.ArrivalWatch(), every=1)

@@ -39,6 +39,8 @@ BODIES = {
     "POST /channels": {"kind": "apprise", "config": {"url": "json://127.0.0.1:9"}},
     "PUT /config": {"instructions": "New"},
     "POST /connections": {"kind": "http", "name": "a", "config": {"url": "http://127.0.0.1:9"}},
+    "POST /erasures": {"q": '"The model is failing"', "confirm": True},
+    "POST /exports": {},
     "POST /grants": {"tool": "synapse_instructions"},
     "POST /invitations": {"role": "viewer"},
     "PATCH /members/{username}": {"role": "viewer"},

@@ -3,7 +3,9 @@
 Django admin is left to its own tests, since staff are meant to see more there.
 """
 
+import io
 import re
+import zipfile
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
@@ -151,6 +153,15 @@ def test_the_owner_finds_an_object_at_every_route_with_an_id(things):
     assert [r for r in with_ids if not any(finds(method, r) for method in METHODS)] == []
 
 
+def all_of(response):
+    """Its headers and its body, and what that holds if it is a ZIP."""
+    body = response.getvalue()
+    if response.get("Content-Type") == "application/zip":
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            body += b"".join(map(archive.read, archive.namelist()))
+    return response.serialize_headers() + body
+
+
 def breaches_by(who, things, among):
     owned = rows()
     visitor, pointers = Visitor(stranger(who)), pointing_at(things)
@@ -166,7 +177,7 @@ def breaches_by(who, things, among):
         with undone(), connection.execute_wrapper(note):
             response = visitor.ask(method, route.path(things), fields)
             after = before if statements <= {"SELECT"} else rows()
-        if MARK in str(response.serialize()).lower():
+        if MARK in str(all_of(response)).lower():
             yield "shows the owner's text"
         yield from (f"changes {key}" for key, row in owned.items() if after.get(key) != row)
         for key in after.keys() - before.keys():

@@ -107,6 +107,7 @@ def sound_bodies(things):
     return {
         "PUT /config": {"rules": [{"action": "ignore"}]},
         "POST /connections": server,
+        "POST /erasures": {"q": "anything"},
         "POST /grants": {"tool": "synapse_instructions"},
         "PUT /on-call": {"rota": [things["user"].username]},
         "POST /on-call/overrides": {

@@ -6,7 +6,7 @@ NOT_SET_UP = {
     *("Session", "Message", "Run", "ToolCall", "LongResult", "DailyUsage", "Probe", "ModelTry"),
     *("Backtest", "BacktestCase", "ModelOutage", "OutboxMessage", "OutboxEvent", "Backoff"),
     *("Notification", "UnreadMark", "Submission", "SharedKey", "WorkerProcess"),
-    *("SlackSocket", "PairingCode"),
+    *("SlackSocket", "PairingCode", "Erasure"),
 }
 BOOKKEEPING = {
     *("due_at", "epoch", "updated_at", "last_used_at", "last_login", "problem"),

@@ -1,4 +1,4 @@
-"""Deliveries with their receipts, and replay."""
+"""Deliveries with their receipts, replay and erasure."""
 
 from typing import Any
 
@@ -10,7 +10,9 @@ from django.template.response import TemplateResponse
 from agents.text import clip
 from sessions_app.admin import display
 from sessions_app.admin.access import OwnedAdmin, ReadOnlyInline, operator
+from sessions_app.errors import Refusal
 from synapse_app import replay
+from synapse_app.erasure import erasures
 from synapse_app.models import Attachment, Attempt, Delivery
 
 OUTCOME = ("status", "reason", "detail", "started_at", "routed_at", "ended_at")
@@ -44,7 +46,7 @@ class DeliveryAdmin(OwnedAdmin):
     list_filter = ("status", "created_at", "reason")
     search_fields = ("event_id__exact", "event_type", "target__token_ref")
     search_help_text = "A workspace, a target, an event type, or a whole event id."
-    actions = ("replay", "replay_from_start")
+    actions = ("replay", "replay_from_start", "erase")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).select_related("target").defer(*Delivery.BULKY)
@@ -90,6 +92,29 @@ class DeliveryAdmin(OwnedAdmin):
         self, request: HttpRequest, chosen: QuerySet[Delivery]
     ) -> HttpResponse | None:
         return self._replay(request, chosen, from_start=True)
+
+    def has_erase_permission(self, request: HttpRequest) -> bool:
+        """It reaches into transcripts, which staff cannot open."""
+        return operator(request).is_superuser
+
+    @admin.action(description="Erase them, and all that quotes them", permissions=["erase"])
+    def erase(self, request: HttpRequest, chosen: QuerySet[Delivery]) -> HttpResponse | None:
+        events = list(chosen[: MOST_TO_CONFIRM + 1])
+        try:
+            if len(events) > MOST_TO_CONFIRM or len({each.workspace_id for each in events}) != 1:
+                raise Refusal(f"Choose at most {MOST_TO_CONFIRM} events, all of one workspace.")
+            surveyed = erasures.survey(workspace=events[0].workspace, ids=[e.pk for e in events])
+            if fingerprint := request.POST.get("fingerprint"):
+                erasures.erase(surveyed, fingerprint=fingerprint)
+                erased = f"Events erased: {len(surveyed.plan.events)}."
+                self.message_user(request, erased, messages.SUCCESS)
+                return None
+        except Refusal as refusal:
+            self.message_user(request, str(refusal), messages.ERROR)
+            return None
+        context = {"title": "Erase for good?", "opts": self.opts, "events": events}
+        context |= self.admin_site.each_context(request) | {"survey": surveyed}
+        return TemplateResponse(request, "admin/confirm_erasure.html", context)
 
     def _replay(
         self, request: HttpRequest, chosen: QuerySet[Delivery], *, from_start: bool

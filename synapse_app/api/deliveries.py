@@ -18,6 +18,7 @@ from synapse_app.api.receipts import (
     DeliverySerializer,
     ListedDeliverySerializer,
 )
+from synapse_app.erasure import erasures
 from synapse_app.history import queries, search
 from synapse_app.models import Delivery, Reason, Review, Status
 from synapse_app.reviews import answers, marks
@@ -118,6 +119,19 @@ class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
     @extend_schema(summary="Read a delivery and its receipt", responses=DeliveryDetailSerializer)
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(DeliveryDetailSerializer(self.get_object()).data)
+
+    @extend_schema(summary="Erase a delivery, and all that quotes it", responses={204: None})
+    def destroy(self, request: Request, pk: str) -> Response:
+        """409 while it, or a run that has read it, has not ended. It stays a duplicate.
+
+        The header `Navi-Erased` counts what went. `POST /erasures` tells that beforehand.
+        """
+        surveyed = erasures.survey(workspace=self.workspace, ids=[self.get_object().pk])
+        erasures.erase(surveyed)
+        counts = (f"{name}={count}" for name, count in surveyed.plan.counts.items() if count)
+        headers = {"Navi-Erased": ", ".join(counts)}
+        headers |= {"Navi-Left": ", ".join(surveyed.left)} if surveyed.left else {}
+        return Response(status=204, headers=headers)
 
     @extend_schema(summary="Replay a delivery", request=Replay, responses={202: DeliverySerializer})
     @action(detail=True, methods=["post"])

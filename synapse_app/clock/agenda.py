@@ -19,6 +19,7 @@ from synapse_app.models.clock import Schedule
 from synapse_app.outbound.chats import Address
 
 MOST_IN_A_HEADING = 20
+PENDING = "Pending here:"
 NOT_SHOWN = "its task is not shown here; to read it, list it by its id"
 
 
@@ -95,7 +96,7 @@ def in_words(session: Session) -> list[str]:
     lines = [*map(agenda.line, pending[:MOST_IN_A_HEADING])]
     if more := len(pending) - len(lines):
         lines.append(f"and {more} more, which follow_up lists")
-    return [f"Pending here: {'; '.join(lines)}. Cancel what is no longer needed."] if lines else []
+    return [f"{PENDING} {'; '.join(lines)}. Cancel what is no longer needed."] if lines else []
 
 
 def describe(schedule: Schedule, *, length: int = 150) -> str:

@@ -52,6 +52,10 @@ def line(value: str) -> str:
     return unicodedata.normalize("NFC", " ".join(value.split()))
 
 
+def without_encoded_files(text: str) -> str:
+    return _BASE64.sub(r"\1", text)
+
+
 def _of_deliveries(rows: QuerySet[Delivery]) -> Iterator[tuple[int, Text]]:
     event = map(_start, ("event_type", "event_id", "title", "envelope_json"))
     found = list(rows.values_list("pk", "session", "run", *event, *RECEIPT))
@@ -95,4 +99,4 @@ def _fields(envelope_json: str) -> Iterator[str]:
 
 
 def _lines(values: Iterable[str]) -> str:
-    return _BASE64.sub(r"\1", "\n".join(map(line, filter(None, dict.fromkeys(values)))))
+    return without_encoded_files("\n".join(map(line, filter(None, dict.fromkeys(values)))))

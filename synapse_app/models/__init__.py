@@ -2,6 +2,7 @@ from synapse_app.models.attachments import Attachment
 from synapse_app.models.backtests import Backtest, BacktestCase, Pin
 from synapse_app.models.clock import Batch, Expectation, Schedule, Timer
 from synapse_app.models.deliveries import Attempt, DedupeKey, Delivery, Reason, Receipt, Status
+from synapse_app.models.erasures import Erasure
 from synapse_app.models.history import DeletedWords, DeliveryWords, IndexRebuild, MessageWords
 from synapse_app.models.outbox import OutboxEvent
 from synapse_app.models.reviews import Doubt, Review
@@ -21,6 +22,7 @@ __all__ = [
     "DeliveryWords",
     "Doc",
     "Doubt",
+    "Erasure",
     "Expectation",
     "IndexRebuild",
     "InstructionVersion",

@@ -60,6 +60,7 @@ STAYING: dict[type[Model], str] = {
     core.SlackSocket: "It serves the channels.",
     core.AuditEntry: "It says what was done in that workspace.",
     core.DailyUsage: "It says what that workspace has spent.",
+    models.Erasure: "It names its rows by their ids, and so reaches them wherever they are.",
     core.Probe: "It is a test of the models, and is gone soon.",
 }
 
