@@ -172,6 +172,30 @@ def test_the_set_up_stays_and_is_named(user):
     assert columns_with(MARK) == set()
 
 
+def test_instructions_that_the_agent_rewrote_go_once_they_are_out_of_force(user, target, model):
+    rewrite = call("synapse_instructions", op="update", content=f"Greet {MARK}.", reason=MARK)
+    event = answered(model, target, MARK, rewrite, "Done.")
+    acts.decide(user.workspace.approvals.get(), "allow")
+    acts.work()
+    answered(model, target, KEPT)
+    shown = client_of(user).post("/erasures", {"ids": [event.pk]}).json()
+    assert shown["left"] == ["The reaction instructions"]
+
+    acts.configure(user, instructions="Greet everybody.")
+    assert "instruction_versions=1" in erase(user, event)["Navi-Erased"]
+    assert columns_with(MARK) == set()
+
+
+def test_a_reply_that_quotes_an_erased_notification_goes_too(user, target, model):
+    event = answered(model, target, MARK, call("notify", message=f"{MARK} is here."), "Told.")
+    answered(model, target, f"> {MARK} is here.")
+    other = answered(model, target, KEPT)
+    Delivery.objects.exclude(pk=event.pk).update(wanted_session=event.session)
+    assert "events=2" in erase(user, event)["Navi-Erased"]
+    assert list(Delivery.objects.all()) == [other]
+    assert columns_with(MARK) == set()
+
+
 @pytest.mark.parametrize("action", ["notify", "route"])
 @pytest.mark.parametrize("place", [0, 1])
 def test_one_event_of_a_batch_goes_and_the_others_stay(user, target, model, action, place):
