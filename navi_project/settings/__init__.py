@@ -74,6 +74,7 @@ STORAGES = {
 }
 
 NAVI_METRICS_TOKEN = env.str("NAVI_METRICS_TOKEN")
+NAVI_NTFY_URL = env("NAVI_NTFY_URL", web_url, "")
 NAVI_PUSH_ALLOW_PRIVATE = env.bool("NAVI_PUSH_ALLOW_PRIVATE", default=False)
 NAVI_TELEGRAM_API_BASE = env("NAVI_TELEGRAM_API_BASE", web_url, "https://api.telegram.org")
 NAVI_SLACK_API_BASE = env("NAVI_SLACK_API_BASE", web_url, "https://slack.com/api")

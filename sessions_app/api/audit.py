@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
+from django.utils.dateparse import parse_date
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -37,9 +38,16 @@ class AuditQuery(serializers.Serializer[Any]):
     subject = serializers.CharField(required=False, max_length=300, help_text="The whole subject.")
     q = serializers.CharField(required=False, max_length=300, help_text="A part of the subject.")
     via = ChoiceField([door.value for door in Via], required=False)
-    created_at = serializers.DateTimeField(required=False, help_text="Exactly this moment.")
+    created_at = serializers.DateTimeField(
+        required=False, help_text="Exactly this moment. A date alone is that whole day, in UTC."
+    )
     since = serializers.DateTimeField(required=False, help_text="From this moment on.")
     until = serializers.DateTimeField(required=False, help_text="Before this moment.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "created_at" in attrs and parse_date(self.initial_data["created_at"].strip()):
+            attrs["day"] = attrs.pop("created_at").date()
+        return attrs
 
 
 @extend_schema(tags=["workspaces"], parameters=[AuditQuery])

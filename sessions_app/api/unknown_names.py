@@ -80,9 +80,9 @@ def _route(callback: Callable[..., Any], method: str) -> Route:
 
     declared = declared_for(method)
     parameters = [name for each in declared.get_override_parameters() for name in _names(each)]
-    body = declared.get_request_serializer()
+    body = None if method in ("GET", "DELETE") else declared.get_request_serializer()
     body = body.get("application/json") if isinstance(body, dict) else body
-    fields = {} if method == "DELETE" else _names(body)
+    fields = _names(body)
     if method in ("PUT", "PATCH"):
         return Route(parameters, fields, _answered(declared_for("GET")))
     # An action's answer does not count: its `status`, if sent, would seem to be set.

@@ -40,6 +40,13 @@ class Notification(Held):
         Approval, models.SET_NULL, null=True, related_name="+", help_text="What it asks about."
     )
     title = models.TextField(blank=True, help_text="Of the event that it is about, if any.")
+    key_digest = models.CharField(
+        max_length=64,
+        blank=True,
+        default="",
+        editable=False,
+        help_text="Of its event's conversation key, if it was sent without a session.",
+    )
     message = models.TextField()
     level = models.CharField(max_length=12, choices=Level, default=Level.INFO)
     link = models.CharField(max_length=200, blank=True)
@@ -71,6 +78,7 @@ class Notification(Held):
         indexes = [
             models.Index(fields=["workspace", "-id"], name="notification_by_age"),
             models.Index(fields=["workspace", "topic"], name="notification_by_topic"),
+            models.Index(fields=["workspace", "key_digest"], name="notification_by_key"),
             models.Index(
                 fields=["workspace"], condition=~models.Q(question=""), name="notification_asking"
             ),

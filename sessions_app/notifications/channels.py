@@ -200,7 +200,7 @@ def _name(typed: str) -> str:
 def _configure(channel: Channel, config: Config, before: Config | None) -> None:
     channel.config = json.dumps(config.revealed())
     if isinstance(config, NtfyTopic):
-        connections.require_public(channel.home, web_host(config.url), field="url")
+        _require_server(channel, config)
         if not (isinstance(before, NtfyTopic) and config.shown() == before.shown()):
             _set_buttons(channel, config)
     elif isinstance(config, SlackChannel):
@@ -210,6 +210,16 @@ def _configure(channel: Channel, config: Config, before: Config | None) -> None:
     elif isinstance(config, email.MailAddress) and config != before:
         channel.is_confirmed = False
         _send_code(channel)
+
+
+def _require_server(channel: Channel, topic: NtfyTopic) -> None:
+    if topic.is_on_own_server:
+        return
+    try:
+        connections.require_public(channel.home, web_host(topic.url), field="url")
+    except Forbidden as refusal:
+        advice = "Whoever runs navi can open one ntfy server to everybody, as NAVI_NTFY_URL."
+        raise Forbidden(f"{refusal} {advice}", code=refusal.code, field="url") from None
 
 
 def _set_buttons(channel: Channel, topic: NtfyTopic) -> None:

@@ -12,7 +12,15 @@ from django.db.models import Exists, OuterRef, QuerySet
 from agents.text import clip
 from sessions_app import signals
 from sessions_app.live import stream
-from sessions_app.models import Approval, Level, Membership, Notification, Run, UnreadMark
+from sessions_app.models import (
+    Approval,
+    Conversation,
+    Level,
+    Membership,
+    Notification,
+    Run,
+    UnreadMark,
+)
 from sessions_app.notifications import copies
 from sessions_app.on_call import escalations
 from sessions_app.workspaces import access
@@ -28,6 +36,7 @@ def create(
     level: str = Level.INFO,
     run: Run | None = None,
     title: str = "",
+    key: str = "",
     link: str = "",
     topic: str = "",
     approval: Approval | None = None,
@@ -36,6 +45,7 @@ def create(
     notification = Notification.objects.create(
         workspace_id=workspace_id,
         title=run.title if run else title,
+        key_digest=key and Conversation.digest_of(key),
         message=clip(message, MAX_LENGTH),
         level=level,
         run=run,

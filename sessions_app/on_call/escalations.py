@@ -91,17 +91,39 @@ def end_with_approvals(ids: Collection[int], *, by: User | None = None) -> None:
         unclaimed.update(acknowledged_by=by, acknowledged_at=timezone.now())
 
 
+def acknowledged_approvals(workspace: Workspace | int) -> QuerySet[Notification]:
+    """The pages that somebody has taken on, but whose approval still waits for an answer."""
+    waiting = Notification.objects.of(workspace).filter(approval__status=Approval.Status.PENDING)
+    return waiting.exclude(acknowledged_at=None)
+
+
 def take_up(approval: Approval) -> None:
     """The agent asks the same again. If the alert had resolved and fires anew, so does the page."""
-    resolved = Notification.objects.filter(approval=approval, acknowledged_at=None)
-    for notification in resolved.exclude(resolved_at=None).select_related("escalation"):
-        if _has_resolved(notification):
-            continue
-        notification.escalation.delete()
-        notification.resolved_at, notification.outcome = None, ""
-        notification.save(update_fields=["resolved_at", "outcome"])
-        copies.send_anew(Notification.objects.filter(pk=notification.pk))
-        begin(notification)
+    for notification in Notification.objects.filter(approval=approval).exclude(resolved_at=None):
+        if not _has_resolved(notification):
+            _begin_anew(notification)
+
+
+def hand_back(workspace: Workspace, person: int) -> None:
+    """They can no longer answer the approvals that they have acknowledged, so somebody else must.
+
+    Call it once they have stopped being a responder.
+    """
+    taken = acknowledged_approvals(workspace).filter(acknowledged_by=person).order_by("id")
+    # The lock waits for an answer that is being stored.
+    pending = Approval.objects.select_for_update(no_key=True).filter(status=Approval.Status.PENDING)
+    for notification in taken:
+        assert notification.approval_id
+        if pending.filter(pk=notification.approval_id) and not _has_resolved(notification):
+            _begin_anew(notification)
+
+
+def _begin_anew(notification: Notification) -> None:
+    Escalation.objects.filter(notification=notification).delete()
+    row = Notification.objects.filter(pk=notification.pk)
+    row.update(acknowledged_by=None, acknowledged_at=None, resolved_at=None, outcome="")
+    copies.send_anew(row)
+    begin(row.get())
 
 
 @receiver(signals.copy_failed)
@@ -122,6 +144,9 @@ def _advance(lease: Lease[Escalation]) -> None:
         if (due := _next_step_at(escalation, roster)) and due <= roster.moment:
             escalation.step += 1
             _take_step(escalation, roster, to=roster.rota.steps[escalation.step - 1]["to"])
+        elif escalation.next_step_at and not roster.line:
+            # The rota was emptied, or there was only an override, and that has ended.
+            _page(escalation, roster.responders.values())
         elif _pass_over_the_lost(escalation, roster):
             _page_one(escalation, roster)
         due = _next_step_at(escalation, roster)

@@ -19,6 +19,7 @@ from sessions_app.workspaces import access, audit
 MOST_STEPS = 10
 SHORTEST_WAIT = 60
 LONGEST_WAIT = 24 * 60 * 60
+NAMES_IN_REST = {"people": "rota", "steps": "escalation"}
 
 
 def describe(roster: Roster) -> dict[str, Any]:
@@ -54,7 +55,8 @@ def configure(
                 setattr(stored, name, fields[name])
             _save(stored)
             names = describe(Roster(workspace))["rota"]
-            audit.record(workspace, "rota.changed", "On call", fields=changed, rota=names)
+            shown = sorted(NAMES_IN_REST.get(name, name) for name in changed)
+            audit.record(workspace, "rota.changed", "On call", fields=shown, rota=names)
             escalations.replan(workspace)
 
 
@@ -81,6 +83,7 @@ def vacate(membership: Membership) -> None:
             _save(stored)
             audit.record(workspace, "rota.left", membership.user)
         membership.overrides.all().delete()
+        escalations.hand_back(workspace, person)
         escalations.look_again(escalations.open_in(workspace).filter(pages__user=person))
 
 

@@ -40,15 +40,13 @@ class ChannelForm(EditForm, forms.Form):
         "app_token": "App-level token",
         "private": "It may hear what members hear",
     }
-    NEW: dict[str, dict[str, Any]] = {
-        Channel.Kind.NTFY: {"url": "https://ntfy.sh"},
-        Channel.Kind.SLACK: {"private": True},
-    }
 
     def __init__(self, data: Any, *, channel: Channel) -> None:
-        stored = (
-            channels.config_of(channel).shown() if channel.pk else self.NEW.get(channel.kind, {})
-        )
+        new: dict[str, dict[str, Any]] = {
+            Channel.Kind.NTFY: {"url": settings.NAVI_NTFY_URL or "https://ntfy.sh"},
+            Channel.Kind.SLACK: {"private": True},
+        }
+        stored = channels.config_of(channel).shown() if channel.pk else new.get(channel.kind, {})
         super().__init__(
             data, initial=stored | {"name": channel.name, "min_level": channel.min_level}
         )

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
@@ -28,6 +28,7 @@ def find(
     via: str = "",
     q: str = "",
     created_at: datetime | None = None,
+    day: date | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> QuerySet[AuditEntry]:
@@ -44,6 +45,7 @@ def find(
         "subject__icontains": storable(q),
         "via": storable(via).lower(),
         "created_at": created_at,
+        "created_at__date": day,
         "created_at__gte": since,
         "created_at__lt": until,
     }

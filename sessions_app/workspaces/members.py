@@ -69,11 +69,11 @@ def remove(*, membership: Membership, by: Membership | None = None) -> None:
     workspace = membership.workspace
     with locked(workspace, by):
         _require_another_owner(membership)
-        rota.vacate(membership)
         chat_accounts.unpair(membership=membership)
         ApiToken.objects.filter(user=membership.user_id, only_in=workspace).delete()
         if Membership.objects.filter(pk=membership.pk).delete()[0]:
             audit.record(workspace, "member.removed", membership.user)
+        rota.vacate(membership)
         stream.readmit(workspace.pk)
         commit_log.info("member.removed", workspace=workspace.pk, user=membership.user_id)
 

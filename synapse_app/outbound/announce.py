@@ -53,6 +53,7 @@ def send(
     level: str,
     run: Run | None = None,
     title: str = "",
+    key: str = "",
     link: str = "",
     holder: str = "",
 ) -> SendResult:
@@ -85,6 +86,7 @@ def send(
             level=level,
             run=run,
             title=title,
+            key=key,
             link=link,
         )
     return SendResult(notification, hub_event)

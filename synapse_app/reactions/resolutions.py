@@ -5,6 +5,7 @@ waits for the model.
 """
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from sessions_app.models import Notification
 from sessions_app.on_call import escalations
@@ -35,6 +36,10 @@ def note(event: Delivery) -> None:
         told |= Q(session=OuterRef("notification__session"))
         waiting = escalations.open_in(event.workspace_id)
         escalations.look_again(waiting.filter(Exists(Delivery.objects.filter(same, told))))
+        # An acknowledgement holds for one firing. Should the alert come back, it pages anew.
+        taken = escalations.acknowledged_approvals(event.workspace_id).filter(resolved_at=None)
+        if over := [notification.pk for notification in taken if has_resolved(notification)]:
+            Notification.objects.filter(pk__in=over).update(resolved_at=timezone.now())
 
 
 def _are_over(alerts: list[Delivery], events: QuerySet[Delivery]) -> bool:
@@ -47,15 +52,20 @@ def _are_over(alerts: list[Delivery], events: QuerySet[Delivery]) -> bool:
 
 def _same_alert(event: Delivery) -> Q | None:
     """Finds all events about this one's alert. None if it is about no alert."""
-    types = event.target.sender.alert_types
-    if not (types and event.event_type in types):
+    if not _resolving_types(event):
         return None
-    same = Q(target=event.target_id, event_type__in=types)
+    same = Q(target=event.target_id)
     if event.is_own:  # Its id is "expectation:", that one's id, a colon and the occasion.
         kind, timer, _ = event.event_id.split(":", 2)
         return same & Q(event_id__startswith=f"{kind}:{timer}:")
-    return same & Q(natural_key=event.natural_key) if event.natural_key else None
+    if event.natural_key:
+        return same & Q(natural_key=event.natural_key)
+    return same & Q(event_id_digest=event.event_id_digest)
 
 
 def _is_resolution(event: Delivery) -> bool:
-    return (event.event_type,) == event.target.sender.alert_types[1:]
+    return event.event_type.casefold() in map(str.casefold, _resolving_types(event))
+
+
+def _resolving_types(event: Delivery) -> tuple[str, ...]:
+    return event.target.sender.resolving_types(event.event_type, event.target.options)

@@ -38,7 +38,7 @@ from synapse_app.reactions import (
     states,
 )
 from synapse_app.reviews import marks
-from synapse_app.routing import dispatcher, origins, reservations, rules
+from synapse_app.routing import dispatcher, keys, origins, reservations, rules
 from synapse_app.routing.decision import Collecting, Decision
 
 log = structlog.get_logger()
@@ -267,6 +267,7 @@ def _notify(lease: Lease[Delivery], message: str, level: str) -> None:
         level=level,
         # A digest is about many events.
         title="" if delivery.batch_id else delivery.telling_title,
+        key="" if delivery.batch_id else keys.own_key(delivery),
         link=delivery.get_absolute_url(),
     )
     states.end(

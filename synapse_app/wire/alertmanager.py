@@ -28,7 +28,6 @@ class Alertmanager(Scheme):
     )
     sends_secret = True
     has_readable_keys = False
-    alert_types = ("firing", "resolved")
 
     def verify(self, request: Request, secret: str, options: Options) -> None:
         if not (signature := request.header("X-Grafana-Alerting-Signature")):
@@ -65,6 +64,9 @@ class Alertmanager(Scheme):
             text_at(payload, "status").capitalize(),
             f"{words}, and {others:,} more" if others > 0 else words,
         )
+
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        return ("resolved",)
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         return {"Authorization": f"Bearer {secret}"}

@@ -57,7 +57,8 @@ class Bearer(Scheme):
         content = read_with_files(request)
         payload = content.payload
         if text_at(payload, "specversion") and has_identity(payload):
-            return [replace(self._cloudevent(payload, request, config), files=content.files)]
+            event = self._cloudevent(payload, request, config)
+            return [replace(event, files=tuple(content.files))]
         # Neither a plain `id` nor the body's hash will do: the first often names the thing that
         # changed, and a doorbell sends the same bytes each time. Both would drop real events.
         key, at_path = request.header("Idempotency-Key"), find(config.id_path, request, payload)
@@ -76,6 +77,9 @@ class Bearer(Scheme):
         if text_at(payload, "specversion"):
             return labelled(text_at(payload, "subject"), super().describe(payload.get("data")))
         return super().describe(payload)
+
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        return BearerOptions.model_validate(options).resolving_types
 
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         named = BearerOptions.model_validate(options).sample_headers(new_id())

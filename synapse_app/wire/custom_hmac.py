@@ -122,6 +122,9 @@ class CustomHmac(Scheme):
         )
         return [config.with_body_digest(event) if event_id else event]
 
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        return HmacOptions.model_validate(options).resolving_types
+
     def sender_headers(self, body: bytes, secret: str, options: Options) -> dict[str, str]:
         config = HmacOptions.model_validate(options)
         timestamp, event_id = auth.unix_now(), new_id()

@@ -35,6 +35,11 @@ class EventOptions(BaseModel):
     key_path: str = Field(
         default="", description="Where the conversation's key is, written like the id's path."
     )
+    resolved_type: str = Field(
+        default="",
+        description="The type of event which says that an alert is over, such as up or resolved. "
+        "It ends the escalation of the earlier events with its key, or else with its id.",
+    )
     duplicates: Literal["id", "id_and_body"] = Field(
         default="id_and_body",
         description="What a request shares with an earlier one to count as its retry. With "
@@ -54,6 +59,10 @@ class EventOptions(BaseModel):
         if path and not _DOTTED_PATH.fullmatch(path):
             raise ValueError("write a dotted path such as data.items.0.id, or header:NAME")
         return path
+
+    @property
+    def resolving_types(self) -> tuple[str, ...]:
+        return (self.resolved_type,) if self.resolved_type else ()
 
     def type_of(self, request: Request, payload: Any) -> str:
         if self.type_path in ("", "event_type"):

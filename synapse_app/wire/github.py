@@ -26,6 +26,11 @@ _EVENT_BY_KEY = {
     "release": "release",
     "commits": "push",
 }
+# The kinds of security alert, with the actions that close one. Each kind counts from 1.
+_CLOSING_ACTIONS = {
+    "dependabot_alert": ("fixed", "dismissed", "auto_dismissed"),
+    "secret_scanning_alert": ("resolved",),
+}
 
 
 class GitHub(Scheme):
@@ -54,9 +59,8 @@ class GitHub(Scheme):
         payload.pop("secret", None)
         kind = request.header("X-GitHub-Event", "X-Gitea-Event", "X-Forgejo-Event")
         event_type = ".".join(filter(None, [kind, text_at(payload, "action")]))
-        return [
-            self.event(payload, event_id=event_id, event_type=event_type, natural_key=_key(payload))
-        ]
+        key = _key(payload, kind)
+        return [self.event(payload, event_id=event_id, event_type=event_type, natural_key=key)]
 
     def describe(self, payload: Any) -> str:
         """Such as "acme/shop#12: The cart is empty"."""
@@ -70,6 +74,10 @@ class GitHub(Scheme):
                 name = text_at(payload, f"{kind}.name", "workflow.name") or kind
                 return labelled(place, f"{name} ({state})")
         return labelled(place, text_at(payload, *_TITLE_PATHS).partition("\n")[0])
+
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        kind = event_type.partition(".")[0]
+        return tuple(f"{kind}.{action}" for action in _CLOSING_ACTIONS.get(kind, ()))
 
     def change(self, envelope: dict[str, Any]) -> Change | None:
         payload = envelope["payload"]
@@ -108,11 +116,13 @@ def _json_of(body: bytes) -> bytes:
     return unquote_to_bytes(field.replace(b"+", b" "))
 
 
-def _key(payload: dict[str, Any]) -> str:
+def _key(payload: dict[str, Any], kind: str) -> str:
     if not (repository := text_at(payload, "repository.full_name")):
         return ""
     if number := text_at(payload, *_NUMBER_PATHS):
         return f"gh:{repository}#{number}"
+    if kind in _CLOSING_ACTIONS and (number := text_at(payload, "alert.number")):
+        return f"gh:{repository}:{kind}:{number}"
     ref = text_at(payload, "ref")
     # `create` and `delete` give a short name where `push` gives the whole ref.
     if ref and not ref.startswith("refs/"):

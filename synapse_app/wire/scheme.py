@@ -85,8 +85,6 @@ class Scheme(ABC):
     sends_secret = False
     # JMESPath for the parts of its natural key that no single field holds in every event.
     key_fields: tuple[str, ...] = ()
-    # The types of its events that raise an alert, and that resolve it.
-    alert_types: tuple[str, ...] = ()
     options_model: type[BaseModel] | None = None
 
     @abstractmethod
@@ -119,6 +117,10 @@ class Scheme(ABC):
     def describe(self, payload: Any) -> str:
         """The words of the title, or none. The payload can have any shape."""
         return usual_title(payload)
+
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        """If an event of this type is about an alert: the types that say that the alert is over."""
+        return ()
 
     def mail(self, envelope: dict[str, Any]) -> MailMessage | None:
         """The event as a mail program would show it, if it is a mail."""

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from synapse_app.wire.body import text_at
 from synapse_app.wire.scheme import Scheme
-from synapse_app.wire.types import AuthenticationFailed
+from synapse_app.wire.types import AuthenticationFailed, Options
 
 
 class Unposted(Scheme):
@@ -18,7 +18,9 @@ class Clock(Unposted):
     name = "clock"
     label = "navi's clock"
     hint = "Schedules, follow-ups and expectations make these events."
-    alert_types = ("expectation.missed", "expectation.recovered")
 
     def describe(self, payload: Any) -> str:
         return text_at(payload, "name")
+
+    def resolving_types(self, event_type: str, options: Options) -> tuple[str, ...]:
+        return ("expectation.recovered",) if event_type.startswith("expectation.") else ()

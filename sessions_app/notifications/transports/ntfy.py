@@ -72,6 +72,11 @@ class NtfyTopic(Config):
         return self.url.rpartition("/")[0]
 
     @property
+    def is_on_own_server(self) -> bool:
+        """Whoever runs navi has named its server, so anybody may use it at a private address."""
+        return self.server.lower() == settings.NAVI_NTFY_URL.lower()
+
+    @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
 
@@ -167,4 +172,6 @@ def next_answers(channel: Channel, *, after: str, wait: float) -> list[tuple[str
 
 
 def _request(method: str, url: str, channel: Channel, **options: Any) -> None:
-    web.request(method, url, service="ntfy", allow_private=channel.home.is_admin, **options)
+    topic = NtfyTopic.model_validate_json(channel.config)
+    allow_private = channel.home.is_admin or topic.is_on_own_server
+    web.request(method, url, service="ntfy", allow_private=allow_private, **options)

@@ -12,7 +12,7 @@ from agents.drivers import slack
 from agents.text import clip
 from agents.tools import ToolError
 from sessions_app.consent import buttons
-from sessions_app.models import Channel, Level, OutboxMessage, Session
+from sessions_app.models import Channel, Level, Notification, OutboxMessage
 from sessions_app.notifications import letters
 from sessions_app.notifications.letters import Letter
 from sessions_app.notifications.transports import web
@@ -71,15 +71,21 @@ class Slack(ChannelTransport):
 
 
 def _of_same_conversation(message: OutboxMessage) -> QuerySet[OutboxMessage]:
-    session = message.notification.session if message.notification else None
-    if session is None:
-        return OutboxMessage.objects.none()
-    sessions = Session.objects.filter(pk=session.pk)
-    if session.conversation_id:
-        sessions = Session.objects.filter(conversation=session.conversation_id)
-    return OutboxMessage.objects.filter(
-        channel=message.channel_id, notification__session__in=sessions
+    """A rule's notification has no session, but shares a thread with those of its events' key."""
+    copies = OutboxMessage.objects.filter(channel=message.channel_id)
+    if (sent := message.notification) is None:
+        return copies.none()
+    if sent.session and not sent.session.conversation:
+        return copies.filter(notification__session=sent.session)
+    conversation = sent.session and sent.session.conversation
+    if not (digest := conversation.key_digest if conversation else sent.key_digest):
+        return copies.none()
+    told = Notification.objects.of(message.workspace_id).values("pk")
+    by_agent = told.filter(
+        session__conversation__workspace=message.workspace_id,
+        session__conversation__key_digest=digest,
     )
+    return copies.filter(notification__in=by_agent.union(told.filter(key_digest=digest)))
 
 
 def _thread_of(message: OutboxMessage) -> str:
@@ -97,7 +103,7 @@ def _audible(message: OutboxMessage, channel: Channel) -> Letter:
     sources = session.sources if session and not message.folded.exists() else [UNKNOWN]
     if Rule(message.workspace_id).may_hear(configs.audience_of(channel), sources):
         return letter
-    return replace(letter, text=WITHHELD, about="", may_answer=False)
+    return Letter(WITHHELD, letter.level, letter.path, workspace=letter.workspace)
 
 
 def _post(channel: Channel, letter: Letter, *, thread: str) -> Posted:

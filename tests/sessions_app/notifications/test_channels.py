@@ -196,3 +196,16 @@ def test_a_regular_user_reaches_no_private_address(user, admin, ntfy):
     User.objects.filter(pk=admin.pk).update(role="user")
     assert tell(admin, "Hello.").copies.get().status == "failed"
     assert ntfy.messages(TOPIC) == []
+
+
+def test_anybody_can_use_the_ntfy_server_that_the_operator_names(user, ntfy, settings, client):
+    settings.NAVI_NTFY_URL = server = ntfy.url("").rstrip("/")
+    for url in (f"{server}/v1/account", f"{server.rpartition(':')[0]}/{TOPIC}"):
+        answer = client_of(user).post("/channels", {"kind": "ntfy", "config": {"url": url}})
+        assert (answer.status_code, "NAVI_NTFY_URL" in answer.text) == (403, True)
+    client.force_login(user)
+    assert f'value="{server}"' in client.get("/app/settings/channels/new/ntfy").text
+    add(user, "ntfy", config={"url": server})
+    assert tell(user, "Hello.").copies.get().status == "delivered"
+    settings.NAVI_NTFY_URL = ""
+    assert tell(user, "Hello.").copies.get().status == "failed"

@@ -1,13 +1,20 @@
 """Who is woken, and what makes it stop."""
 
+import json
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from agents.scripted import call, route
+from sessions_app.accounts import removal
 from sessions_app.models import Escalation, OutboxMessage, Page, User
 from sessions_app.notifications import channels, inbox
 from sessions_app.on_call import rota
 from sessions_app.queue import jobs, leases
+from synapse_app import wire
 from synapse_app.clock import expectations
+from synapse_app.inbound import gateway
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.factories import TargetFactory, member_of
@@ -179,6 +186,45 @@ def test_the_page_of_one_who_is_removed_moves_on_at_once(user, team, on_call, pu
     assert client.post("/answers?device", token, content_type="text/plain").status_code == 403
 
 
+@pytest.mark.parametrize("how", ["removed", "viewer", "deactivated", "deleted"])
+def test_an_approval_pages_anew_when_whoever_acknowledged_it_can_no_longer_answer(
+    user, team, crew, on_call, model, wait, how
+):
+    model.queue(route(), EDIT)
+    acts.react(TargetFactory(workspace=team))
+    asking, told = team.notifications.get(level="intervention"), page(team)
+    for each in (asking, told):
+        client_of(crew["ann"], team).post(f"/notifications/{each.pk}/acknowledge")
+    wait(3600)
+    OutboxMessage.objects.all().delete()
+    {
+        "removed": lambda: client_of(user, team).delete("/members/ann"),
+        "viewer": lambda: client_of(user, team).patch("/members/ann", {"role": "viewer"}),
+        "deactivated": lambda: User.objects.filter(username="ann").update(is_active=False),
+        "deleted": lambda: removal.delete(user=crew["ann"]),
+    }[how]()
+    acts.work(asking, told)
+    wait(61)
+    assert woken() == ["bob", "cem"]
+    assert (asking.acknowledged_at, bool(told.acknowledged_at)) == (None, True)
+
+
+@pytest.mark.parametrize("how", ["override ends", "rota is emptied"])
+def test_a_page_goes_to_the_others_once_nobody_is_on_call(user, team, crew, wait, how):
+    api = client_of(user, team)
+    api.put("/on-call", {"rota": ["ann"]})
+    if how == "override ends":
+        api.put("/on-call", {"rota": []})
+        ends_at = timezone.now() + timedelta(minutes=5)
+        api.post("/on-call/overrides", {"username": "ann", "ends_at": ends_at.isoformat()})
+    page(team)
+    api.put("/on-call", {"rota": []})
+    for _ in range(2):
+        wait(601)
+        assert woken() == ["ann", "bob", "cem"]
+    assert team.audit_entries.filter(action="rota.changed").last().details["fields"] == ["rota"]
+
+
 def test_a_resolution_ends_only_its_own_alerts_escalation(team, on_call, alert, wait):
     rulebook.create(workspace=team, action="notify", level="intervention")
     alert("firing")
@@ -216,6 +262,72 @@ def test_an_alert_that_fires_anew_pages_anew_for_the_same_call(team, on_call, al
     assert (woken(), team.approvals.count()) == (["ann", "ann", "bob"], 1)
 
 
+def test_an_acknowledgement_does_not_hold_for_the_alerts_next_firing(
+    team, crew, on_call, alert, model, wait
+):
+    rulebook.create(workspace=team, event_type="resolved", action="ignore")
+    rulebook.create(workspace=team, action="route", session_key="disk", when_busy="reconsider")
+    model.script = lambda prompt: EDIT
+    alert("firing")
+    asking = team.notifications.get(level="intervention")
+    client_of(crew["ann"], team).post(f"/notifications/{asking.pk}/acknowledge")
+    alert("firing")  # A reminder.
+    alert("resolved")
+    wait(3600)
+    assert woken() == ["ann"]
+    alert("firing")
+    wait(61)
+    assert (woken(), team.approvals.count()) == (["ann", "ann", "bob"], 1)
+
+
+def unresolved(team):
+    return [each.message for each in team.notifications.filter(resolved_at=None).order_by("id")]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "options", "left"),
+    [
+        ("bearer", {"key_path": "monitor", "resolved_type": "up"}, ["db"]),
+        ("hmac", {"id_path": "monitor", "resolved_type": "Up"}, ["db"]),
+        ("bearer", {"resolved_type": "up"}, ["web", "db"]),
+        ("bearer", {"key_path": "monitor"}, ["web", "db"]),
+    ],
+)
+def test_any_monitor_resolves_by_the_type_that_its_target_names(
+    team, on_call, scheme, options, left
+):
+    target = TargetFactory(workspace=team, scheme=scheme, options=options)
+    notify = {"action": "notify", "level": "intervention", "task": "{payload.monitor}"}
+    rulebook.create(workspace=team, event_type="down", **notify)
+    rulebook.create(workspace=team, action="ignore")
+    for monitor, state in (("web", "DOWN"), ("db", "DOWN"), ("web", "UP")):
+        acts.post(target, {"monitor": monitor, "type": state})
+        acts.work()
+    assert unresolved(team) == left
+
+
+def test_a_security_alert_on_github_resolves_when_it_is_closed(team, on_call):
+    target = TargetFactory(workspace=team, scheme="github")
+    notify = {"action": "notify", "level": "intervention", "task": "{event_type}"}
+    rulebook.create(workspace=team, event_type="*.created", **notify)
+    rulebook.create(workspace=team, action="ignore")
+
+    def send(kind, action, number):
+        repository = {"full_name": "acme/shop"}
+        body = json.dumps({"action": action, "alert": {"number": number}, "repository": repository})
+        headers = target.sender.sign(body.encode(), target.secret, {}) | {"x-github-event": kind}
+        gateway.receive(str(target.pk), wire.Request(headers, body.encode()))
+        acts.work()
+
+    send("dependabot_alert", "created", 1)
+    send("secret_scanning_alert", "created", 1)
+    send("secret_scanning_alert", "resolved", 2)
+    send("dependabot_alert", "fixed", 1)
+    assert unresolved(team) == ["secret_scanning_alert.created"]
+    send("secret_scanning_alert", "resolved", 1)
+    assert unresolved(team) == []
+
+
 def test_an_expected_event_that_comes_after_all_ends_it(team, on_call, wait):
     target = TargetFactory(workspace=team)
     rulebook.create(workspace=team, target_id=target.pk, action="ignore")
@@ -246,9 +358,10 @@ def test_ntfy_acknowledges_from_behind_nat_and_the_others_see_it(
 ):
     settings.NAVI_PUBLIC_URL, diagnosis = "", "The disk is full." * 150
     with programs.ntfy() as ntfy:
+        settings.NAVI_NTFY_URL = ntfy.url("").rstrip("/")
         config, topics = {"url": ntfy.url(""), "answers": True}, []
         for name in ("ann", "bob"):
-            person = member_of(team, "responder", username=name, admin=True)
+            person = member_of(team, "responder", username=name)
             topics.append(
                 channels.config_of(channels.create(user=person, kind="ntfy", config=config))
             )

@@ -1,5 +1,7 @@
 """Setting a Slack channel up, and what navi posts there."""
 
+from dataclasses import replace
+
 import pytest
 
 from agents.scripted import call, route
@@ -9,6 +11,7 @@ from sessions_app.notifications import channels, inbox, outbox
 from sessions_app.queue import jobs, leases
 from sessions_app.slack import sockets
 from sessions_app.trust import shares
+from synapse_app.routing import rulebook
 from tests import acts, admin_site
 from tests.factories import TargetFactory, member_of
 from tests.rest import client_of, listed, refusal
@@ -107,6 +110,21 @@ def test_each_conversation_has_one_thread(model, slack, channel, alerts):
     assert ([*buttons_of(load)], [*buttons_of(full)]) == ([], ["Acknowledge"])
 
 
+def test_a_rules_notifications_join_the_thread_of_their_events_key(model, team, slack, channel):
+    target = TargetFactory(workspace=team, scheme="bearer", options={"key_path": "about"})
+    rulebook.create(workspace=team, event_type="note", action="notify")
+    model.queue(route(session_key="disk"), call("notify", message="It is the logs."), "Done.")
+    for about, kind in [
+        *(("Disk", "note"), ("load", "note"), ("", "note"), ("", "note")),
+        *(("disk", "alarm"), ("disk", "note"), ("load", "note")),
+    ]:
+        acts.post(target, {"about": about, "type": kind})
+        acts.work()
+
+    disk, load = (each["ts"] for each in slack.messages[:2])
+    assert [each.get("thread_ts") for each in slack.messages] == [*[None] * 4, disk, disk, load]
+
+
 def test_two_that_are_due_at_once_share_a_thread_and_a_deleted_one_is_begun_anew(
     model, team, slack, channel, alerts
 ):
@@ -148,7 +166,7 @@ def test_words_stay_words_and_an_answer_elsewhere_edits_the_message(
 
 def test_one_that_is_not_private_hears_only_what_is_shared(model, team, slack, channel, alerts):
     channels.update(channel=channel, config={"private": False})
-    model.queue(route(), REWRITE)
+    model.queue(route(), replace(REWRITE, text="The password was wrong."))
     acts.react(alerts)
     shares.add(workspace=team, source="target:alerts", audience=f"chat:slack:{TEAM}:{CHANNEL}")
     notify(model, alerts, "disk", "Disk is full")
@@ -156,6 +174,7 @@ def test_one_that_is_not_private_hears_only_what_is_shared(model, team, slack, c
 
     asking, shared, other = slack.messages
     assert "Be brief" not in str(asking)
+    assert "password" not in str(asking)
     assert buttons_of(asking) == {}
     assert "Disk is full" in words_of(shared)
     assert "Salaries" not in str(other)

@@ -165,6 +165,8 @@ def test_a_viewer_filters_the_trail_and_nobody_edits_it(user, team, clock):
     for query in ("actor=änne", "action=Rule.Created", "subject=Ärger", f"created_at={entry_time}"):
         assert listed(client, f"/audit?{query}") == [entry.pk], query
     assert listed(client, "/audit?action=rule&q=rger", "subject") == ["Ärger 2", "Ärger"]
+    for day, found in ((entry_time[:10], [entry.pk]), ("2020-01-01", [])):
+        assert listed(client, f"/audit?action=rule.created&created_at={day}") == found
     assert refusal(client.get("/audit?via=pigeon")) == (400, "invalid")
     assert client_of(user, team).delete("/audit").status_code == 405
     root = admin_site.superuser()
