@@ -10,6 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from sessions_app.accounts import scopes
 from sessions_app.api.fields import IdField
 from sessions_app.api.pagination import MAX_LIMIT
 from sessions_app.api.views import WorkspaceMixin
@@ -95,7 +96,11 @@ class Exports(WorkspaceMixin):
         responses={(200, "application/zip"): OpenApiTypes.BINARY},
     )
     def post(self, request: Request) -> StreamingHttpResponse:
-        """A ZIP of JSON Lines and files. It holds no secret, and the audit trail records it."""
+        """A ZIP of JSON Lines and files. It holds no secret, and the audit trail records it.
+
+        A token needs the scope `read` too.
+        """
+        scopes.admit(self.token, scopes.Scope.READ)
         return export.response(request._request, self.workspace)
 
 

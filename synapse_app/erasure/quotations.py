@@ -69,6 +69,7 @@ class Quotations:
                 self._add_uses_of_notes()
                 self._add_events_of_navis_own()
         self._add_remains_of_deleted_sessions()
+        self._add_permissions()
         self._add_rewritten_instructions()
         self._add_keys()
         self._add_names()
@@ -125,13 +126,19 @@ class Quotations:
         for pk, *timer in bulk.read(timers, "set_in", "created_at", "task", "name"):
             if pk not in plan.schedules and goes(*timer):
                 plan.schedules.add(pk)
+
+    def _add_permissions(self) -> None:
+        """One that "Always allow" has made holds the call that it covers."""
         allowed = Approval.objects.filter(status=Approval.Status.ALLOWED)
-        names = ("tool", "summary", "session", "created_at")
-        for tool, summary, session, at in values_of(allowed, plan.approvals, "pk", *names):
-            always = self.workspace.grants.filter(tool=tool, created_at__gte=at)
-            for pk, said, condition in always.values_list("pk", "summary", "condition"):
-                if said.startswith(summary) and goes(session, at, said, condition):
-                    plan.grants.add(pk)
+        names = ("tool", "summary", "scope", "session", "created_at")
+        for tool, summary, scope, session, at in values_of(
+            allowed, self.plan.approvals, "pk", *names
+        ):
+            for grant in self.workspace.grants.filter(tool=tool, created_at__gte=at):
+                is_its_call = grant.summary.startswith(summary) or (scope and grant.scope == scope)
+                texts = (grant.summary, grant.scope, grant.condition)
+                if is_its_call and self._was_made_from_them(session, at, *texts):
+                    self.plan.grants.add(grant.pk)
 
     def _add_routings(self) -> None:
         """The dispatcher reads pins beside each event, and may quote them in its task."""

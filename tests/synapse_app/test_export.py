@@ -107,3 +107,8 @@ def test_a_file_that_is_missing_from_the_storage_is_told(user, tmp_path):
     assert [*about["unread_files"]] == [str(file.pk)]
     with pytest.raises(CommandError, match="could not be written"):
         call_command("export_data", user.username, tmp_path / "no" / "out.zip")
+
+
+def test_a_token_that_cannot_read_gets_no_export(user):
+    answer = client_of(user, scopes=["write", "approve"]).post("/exports")
+    assert (answer.status_code, answer.json()["code"]) == (403, "scope")

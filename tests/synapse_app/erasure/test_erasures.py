@@ -219,6 +219,22 @@ def test_copies_are_found_after_their_session_was_deleted(user, target, model):
     assert columns_with(MARK) == set()
 
 
+@pytest.mark.parametrize("is_session_deleted", [False, True])
+def test_a_later_permission_goes_if_it_quotes_the_event(user, target, model, is_session_deleted):
+    event = answered(model, target, MARK, key="case")
+    for task in (f"{'Look. ' * 100}{MARK}", "Look."):
+        answered(model, target, KEPT, call("follow_up", task=task, cron="0 8 * * *"), key="case")
+        model.queue("Done.")
+        acts.decide(user.workspace.approvals.get(status="pending"), "always")
+        acts.work()
+    Schedule.objects.all().delete()
+    if is_session_deleted:
+        chat.delete(session=event.session)
+    assert "sessions_app_grant.scope" in columns_with(MARK)
+    assert "permissions=1" in erase(user, event)["Navi-Erased"]
+    assert columns_with(MARK) == set()
+
+
 def test_nothing_is_erased_beside_work_that_has_read_the_words(user, target, model):
     first = answered(model, target, MARK, key="case")
     asking = call("follow_up", task="Look.", cron="0 8 * * *")
