@@ -57,7 +57,14 @@ def require_control(membership: Membership, channel: Channel) -> None:
         access.require(membership, Membership.Role.OWNER)
 
 
-def create(
+def create(**fields: Any) -> Channel:
+    """Store what `draft` makes of these fields."""
+    channel = draft(**fields)
+    store(channel=channel)
+    return channel
+
+
+def draft(
     *,
     user: User,
     kind: str,
@@ -73,29 +80,36 @@ def create(
         require_control(access.enter(user, channel.workspace.slug), channel)
     else:
         channel.user = user
-    alike = Channel.objects.filter(user=channel.user, workspace=channel.workspace)
-    if alike.count() >= MAX_CHANNELS:
-        holder = "An account" if channel.user else "A workspace"
-        raise Conflict(f"{holder} has at most {MAX_CHANNELS} channels.", code="limit")
+    _require_room(channel)
     _require_kind(channel)
     _configure(channel, connections.parse_config(transport_of(kind).config, config or {}), None)
     _guard_answers(channel)
-    with transaction.atomic():
-        channel.save()
-        _record(channel, "channel.created")
-        if kind == Kind.SLACK:
-            slack.follow_save(channel, None)
     return channel
 
 
-def update(
+@transaction.atomic
+def store(*, channel: Channel) -> None:
+    _require_room(channel)
+    channel.save()
+    _record(channel, "channel.created")
+    if channel.kind == Kind.SLACK:
+        slack.follow_save(channel, None)
+
+
+def update(*, channel: Channel, **changes: Any) -> None:
+    """Store what `edit` makes of these changes."""
+    stored = copy(channel)
+    store_edit(channel=channel, stored=stored, changed=edit(channel=channel, **changes))
+
+
+def edit(
     *,
     channel: Channel,
     name: str | None = None,
     min_level: str | None = None,
     config: Mapping[str, Any] | None = None,
-) -> None:
-    stored = copy(channel)
+) -> list[str]:
+    """The step of `update` that may use the network. Returns the fields that it has set."""
     changed = ["name"] * (name is not None) + ["min_level"] * bool(min_level)
     channel.name = channel.name if name is None else _name(name)
     channel.min_level = min_level or channel.min_level
@@ -106,15 +120,19 @@ def update(
         _guard_answers(channel)
         changed += ["config", "connection", "is_confirmed", "takes_answers", "button_salt"]
         changed += ["slack_app", "slack_team"]
+    return changed
+
+
+@transaction.atomic
+def store_edit(*, channel: Channel, stored: Channel, changed: list[str]) -> None:
     fields = audit.differing(stored, audit.values_of(channel, ["name", "min_level"]))
     fields += audit.differing(config_of(stored), dict(config_of(channel)))
-    with transaction.atomic():
-        channel.save(update_fields=changed)
-        if fields:
-            _record(channel, "channel.changed", fields=fields)
-        if channel.kind == Kind.SLACK:
-            slack.follow_save(channel, stored)
-    if config and not needs_renewal(channel):
+    channel.save(update_fields=changed)
+    if fields:
+        _record(channel, "channel.changed", fields=fields)
+    if channel.kind == Kind.SLACK:
+        slack.follow_save(channel, stored)
+    if "config" in changed and not needs_renewal(channel):
         inbox.settle(workspace_id=channel.home.pk, topic=f"guessable:{channel.pk}")
 
 
@@ -181,6 +199,13 @@ def _record(channel: Channel, action: str, **details: Any) -> None:
     # Colleagues read this, so it leaves out the name, which may be an address.
     subject = f"{channel.get_kind_display()} channel of {channel.user}"
     return audit.record_for_person(channel.user, action, subject, id=channel.pk, **details)
+
+
+def _require_room(channel: Channel) -> None:
+    alike = Channel.objects.filter(user=channel.user, workspace=channel.workspace)
+    if alike.count() >= MAX_CHANNELS:
+        holder = "An account" if channel.user else "A workspace"
+        raise Conflict(f"{holder} has at most {MAX_CHANNELS} channels.", code="limit")
 
 
 def _require_kind(channel: Channel) -> None:

@@ -14,11 +14,11 @@ from django.db import transaction
 from agents.text import clip, name_the_nearest
 from sessions_app import locks
 from sessions_app.errors import Conflict
-from sessions_app.models import Membership
+from sessions_app.models import Authorization, Membership
 from sessions_app.workspaces import access, audit
 from synapse_app.config import changes, reading, rerouting
 from synapse_app.config.changes import Change
-from synapse_app.config.section import Items, Job, Section
+from synapse_app.config.section import Item, Items, Job, Section
 from synapse_app.config.sections import SECTIONS, Rules
 from synapse_app.models import Rule
 
@@ -120,7 +120,7 @@ class _Application:
         return report
 
     def _write(self) -> Report:
-        before, kept = self._stored(), []
+        before, signed_in, kept = self._stored(), self._sign_ins(), []
         for section in self.named:
             exported = {key: i for key, i in before[section.key].items() if i.is_exported}
             unnamed = section.write(prunable=exported if self._prune else ())
@@ -133,9 +133,19 @@ class _Application:
             for key, section in self._sections.items()
             for change in changes.between(section.noun, before[key], after[key])
         ]
+        found += changes.between("sign-in", signed_in, self._sign_ins())
         found += changes.of_order(Rules.key, before[Rules.key], after[Rules.key])
         self.rules = [item.row for item in after[Rules.key].values()]
         return Report(found, kept)
 
     def _stored(self) -> dict[str, Items]:
         return {key: section.items() for key, section in self._sections.items()}
+
+    def _sign_ins(self) -> Items:
+        """They are in no file, but one ends with a change of its connection."""
+        status = Authorization.Status.SIGNED_IN
+        named = self.job.by.workspace.connections.filter(authorization__status=status)
+        return {
+            name: Item(name, {"connection": name, "authorization": status})
+            for name in named.order_by("name").values_list("name", flat=True)
+        }

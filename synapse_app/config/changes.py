@@ -66,6 +66,8 @@ def _marked(new: Any, old: Any) -> Any:
     """With a remark on each secret that has another value, since its reference is the same."""
     if isinstance(new, dict) and isinstance(old, dict):
         return {name: _marked(value, old.get(name)) for name, value in new.items()}
-    if isinstance(new, Secret) and isinstance(old, Secret) and new != old:
+    if isinstance(new, list) and isinstance(old, list):
+        return [*map(_marked, new, old), *new[len(old) :]]
+    if isinstance(new, Secret) and isinstance(old, Secret) and new.value != old.value:
         return f"{new.reference} (a new value)"
     return new

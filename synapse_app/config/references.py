@@ -1,9 +1,12 @@
 """`${NAME}` in a file stands for an environment variable, so that the file holds no secret."""
 
+import glob
 import hashlib
 import re
+import string
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from django.conf import settings
 
@@ -13,6 +16,19 @@ from sessions_app.errors import Refusal
 REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^${}]*))?\}")
 """`${NAME}`, or `${NAME:-default}` as in a shell. With a second dollar sign it is plain text."""
 
+_KEY = re.compile(
+    r"""
+    (?:key|token|secret|password|auth|sig|signature)=(?P<named>[^&\s]{6,})
+    | ://[^/\s:@]*:(?P<password>[^/\s@]+)@
+    | (?<![a-z0-9])(?P<random>
+        (?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{20,} | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
+    )
+    """,
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+"""What looks like a key inside an address: by its name, by its place, or since it is random."""
+_IN_A_KEY = f"{string.ascii_letters}{string.digits}_-+=%~$"
+
 
 @dataclass(frozen=True)
 class Secret:
@@ -20,10 +36,13 @@ class Secret:
 
     variable: str = field(compare=False)
     value: str = field(repr=False)
+    before: str = ""
+    after: str = ""
+    """The text around it, if it is a part of an address."""
 
     @property
     def reference(self) -> str:
-        return f"${{{self.variable}}}"
+        return f"{escape(self.before)}${{{self.variable}}}{escape(self.after)}"
 
 
 class SecretNames:
@@ -39,6 +58,15 @@ class SecretNames:
             variable += "_" + hashlib.sha256(repr(path).encode()).hexdigest()[:6].upper()
         self._taken.add(variable)
         return Secret(variable, value)
+
+    def without_key(self, address: str, *path: str) -> Secret | str:
+        """One variable stands for all from its first key to its last."""
+        if not (spans := [found.span(found.lastgroup or 0) for found in _KEY.finditer(address)]):
+            return escape(address)
+        before, after = address[: spans[0][0]], address[spans[-1][1] :].lstrip(_IN_A_KEY)
+        before = before.rstrip(_IN_A_KEY.replace("=", ""))
+        key = address[len(before) : len(address) - len(after)]
+        return replace(self.secret(key, *path, "key"), before=before, after=after)
 
 
 class Unset(Exception):
@@ -62,6 +90,17 @@ def resolve(text: str, variables: Mapping[str, str], *, field: str) -> str:
         return default
 
     return REFERENCE.sub(value_of, text)
+
+
+def could_be(text: str, value: str) -> bool:
+    """Would some values of its variables make this of the text?"""
+    plain, end = [""], 0
+    for found in REFERENCE.finditer(text):
+        plain[-1] += text[end : found.start()] + (found[0][1:] if found[1] else "")
+        plain += [] if found[1] else [""]
+        end = found.end()
+    plain[-1] += text[end:]
+    return fnmatchcase(value, "*".join(map(glob.escape, plain)).strip())
 
 
 def escape(text: str) -> str:

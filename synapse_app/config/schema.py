@@ -5,11 +5,13 @@ from typing import Any
 
 from rest_framework import serializers
 
+from agents.drivers.configs import Config
 from sessions_app.connections import connections
-from sessions_app.models import Membership
+from sessions_app.models import Channel, Membership
+from sessions_app.slack.config import SlackChannel
 from synapse_app.config import references
 from synapse_app.config.section import Field, Job, ListSection, Section
-from synapse_app.config.sections import SECTIONS, Connections, Starters
+from synapse_app.config.sections import SECTIONS, Channels, Connections, Starters
 from synapse_app.config.sections.settings import Document
 from synapse_app.preferences.starters import STARTERS
 
@@ -45,7 +47,9 @@ def _of_section(section: Section) -> Schema:
         return {"type": "array", "items": {"enum": [*STARTERS]}}
     entry = _of_field(section.serializer)
     if isinstance(section, Connections):
-        entry["allOf"] = [_of_kind(kind) for kind in connections.CONFIGS]
+        entry["allOf"] = [_of_kind(*pair) for pair in connections.CONFIGS.items()]
+    if isinstance(section, Channels):
+        entry["allOf"] = [_of_kind(Channel.Kind.SLACK, SlackChannel)]
     return {"type": "array", "items": entry} if isinstance(section, ListSection) else entry
 
 
@@ -70,12 +74,12 @@ def _of_field(field: Field) -> Schema:
     return found | ({"description": str(field.help_text)} if field.help_text else {})
 
 
-def _of_kind(kind: str) -> Schema:
+def _of_kind(kind: str, model: type[Config]) -> Schema:
     """Nothing is required, since a stored value stays, and each value may be a reference."""
     reference = {"type": "string", "pattern": references.REFERENCE.pattern}
     properties = {
         name: {"anyOf": [each, reference], "description": each.get("description", "")}
-        for name, each in connections.CONFIGS[kind].model_json_schema()["properties"].items()
+        for name, each in model.model_json_schema()["properties"].items()
     }
     config = {"properties": properties, "additionalProperties": False}
     return {

@@ -6,11 +6,12 @@ through the functions that REST calls, and so gets their checks, versions and au
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from collections.abc import Mapping as ReadOnly
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Any, ClassVar
 
 from django.db.models import Model
@@ -74,6 +75,18 @@ def blaming(node: Mapping, *, name: str | None = None) -> Iterator[None]:
 
 def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+def told_apart(names: dict[Any, str], *, longest: int, taken: Iterable[str] = ()) -> dict[Any, str]:
+    """Of namesakes, the later ones become “alerts (2)”, “alerts (3)” and so on."""
+    real, used, unique = {*map(folded, names.values())}, {*map(folded, taken)}, {}
+    for key, name in names.items():
+        if folded(name) in used:
+            numbered = (f"{name[: longest - 10]} ({number})" for number in count(2))
+            name = next(n for n in numbered if folded(n) not in real and folded(n) not in used)
+        unique[key] = name
+        used.add(folded(name))
+    return unique
 
 
 class Section(ABC):

@@ -1,6 +1,5 @@
 """The names by which a file refers to targets."""
 
-from itertools import count
 from typing import Any
 
 from agents.text import clip, name_the_nearest
@@ -8,30 +7,24 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Workspace
 from synapse_app import wire
 from synapse_app.clock import timers
-from synapse_app.config.section import folded
+from synapse_app.config.section import folded, told_apart
 from synapse_app.models import Target
 
 
 class TargetNames:
-    """Targets may share a name. Then the later ones are “alerts (2)”, “alerts (3)” and so on."""
+    """Targets may share a name. Then the later ones are numbered."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         stored = Target.objects.of(workspace).filter(deleted_at=None).order_by("created_at", "pk")
         rows = list(stored.values_list("pk", "token_ref", "scheme"))
-        real = {folded(name) for _, name, _ in rows}
-        self._names: dict[str, str] = {}
+        clock = {pk: name for pk, name, scheme in rows if scheme == wire.Clock.name}
+        others = {pk: name for pk, name, _ in rows if pk not in clock}
+        names = clock | told_apart(others, taken=[wire.Clock.label], longest=200)
+        self._names = {str(pk): name for pk, name in names.items()}
         # The clock's target is made when it is first needed.
         self._ids: dict[str, Any] = {folded(wire.Clock.label): None}
-        for pk, name, scheme in rows:
-            if scheme != wire.Clock.name and folded(name) in self._ids:
-                numbered = (f"{name[:190]} ({number})" for number in count(2))
-                name = next(
-                    each
-                    for each in numbered
-                    if folded(each) not in real and folded(each) not in self._ids
-                )
-            self._names[str(pk)], self._ids[folded(name)] = name, pk
+        self._ids |= {folded(name): pk for pk, name in names.items()}
 
     def name_of(self, pk: Any) -> str | None:
         """None for a deleted target, and for none at all."""

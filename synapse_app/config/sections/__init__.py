@@ -1,6 +1,7 @@
 """One class for each top-level key of the file."""
 
 from synapse_app.config.section import Section
+from synapse_app.config.sections.channels import Channels
 from synapse_app.config.sections.connections import Connections
 from synapse_app.config.sections.on_call import OnCall
 from synapse_app.config.sections.permissions import Permissions
@@ -22,6 +23,7 @@ SECTIONS: list[type[Section]] = [
     DispatcherInstructions,
     Starters,
     Connections,
+    Channels,
     Targets,
     Rules,
     Schedules,

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
 
 from agents.drivers.configs import Config, TelegramBot
 from sessions_app.api.connections import NewConnection
@@ -13,7 +12,7 @@ from sessions_app.connections import connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Connection
 from sessions_app.workspaces import chat_accounts
-from synapse_app.config import references
+from synapse_app.config import configs, references
 from synapse_app.config.reading import Mapping
 from synapse_app.config.section import Data, Entry, Field, Item, Items, ListSection, blaming
 from synapse_app.models import Target
@@ -100,20 +99,11 @@ class Connections(ListSection):
 
     def _data(self, connection: Connection, names: references.SecretNames) -> Data:
         config = connections.config_of(connection)
-        defaults, values = _defaults(type(config)), config.revealed()
         if isinstance(config, TelegramBot):
             paired = chat_accounts.own_chats(self.workspace)
-            values["allowed_chats"] = [chat for chat in config.allowed_chats if chat not in paired]
-        shown: Data = {}
-        for name, value in values.items():
-            path = (self.noun, connection.name, name)
-            if name not in config.CREDENTIALS:
-                if name not in defaults or value != defaults[name]:
-                    shown[name] = references.escape(value) if isinstance(value, str) else value
-            elif value and isinstance(value, dict):
-                shown[name] = {key: names.secret(value[key], *path, key) for key in value}
-            elif value:
-                shown[name] = names.secret(value, *path)
+            others = [chat for chat in config.allowed_chats if chat not in paired]
+            config = config.model_copy(update={"allowed_chats": others})
+        shown = configs.shown(config, names, self.noun, connection.name)
         is_usual = not connection.private and connection.kind != Connection.Kind.SSH
         private = None if is_usual else connection.private
         data = self.shown(connection, config=shown, private=private, mode=_mode_of(connection))
@@ -154,51 +144,7 @@ class Connections(ListSection):
         return {} if is_same else fields
 
     def _config(self, kind: str, given: Data, before: Config | None) -> Data:
-        """With references resolved. An omitted credential stays, and another field is reset."""
-        model = connections.CONFIGS[kind]
-        stored = before.revealed() if before else {}
-        kept: list[tuple[str, str]] = []
-
-        def resolved(text: Any, stored_value: Any, name: str) -> Any:
-            if not isinstance(text, str):
-                return text
-            try:
-                return references.resolve(text, self.job.variables, field=name)
-            except references.Unset as unset:
-                if stored_value in (None, "", {}):
-                    raise Refusal(self._is_unset(unset, "none is stored"), field=name) from None
-                if name in model.CREDENTIALS:
-                    kept.append((name, str(unset)))
-                return stored_value
-
-        config = _defaults(model) if before else {}
-        for name, value in given.items():
-            if name in model.CREDENTIALS and isinstance(value, dict):
-                inner = stored[name] if isinstance(stored.get(name), dict) else {}
-                config[name] = {key: resolved(value[key], inner.get(key), name) for key in value}
-            elif value is not None or name not in model.model_fields:
-                config[name] = resolved(value, stored.get(name), name)
-        if before and kept and connections.merged(before, config).destination != before.destination:
-            name, variable = kept[0]
-            why = "a stored credential is never sent to a new destination"
-            raise Refusal(self._is_unset(variable, why), code="credentials_needed", field=name)
-        return config
-
-    def _is_unset(self, variable: object, why_needed: str) -> str:
-        if self.job.variables:
-            return f"Set the variable {variable}, since {why_needed}."
-        return (
-            f"Write the value in place of ${{{variable}}}, since {why_needed}. "
-            "Only the command apply_config reads variables."
-        )
-
-
-def _defaults(model: type[Config]) -> Data:
-    return {
-        name: each.get_default(call_default_factory=True)
-        for name, each in model.model_fields.items()
-        if not each.is_required() and name not in model.CREDENTIALS
-    }
+        return configs.resolved(connections.CONFIGS[kind], given, before, self.job.variables)
 
 
 def _mode_of(connection: Connection) -> str | None:

@@ -82,11 +82,15 @@ class SetUp:
             | self._some(headers=headers, safe_tools=["on"], offered_tools=[])
             | self._some(oauth_client_id="navi", oauth_client_secret=secret, oauth_scopes=["a"]),
             "mcp_stdio": {"command": "server"}
-            | self._some(args=["${HOME}", "010"], env={"TOKEN": secret}, time_limit=5),
+            | self._some(
+                args=["${HOME}", "010", "--key=hush-3"], env={"TOKEN": secret}, time_limit=5
+            ),
             "http": {"url": "https://api.example.com/v1"}
             | self._some(safe_requests=["POST /issues/*"])
             | self._some(headers=headers, description=f"$${{A}} ${{B:-c}} {self.text()}"),
-            "feed": {"url": "https://news.example.com/atom"}
+            "feed": {
+                "url": "https://news.example.com/atom" + self.random.choice(["", "?key=hush-4"])
+            }
             | self._some(headers=headers, interval=900),
             "slack": {"token": "xoxb-hush", **self._some(team_id="T1")},
             "imap": {"host": "imap.example.com", "username": "a@example.com"}

@@ -6,7 +6,7 @@ from django.apps import apps
 from agents.scripted import call
 from sessions_app.connections import connections
 from sessions_app.consent import approvals
-from sessions_app.models import AuditEntry, Connection
+from sessions_app.models import AuditEntry, Authorization, Connection
 from synapse_app.backtests import pins
 from synapse_app.models import Target
 from tests import acts
@@ -112,6 +112,54 @@ def test_an_unset_variable_keeps_a_secret_but_never_for_another_destination(appl
     assert moved.error.startswith("Line 8, headers: Set the variable WIKI_TOKEN, since a stored")
     monkeypatch.setenv("SECRET_KEY", "hush")
     assert "navi's own settings" in apply(FILE.replace("WIKI_TOKEN", "SECRET_KEY")).error
+
+
+@pytest.mark.parametrize(
+    ("address", "exported"),
+    [
+        ("https://x.example/s/hush1hush2hush3hush4-a_b=/mcp", "https://x.example/s/${KEY}/mcp"),
+        (
+            "https://x.example/rss?feed_token=hush-hush&a=b",
+            "https://x.example/rss?feed_token=${KEY}&a=b",
+        ),
+        ("https://x.example/3f6c1a52-8f0e-4c57-9d0b-6f4a2f1e7c11", "https://x.example/${KEY}"),
+        ("postgresql://ann:hush@db/shop", "postgresql://ann:${KEY}@db/shop"),
+        ("--api-key=$hush-${HUSH}", "--api-key=${KEY}"),
+        ("https://x.example/2024-report-of-the-whole-company?key=1", None),
+    ],
+)
+def test_a_key_inside_an_address_is_a_secret_too(apply, admin, address, exported):
+    config = {"command": "server", "args": [address]}
+    connections.create(workspace=admin.workspace, kind="mcp_stdio", name="a", config=config)
+    text = manage("export_config", admin).out
+    assert f"- {exported or address}\n".replace("KEY", "CONNECTION_A_ARGS_1_KEY") in text
+    assert apply(text, "--plan").status == 0
+
+
+def test_an_unset_variable_keeps_no_address_whose_rest_was_edited(apply, monkeypatch):
+    text = """\
+connections:
+  - {name: a, kind: mcp_stdio, config: {command: server, args: [v1, "--key=${WIKI_TOKEN}"]}}
+  - {name: b, kind: mcp_http, config: {url: "https://x.example/v1?key=${WIKI_TOKEN}"}}
+"""
+    assert "hush" not in apply(text).out
+    stored = connections.config_of(Connection.objects.get(name="a"))
+    assert stored.args == ["v1", "--key=hush-wiki"]
+    monkeypatch.setenv("WIKI_TOKEN", "hush-other")
+    assert apply(text, "--plan").out.count("_KEY} (a new value)") == 2
+    monkeypatch.delenv("WIKI_TOKEN")
+    assert apply(text, "--plan").status == 0
+    assert "the rest of this value has changed" in apply(text.replace("v1?", "v2?")).error
+    assert "never sent to a new destination" in apply(text.replace("v1,", "v2,")).error
+
+
+def test_a_plan_says_that_a_sign_in_would_end(apply):
+    text = "connections: [{name: cal, kind: mcp_http, config: {url: 'https://x.example/v1'}}]"
+    apply(text)
+    Authorization.objects.create(connection=Connection.objects.get(), status="signed_in")
+    assert "sign-in" not in apply(text.replace("url", "time_limit: 5, url"), "--plan").out
+    assert "Delete the sign-in “cal”" in apply(text.replace("v1", "v2"), "--plan").out
+    assert Authorization.objects.exists()
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ ROUTES = {
     "/synapse-settings": sections.Settings,
     "/connections": sections.Connections,
     "/telegram-bots": sections.Connections,
+    "/channels": sections.Channels,
     "/synapse-targets": sections.Targets,
     "/synapse-rules": sections.Rules,
     "/synapse-schedules": sections.Schedules,
