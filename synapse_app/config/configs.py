@@ -45,6 +45,8 @@ def resolved(
     def value_of(text: Any, name: str, old: Any) -> Any:
         if not isinstance(text, str):
             return text
+        if name in model.CREDENTIALS:
+            references.refuse_mistyped(text, field=name)
         try:
             return references.resolve(text, variables, field=name)
         except references.Unset as unset:

@@ -16,6 +16,8 @@ from sessions_app.errors import Refusal
 REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^${}]*))?\}")
 """`${NAME}`, or `${NAME:-default}` as in a shell. With a second dollar sign it is plain text."""
 
+_MISTYPED = re.compile(r"\$\{|(?<!\S)\$[A-Z_][A-Z0-9_]{2,}\s*$")
+
 _KEY = re.compile(
     r"""
     (?:key|token|secret|password|auth|sig|signature)=(?P<named>[^&\s]{6,})
@@ -90,6 +92,13 @@ def resolve(text: str, variables: Mapping[str, str], *, field: str) -> str:
         return default
 
     return REFERENCE.sub(value_of, text)
+
+
+def refuse_mistyped(secret: str, *, field: str) -> None:
+    """Or `$NAME` would become the secret itself, and whoever reads the file would know it."""
+    if _MISTYPED.search(REFERENCE.sub("_", secret)):
+        message = "Write a reference as ${NAME}, with only letters, digits and _ in its name."
+        raise Refusal(message, field=field)
 
 
 def could_be(text: str, value: str) -> bool:

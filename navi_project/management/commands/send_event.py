@@ -49,7 +49,7 @@ class Command(NaviCommand):
         """Print the outcome, and return what is wrong with it, if anything."""
         delivery = sending.follow(target=target, event_id=event_id, deadline=deadline)
         if delivery is None:
-            self.stdout.write("  Its receipt has been pruned.")
+            self.stdout.write("  Its receipt has been pruned or erased.")
             return None
         for label, text in sending.receipt(delivery, server=server).items():
             self.stdout.write(f"  {label:<14}" + inert(text).replace("\n", "\n" + " " * 16))

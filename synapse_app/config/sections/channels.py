@@ -75,7 +75,7 @@ class Channels(ListSection):
         channels.delete(channel=row)
 
     def _addition(self, entry: Entry) -> Callable[[], None]:
-        fields = self.defaults | entry.fields | {"config": self._config(entry, None)}
+        fields: Data = self.defaults | entry.fields | {"config": self._config(entry, None)}
         draft = channels.draft(user=self.job.by.user, workspace=self.workspace, **fields)
         # A copy, since a rehearsal that is rolled back would leave the draft with an id.
         return lambda: channels.store(channel=copy(draft))

@@ -9,8 +9,6 @@ from sessions_app.on_call.shifts import Roster
 from synapse_app.config.reading import Mapping
 from synapse_app.config.section import Data, Item, Items, Section, blaming
 
-NOBODY: Data = {"rota": [], "handover": "", "escalation": []}
-
 
 class OnCall(Section):
     """A field that the file omits stays as it is."""
@@ -19,18 +17,17 @@ class OnCall(Section):
     shape = OnCallSerializer
 
     def items(self) -> Items:
-        return {self.key: Item("", rota.describe(Roster(self.workspace)))}
+        return {self.key: Item("", self.export())}
 
-    def export(self) -> Data | None:
-        stored = rota.describe(Roster(self.workspace))
-        return None if stored == NOBODY else stored
+    def export(self) -> Data:
+        return rota.describe(Roster(self.workspace))
 
     def read(self, document: Mapping) -> None:
         line = document.lines[self.key]
         self._entry = self.checked(document[self.key] or Mapping(line), line=line)
 
     def write(self, *, prunable: Collection[Hashable]) -> list[Hashable]:
-        fields, stored = dict(self._entry.fields), rota.describe(Roster(self.workspace))
+        fields, stored = dict(self._entry.fields), self.export()
         # Or each application would hand the shift back to whoever is first in the file.
         moves_on = stored["handover"] and (stored | fields)["handover"]
         if moves_on and _is_turned(fields.get("rota", []), stored["rota"]):

@@ -75,11 +75,10 @@ class Targets(ListSection):
             hint = name_the_nearest(connection, heard.values_list("connection__name", flat=True))
             message = f"No connection “{clip(connection, 60)}” brings events. {hint}"
             raise Refusal(message, field="connection")
-        secret = ""
+        typed, secret = fields.pop("secret", ""), ""
+        references.refuse_mistyped(typed, field="secret")
         with suppress(references.Unset):
-            secret = references.resolve(
-                fields.pop("secret", ""), self.job.variables, field="secret"
-            )
+            secret = references.resolve(typed, self.job.variables, field="secret")
         if stored:
             self._update(stored.row, fields, secret.strip(), given=entry.fields)
         else:

@@ -2,8 +2,10 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from drf_spectacular.drainage import GENERATOR_STATS
 
 from agents.scripted import call
+from sessions_app.api import unknown_names
 from sessions_app.connections import connections
 from sessions_app.consent import approvals
 from sessions_app.models import AuditEntry, Authorization, Connection
@@ -178,6 +180,9 @@ def test_a_plan_says_that_a_sign_in_would_end(apply):
         ("    action: ignore", "    name: Again", "Line 19: name is on line 15 already."),
         ("    action: ignore\n", "", "Line 15, action: This field is required."),
         ("WIKI_TOKEN", "NOT_SET", "Line 8, headers: Set the variable NOT_SET, since none is"),
+        ("${WIKI_TOKEN}", "$WIKI_TOKEN", "Line 8, headers: Write a reference as ${NAME}"),
+        ("${FORGE_SECRET}", "${FORGE-SECRET-OF-MINE}", "Line 13, secret: Write a reference as"),
+        ("${FORGE_SECRET}", "${{ secrets.FORGE }}", "Line 13, secret: Write a reference as"),
         ("    action", "\taction", "Line 19: This is not valid YAML: found a tab character that"),
         ("rules:", "---\nrules:", "Line 14: The file must hold one document only."),
     ],
@@ -292,6 +297,18 @@ def test_applying_a_file_again_does_not_undo_a_handover(apply, user, team):
     assert api.put("/on-call", {"rota": [other, user.username]}).json()["now"] == other
     assert apply(text, "--workspace", "ops", "--plan", user=user).status == 0
     assert "Line 2, rota: No active member" in put(api, text.replace(other, "nobody")).text
+
+
+def test_a_rota_with_nothing_in_it_is_exported_too(apply, admin):
+    assert "1 change made" in apply("on_call: {handover: '', escalation: []}").out
+    assert "  escalation: []\n" in manage("export_config", admin).out
+
+
+def test_an_export_over_rest_writes_no_error_into_the_log(admin, capsys):
+    unknown_names._route.cache_clear()
+    GENERATOR_STATS.reset()
+    assert client_of(admin).get("/config").status_code == 200
+    assert "Error" not in capsys.readouterr().err
 
 
 def test_rest_never_reads_the_environment(admin):
