@@ -150,7 +150,8 @@ class Deliveries(WorkspaceMixin, GenericViewSet[Delivery]):
     def review(self, request: Request, pk: str) -> Response:
         """Makes a teaching pin, and replays a wanted event that was skipped.
 
-        The same answer again changes nothing. 409 if it has not ended, or a rule ignores it.
+        The same answer again changes nothing. 409 if it has not ended, or if it is wanted
+        while a rule ignores it or reactions are off.
         """
         delivery, fields = self.get_object(), self.read_body(ReviewAnswer)
         answers.answer(delivery=delivery, by=self.user, may_change=True, **fields)

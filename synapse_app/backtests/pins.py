@@ -1,5 +1,6 @@
 """Pinning the right routing of an event."""
 
+from collections import Counter
 from typing import Any
 
 from django.db import transaction
@@ -32,9 +33,13 @@ def pin(
     session_key: str = "",
     stands_alone: bool = False,
     teaches: bool = True,
+    from_review: bool = False,
     by: User | None = None,
 ) -> Pin:
-    """An event has one pin, so pinning it again corrects that pin. It may be an unsaved copy."""
+    """An event has one pin, so pinning it again corrects that pin. It may be an unsaved copy.
+
+    The answer to a review is never refused for want of room.
+    """
     workspace = delivery.workspace
     if delivery.pk and (objection := gate.objection_to_event(delivery)):
         raise Refusal(f"This event is never routed. {objection.reason.label}.", code="not_routable")
@@ -52,9 +57,12 @@ def pin(
     with locks.named(workspace.pk, "pins"):
         earlier = workspace.pins.filter(delivery=delivery).first() if delivery.pk else None
         if earlier is None and workspace.pins.count() >= MAX_PINS:
-            raise Refusal(f"There can be at most {MAX_PINS} pins.", code="too_many_pins")
+            if not from_review:
+                raise Refusal(f"There can be at most {MAX_PINS} pins.", code="too_many_pins")
+            _make_room(workspace)
         stream.changed(workspace.pk, "backtests")
         fields["delivery_id"] = delivery.pk
+        fields["from_review"] = from_review and (earlier is None or earlier.from_review)
         if earlier:
             pinned = workspace.pins.update_or_create(pk=earlier.pk, defaults=fields)[0]
         else:
@@ -65,6 +73,24 @@ def pin(
             _record(pinned, "pin.changed", fields=changed)
         marks.settle(pinned, by=by)
     return pinned
+
+
+def _make_room(workspace: Workspace) -> None:
+    """Remove earlier answers: the oldest of the kind that has the most pins, which teaches least.
+
+    A pin made by hand stays, and so does one whose replay still needs it. With no others to
+    remove, the list is over its limit until a later answer.
+    """
+    kinds = Counter(workspace.pins.values_list("event_type", "action"))
+    answers = workspace.pins.filter(from_review=True).exclude(
+        delivery__status__in=Delivery.UNFINISHED
+    )
+    spare = [*answers.defer("envelope_json", "gist").order_by("id")]
+    while spare and kinds.total() >= MAX_PINS:
+        oldest = max(spare, key=lambda each: kinds[each.event_type, each.action])
+        spare.remove(oldest)
+        kinds[oldest.event_type, oldest.action] -= 1
+        unpin(pin=oldest)
 
 
 def pin_and_replay(
@@ -85,7 +111,7 @@ def update(*, pin: Pin, **changes: Any) -> Pin:
     teaches = wanted.pop("teaches")
     gist = similarity.gist_of(pin.event) if teaches else ""
     Pin.objects.filter(pk=pin.pk).update(
-        teaches=teaches, gist=gist, **_checked(pin.workspace, **wanted)
+        teaches=teaches, gist=gist, from_review=False, **_checked(pin.workspace, **wanted)
     )
     stream.changed(pin.workspace_id, "backtests")
     pin.refresh_from_db()

@@ -35,6 +35,9 @@ class Pin(Held):
     teaches = models.BooleanField(
         default=True, help_text="The dispatcher gets it as an example for similar events."
     )
+    from_review = models.BooleanField(
+        default=False, help_text="A review's answer made it, and a later answer may replace it."
+    )
     gist = models.TextField(blank=True, help_text="The event in short, as JSON, if it teaches.")
     target = models.ForeignKey(Target, models.SET_NULL, null=True, related_name="+")
     event_id = models.TextField()

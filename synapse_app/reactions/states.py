@@ -148,6 +148,14 @@ def collect(lease: Lease[Delivery], batch: Batch) -> int:
     return joining
 
 
+def rejoin(replayed: list[Delivery], batch_id: int) -> None:
+    """In the transaction that replays them: have the first take the others with it again."""
+    leader, *others = (each.pk for each in replayed)
+    Batch.objects.filter(pk=batch_id).update(leader=leader)
+    Delivery.objects.filter(pk=leader).update(batch=batch_id)
+    Delivery.objects.filter(pk__in=others).update(batch=batch_id, **_FOLLOWING, **leases.revoked())
+
+
 def send_on(collected: QuerySet[Delivery], *, workspace_id: int) -> None:
     """Make these due: a batch's leader, or members that no longer have one."""
     collected.update(needs_model=False, **_going_on())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sessions_app import locks
 from sessions_app.conversations import conversations
 from sessions_app.errors import Conflict
 from sessions_app.models import Membership, Notification, User
@@ -10,7 +11,8 @@ from sessions_app.providers import catalogue
 from sessions_app.workspaces import audit
 from synapse_app import replay
 from synapse_app.backtests import pins
-from synapse_app.models import Delivery, Doubt, Pin, Reason, Review, Rule, Status, WhenBusy
+from synapse_app.models import Delivery, Doubt, Pin, Reason, Review, Rule, Status
+from synapse_app.reactions import states
 from synapse_app.reviews import marks
 from synapse_app.routing import rules, similarity
 
@@ -32,39 +34,44 @@ def answer(
     The same answer again changes nothing. The other one needs `may_change`, so that a stale page
     or button cannot undo an answer. Raises Refusal.
     """
-    with conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key):
+    with (
+        conversations.enter(workspace_id=delivery.workspace_id, key=delivery.conversation_key),
+        locks.named(delivery.workspace_id, "pins"),  # Before the row's, as for any other pin.
+    ):
         rows = Delivery.objects.defer("body").select_for_update(no_key=True)
         event = rows.get(pk=delivery.pk)
         earlier = Review.objects.filter(delivery=event, status=Review.Status.DONE).first()
         before = Pin.objects.defer("envelope_json").filter(delivery=event).first()
         profile_id = profile_id.strip().lower() if wanted else ""
         is_pinned_so = before and profile_id in ("", before.profile_id)
-        if earlier and earlier.wanted == wanted and is_pinned_so:
+        replays = wanted and event.status in UNHANDLED
+        is_done = earlier and (not replays or _was_replayed_since(earlier, event))
+        if earlier and earlier.wanted == wanted and is_pinned_so and is_done:
             return _already(earlier)
         if earlier and earlier.wanted != wanted and not may_change:
             raise Conflict(f"{_already(earlier)} Correct it on its receipt.", code="answered")
         if not (earlier or event.has_ended):
             raise Conflict(f"The delivery is still {event.status}.", code="unfinished")
-        replays = wanted and event.status in UNHANDLED
         if replays:
-            _require_no_rule_ignores(event)
+            _require_it_can_be_handled(event)
         review, _ = Review.objects.get_or_create(workspace_id=event.workspace_id, delivery=event)
-        review.delivery = event
-        was_first = review.is_pending and review.doubt == Doubt.UNPINNED
-        if wanted:
-            pins.pin(delivery=event, by=by, **_reaction(event, before, profile_id))
-        else:
-            pins.pin(delivery=event, by=by, action=Pin.Action.SKIP)
+        routing = _reaction(event, before, profile_id) if wanted else {"action": Pin.Action.SKIP}
+        pins.pin(delivery=event, from_review=True, by=by, **routing)
         if replays:
             _replay_whole(event, confirm=confirm, by=by)
-        behind = marks.list_those_behind(review) if wanted and was_first else 0
         subject = f"event {event.pk}"
         audit.record(event.workspace_id, "event.reviewed", subject, by=by, wanted=wanted)
-    if behind:
+    if not replays:
+        return f"{'Wanted' if wanted else 'Not wanted'}. {TEACHES}"
+    alike = marks.pending(event.workspace_id).filter(delivery__event_type=event.event_type)
+    if review.doubt == Doubt.UNPINNED and (behind := alike.count()):
         return f"Wanted, and replayed. Later skips of its type are now listed too: {behind:,}."
-    if replays:
-        return f"Wanted, and replayed. {TEACHES}"
-    return f"{'Wanted' if wanted else 'Not wanted'}. {TEACHES}"
+    return f"Wanted, and replayed. {TEACHES}"
+
+
+def _was_replayed_since(review: Review, event: Delivery) -> bool:
+    """A pin that is made in another way answers the review too, but replays nothing."""
+    return bool(review.answered_at and event.ended_at and event.ended_at > review.answered_at)
 
 
 def _already(review: Review) -> str:
@@ -81,7 +88,12 @@ def _reaction(event: Delivery, before: Pin | None, profile_id: str) -> dict[str,
     }
 
 
-def _require_no_rule_ignores(event: Delivery) -> None:
+def _require_it_can_be_handled(event: Delivery) -> None:
+    if not event.workspace.synapse.reactions_enabled:
+        raise Conflict(
+            "Reactions are off, so this event would be discarded. Switch them on first.",
+            code="reactions_disabled",
+        )
     rule = rules.first_match(event.workspace.rules.all(), event)
     if rule and rule.action == Rule.Action.IGNORE:
         raise Conflict(
@@ -101,14 +113,16 @@ def _profile_of_its_like(event: Delivery) -> str:
 
 
 def _replay_whole(event: Delivery, *, confirm: bool, by: User) -> None:
-    """The parts of a split message were skipped together, and come back in their order."""
+    """The parts of a split message were skipped together, and come back as one."""
     parts = [event]
     if event.batch_id and event.reason == Reason.DISPATCHER_SKIP:
         together = Delivery.objects.filter(batch=event.batch_id, reason=event.reason)
         parts = [*together.defer(*Delivery.BULKY).order_by("id")]
-    when_busy = WhenBusy.QUEUE if len(parts) > 1 else ""
+    batch_id = event.batch_id
     for part in parts:
-        replay.replay(delivery=part, from_start=True, confirm=confirm, when_busy=when_busy, by=by)
+        replay.replay(delivery=part, from_start=True, confirm=confirm, by=by)
+    if batch_id and len(parts) > 1:
+        states.rejoin(parts, batch_id)
 
 
 def _take_press(notification: Notification, pressed: str, member: Membership) -> str:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -76,10 +76,13 @@ def _tell(delivery: Delivery, alike: QuerySet[Review]) -> Notification | None:
 
 def settle(pin: Pin, *, by: User | None = None) -> None:
     """A pin on an event answers its review, however the pin was made."""
+    if not pin.delivery_id:
+        return
     wanted = pin.action != Pin.Action.SKIP
+    if wanted:
+        _list_those_behind_the_first(pin)
     reviews = Review.objects.filter(delivery=pin.delivery_id)
-    changing = reviews.exclude(status=Review.Status.DONE, wanted=wanted)
-    if pin.delivery_id and changing.update(
+    if reviews.exclude(status=Review.Status.DONE, wanted=wanted).update(
         status=Review.Status.DONE, wanted=wanted, answered_by=by, answered_at=timezone.now()
     ):
         asked = Notification.objects.filter(pk__in=reviews.values("notification"))
@@ -87,12 +90,20 @@ def settle(pin: Pin, *, by: User | None = None) -> None:
         stream.changed(pin.workspace_id, "deliveries")
 
 
-def list_those_behind(first: Review) -> int:
-    """The skips that were left unlisted while the first of their type waited, which was wanted."""
+def _list_those_behind_the_first(wanted: Pin) -> None:
+    """The skips that were left unlisted while the first of their type waited for its answer."""
+    alike = Review.objects.of(wanted.workspace_id).filter(
+        Q(status=Review.Status.PENDING) | Q(delivery=wanted.delivery_id, wanted=False),
+        doubt=Doubt.UNPINNED,
+        delivery__event_type=wanted.event_type,
+    )
+    if (first := alike.order_by("created_at").first()) is None:
+        return
     later = Delivery.objects.of(first.workspace_id).filter(
+        Q(batch=None) | Q(batch__leader=F("pk")),  # A split message is listed once.
         status=Status.SKIPPED,
         reason=Reason.DISPATCHER_SKIP,
-        event_type=first.delivery.event_type,
+        event_type=wanted.event_type,
         ended_at__gte=first.created_at,
         review=None,
         pin=None,
@@ -101,7 +112,8 @@ def list_those_behind(first: Review) -> int:
         Review(workspace_id=first.workspace_id, delivery_id=pk, doubt=Doubt.CONTESTED)
         for pk in later.order_by("id").values_list("pk", flat=True)
     ]
-    return len(Review.objects.bulk_create(reviews, ignore_conflicts=True))
+    if Review.objects.bulk_create(reviews, ignore_conflicts=True):
+        stream.changed(first.workspace_id, "deliveries")
 
 
 def dismiss(*, workspace: Workspace, up_to: int | None = None) -> int:

@@ -77,12 +77,19 @@ def decide(
         key_is_dispatchers=True,
         sources=_sources_read(asked, recent),
     )
-    if own := next((pin for pin in pins if pin.delivery_id == delivery.pk), None):
+    if own := _own_pin(delivery, pins):
         decision = _corrected(decision, own, delivery)
     elif decision.reason == Reason.DISPATCHER_SKIP:
         # All pins have a say, whoever may hear them: only the members learn of the doubt.
         decision = replace(decision, doubt=second_opinion.on_skipping(delivery, pins) or "")
     return _fit_to_hand_over(decision, delivery)
+
+
+def _own_pin(event: Delivery, pins: Sequence[Pin]) -> Pin | None:
+    """Any part of a split message may have it, and one that is wanted speaks for all."""
+    parts = {event.pk, *(event.followers.values_list("pk", flat=True) if event.batch_id else ())}
+    own = (pin for pin in pins if pin.delivery_id in parts)
+    return min(own, key=lambda pin: pin.action == Pin.Action.SKIP, default=None)
 
 
 def _whole(event: Delivery) -> dict[str, Any]:

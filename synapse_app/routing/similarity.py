@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from synapse_app.models import Delivery, Pin
@@ -13,6 +14,8 @@ GIST_LENGTH = 1000
 """What is kept of a pinned event to compare others with."""
 
 _TYPE_WEIGHT = 3
+
+Terms = dict[str, float]
 
 
 class Neighbour(NamedTuple):
@@ -33,18 +36,11 @@ def neighbours(event: Delivery, pins: Sequence[Pin]) -> list[Neighbour]:
     """
     if not pins:
         return []
-    of_pins = [_terms(pin.gist) for pin in pins]
-    spread = Counter(term for terms in of_pins for term in terms)
-
-    def vector(terms: dict[str, float]) -> dict[str, float]:
-        known = {t: n * math.log(1 + len(pins) / spread[t]) for t, n in terms.items() if spread[t]}
-        length = math.hypot(*known.values())
-        return {term: weight / length for term, weight in known.items()}
-
-    own = vector(_terms(gist_of(event)))
+    rarity, vectors = _index(tuple(pin.gist for pin in pins))
+    own = _vector(_terms(gist_of(event)), rarity)
     found = [
-        Neighbour(pin, sum(weight * own.get(term, 0) for term, weight in vector(terms).items()))
-        for pin, terms in zip(pins, of_pins, strict=True)
+        Neighbour(pin, sum(weight * own.get(term, 0) for term, weight in vector.items()))
+        for pin, vector in zip(pins, vectors, strict=True)
     ]
     found.reverse()
     return sorted(
@@ -54,12 +50,27 @@ def neighbours(event: Delivery, pins: Sequence[Pin]) -> list[Neighbour]:
     )
 
 
-def _terms(gist: str) -> dict[str, float]:
+@lru_cache(maxsize=8)
+def _index(gists: tuple[str, ...]) -> tuple[Terms, list[Terms]]:
+    """How rare each term is, and each gist's vector. Pins seldom change between events."""
+    of_pins = [*map(_terms, gists)]
+    spread = Counter(term for terms in of_pins for term in terms)
+    rarity = {term: math.log(1 + len(gists) / count) for term, count in spread.items()}
+    return rarity, [_vector(terms, rarity) for terms in of_pins]
+
+
+def _vector(terms: Terms, rarity: Terms) -> Terms:
+    known = {term: weight * rarity[term] for term, weight in terms.items() if term in rarity}
+    length = math.hypot(*known.values())
+    return {term: weight / length for term, weight in known.items()}
+
+
+def _terms(gist: str) -> Terms:
     """The event's type, its fields' names, and each word of a value with its field's name.
 
     Every value weighs the same, so that a long text does not drown `env: staging`.
     """
-    terms: dict[str, float] = {}
+    terms: Terms = {}
     for path, value in content.values_of(json.loads(gist)):
         field, words = str(path[-1]), _telling_words(str(path[-1]), value)
         terms[field] = 1

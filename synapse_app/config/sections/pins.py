@@ -49,7 +49,10 @@ class Pins(Targeted):
     def items(self) -> Items:
         names, room = TargetNames(self.workspace), ALL_COPIES
         items: Items = {}
-        for pin in self.workspace.pins.order_by("received_at", "pk").iterator(chunk_size=5):
+        # Answers to reviews can be over the limit for a while, and a file must not be.
+        within_limit = self.workspace.pins.order_by("from_review", "-pk")[: pins.MAX_PINS]
+        exported = self.workspace.pins.filter(pk__in=within_limit.values("pk"))
+        for pin in exported.order_by("received_at", "pk").iterator(chunk_size=5):
             copy = None
             if len(pin.envelope_json) <= LONGEST_COPY:
                 copy = json.dumps(json.loads(pin.envelope_json), indent=2, ensure_ascii=False)

@@ -1,9 +1,14 @@
 """Prices, the budget in dollars, and the cost by target, rule and day."""
 
+from datetime import timedelta
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from agents.scripted import call, route, skip
 from navi_project.settings.environment import prices
+from sessions_app.models import DailyUsage, Run
 from synapse_app import replay
 from synapse_app.routing import rulebook
 from tests import acts
@@ -86,6 +91,25 @@ def test_a_model_with_no_price_is_never_shown_as_free(target, api, user, client)
     client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
     for page in ("/app/activity/costs", "/app/settings"):
         assert ("unknown" in (shown := client.get(page).text), "$0.00" in shown) == (True, False)
+
+
+def test_an_upgrade_finds_what_was_unpriced_and_what_the_budget_counts(target, api, user, clock):
+    unpriced = acts.react(target)
+    Run.objects.update(unpriced_tokens=0)
+    DailyUsage.objects.update(unpriced_tokens=0, unattended_unpriced_tokens=0)
+    days, today = user.workspace.daily_usage, user.workspace.today
+    days.create(day=today - timedelta(days=1))
+    days.create(day=today + timedelta(days=1), tokens=400, unattended_tokens=100, cost=2)
+
+    import_module("sessions_app.migrations.0031_costs").fill(apps, None)
+
+    assert api.get("/synapse-settings").data["cost_today"] is None
+    clock.advance(days=1)
+    assert api.get("/synapse-settings").data["cost_today"] == 0.5
+    report = api.get("/synapse-costs").data
+    assert [each["spent"]["cost"] for each in report["days"]] == [2, None, 0]
+    [line] = report["targets"]
+    assert line["spent"]["unpriced_tokens"] == line["spent"]["tokens"] > unpriced.run.tokens
 
 
 def test_a_run_that_is_priced_only_in_part_says_so(target, api, model, settings):

@@ -7,13 +7,15 @@ from agents.scripted import route, skip
 from sessions_app.models import Notification
 from sessions_app.notifications import channels
 from synapse_app import replay
+from synapse_app.backtests import pins
 from synapse_app.models import Delivery, Poller
 from synapse_app.reviews import marks
+from synapse_app.targets import bots
 from tests import acts
 from tests.factories import RuleFactory
 from tests.rest import client_of, listed, refusal
 from tests.servers import programs
-from tests.servers.bot_api import buttons_of, press
+from tests.servers.bot_api import buttons_of, press, update
 
 PROD, STAGING = {"alert": "DiskFull", "env": "prod"}, {"alert": "DiskFull", "env": "staging"}
 
@@ -69,6 +71,13 @@ def test_skips_that_came_behind_a_wanted_one_are_listed_and_can_be_dismissed(tar
     assert api.post("/synapse-deliveries/dismiss-reviews").data == {"dismissed": 1}
 
 
+@pytest.mark.parametrize("pinned", [0, 1])
+def test_any_wanted_pin_lists_the_skips_behind_the_first(target, api, pinned):
+    events = [acts.react(target).pk for _ in range(3)]
+    api.post("/synapse-pins", {"delivery_id": events.pop(pinned), "action": "react"})
+    assert sorted(pending(api)) == events
+
+
 def test_a_skip_that_the_pins_speak_against_stays_a_skip_and_is_told(target, api, user):
     teach(target)
     acts.react(target, STAGING | {"alert": "NodeDown"})
@@ -100,6 +109,64 @@ def test_wanted_teaches_and_replays_once_whatever_the_dispatcher_says(target, ap
     assert model.requests[-1].last.endswith('the most similar event as "assistant".')
 
 
+def test_wanted_replays_an_event_that_was_only_pinned_but_not_one_discarded_since(
+    target, api, user
+):
+    event = acts.react(target)
+    api.post("/synapse-pins", {"delivery_id": event.pk, "action": "react"})
+    acts.configure(user, daily_token_budget=0)
+    assert answer(api, event, True).data["attempt"] == 2
+    acts.work()
+    api.post("/synapse-holds/discard")
+    assert answer(api, event, True).data["status"] == "discarded"
+
+
+@pytest.mark.parametrize("answered", [0, 2])
+def test_a_wanted_album_comes_back_as_one_turn(user, api, telegram, model, clock, answered):
+    bot = bots.connect(workspace=user.workspace, token=telegram.token, allowed_chats=[-8])
+    for caption in ("One", "Two", "Three"):
+        photo = {"media_group_id": "g", "photo": [{"file_id": "f"}], "caption": caption}
+        acts.post(bot, update(-8, "", **photo))
+    acts.work()
+    clock.advance(seconds=3)
+    acts.work()
+    parts = [*Delivery.objects.order_by("id")]
+    assert pending(api) == [parts[0].pk]
+    answer(api, parts[answered], True)
+    acts.work(*parts)
+    assert {(each.status, each.run) for each in parts} == {("finished", parts[0].run)}
+    assert (pending(api), "Three" in model.requests[-1].last) == ([], True)
+
+
+def test_with_no_room_an_answer_replaces_the_oldest_of_the_commonest_kind(target, api, monkeypatch):
+    monkeypatch.setattr(pins, "MAX_PINS", 5)
+    rare, by_hand, edited, oldest, newer, last = (
+        acts.react(target, event_type=each) for each in "abbbbc"
+    )
+    api.post("/synapse-pins", {"delivery_id": by_hand.pk, "action": "skip"})
+    for event in (rare, by_hand, edited, oldest, newer):
+        answer(api, event, False)
+    api.patch(f"/synapse-pins/{edited.pin.pk}", {"teaches": False})
+    assert answer(api, last, True).status_code == 200
+    kept = {each.pk for each in (rare, by_hand, edited, newer, last)}
+    assert {*listed(api, "/synapse-pins", "delivery_id")} == kept
+
+
+def test_with_no_pin_to_spare_wanted_events_are_handled_all_the_same(target, api, monkeypatch):
+    monkeypatch.setattr(pins, "MAX_PINS", 1)
+    by_hand, *wanted, last = (acts.react(target) for _ in range(4))
+    api.post("/synapse-pins", {"delivery_id": by_hand.pk, "action": "skip"})
+    for event in wanted:
+        answer(api, event, True)
+    acts.work(*wanted)
+    assert [each.status for each in wanted] == ["finished"] * 2
+    exported = api.get("/config").text
+    assert (by_hand.event_id in exported, exported.count("teaches:")) == (True, 1)
+    wanted[0].delete()
+    answer(api, last, False)
+    assert listed(api, "/synapse-pins", "delivery_id") == [last.pk, by_hand.pk]
+
+
 def test_not_wanted_teaches_and_can_be_changed(target, api):
     event = acts.react(target, PROD)
     assert answer(api, event, False).data["attempt"] == 1
@@ -123,12 +190,14 @@ def test_a_handled_event_is_pinned_and_never_run_again(target, api, model):
     assert listed(api, "/synapse-pins", "action") == ["react"]
 
 
-def test_a_refused_answer_changes_nothing(target, api):
+def test_a_refused_answer_changes_nothing(target, api, user):
     event = acts.react(target)
     assert refusal(answer(api, event, True, profile_id="sysadmin")) == (403, "admin_only")
     RuleFactory(workspace=target.workspace, action="ignore")
     assert refusal(answer(api, event, True)) == (409, "ignored_by_rule")
     assert refusal(answer(api, acts.send(target), True)) == (409, "unfinished")
+    acts.configure(user, reactions_enabled=False)
+    assert refusal(answer(api, event, True)) == (409, "reactions_disabled")
     assert (pending(api), listed(api, "/synapse-pins")) == ([event.pk], [])
 
 

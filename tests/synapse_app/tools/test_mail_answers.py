@@ -8,11 +8,12 @@ from django.urls import reverse
 
 from agents.drivers import mail_answers, smtp
 from agents.drivers.configs import Mailbox
-from agents.scripted import call
+from agents.scripted import call, skip
 from agents.tools import ToolError
 from sessions_app.connections import checks, connections
 from sessions_app.errors import Refusal
 from sessions_app.models import Approval, Message, Note
+from synapse_app.backtests import pins
 from synapse_app.models import Delivery
 from tests import acts
 from tests.factories import RuleFactory
@@ -136,6 +137,18 @@ def test_a_correspondent_hears_no_notes_no_other_thread_and_nothing_from_before_
     desk.receive(mail(9))
     assert not any("Salaries" in str(prompt.messages) for prompt in model.requests[2:])
     assert not any("4711" in str(prompt.messages) for prompt in model.requests)
+
+
+def test_a_pin_of_another_thread_is_kept_from_the_dispatcher_but_checks_its_skip(
+    desk, model, admin
+):
+    desk.receive(mail(0, Subject="Salaries"))
+    pins.pin(delivery=Delivery.objects.get(), action="react")
+    admin.workspace.rules.all().delete()
+    desk.receive(mail(3, From="eve@example.com"), skip())
+    assert "Salaries" not in str(model.requests[-1].messages)
+    review = Delivery.objects.latest("id").review
+    assert (review.doubt, review.notification.question) == ("contested", "review")
 
 
 def test_always_covers_one_recipient_in_one_thread(desk):
