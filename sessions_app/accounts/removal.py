@@ -20,14 +20,15 @@ wound_down = Signal()
 
 
 def delete(*, user: User) -> None:
-    """Their shared workspaces go on without them.
+    """Their shared workspaces go on without them. Raises Conflict if one has no other owner.
 
     Call it outside a transaction: it takes many conversations' locks, and may ask Telegram.
     """
     account = User.objects.filter(pk=user.pk)
-    account.update(is_active=False)
-    for membership in user.memberships.filter(workspace__person=None):
-        members.part_with(membership=membership)
+    with transaction.atomic():
+        account.update(is_active=False)
+        for membership in user.memberships.filter(workspace__person=None).order_by("workspace"):
+            members.part_with(membership=membership)
     _wind_down(user.workspace)
     with transaction.atomic():
         account.select_for_update().delete()

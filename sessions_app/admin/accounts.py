@@ -13,7 +13,7 @@ from sessions_app.accounts import accounts, removal
 from sessions_app.admin.access import GuardedAdmin, OwnedAdmin, operator
 from sessions_app.admin.writes import DeletesOneByOne, DeletesProperly
 from sessions_app.models import ApiToken, DailyUsage, User
-from sessions_app.workspaces import audit
+from sessions_app.workspaces import audit, members
 
 admin.site.unregister([Group, AccessAttempt, AccessFailureLog, AccessLog])
 
@@ -44,7 +44,11 @@ class UserAdmin(DeletesProperly, GuardedAdmin, auth_admin.UserAdmin[User]):
         return obj != operator(request) and super().has_delete_permission(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        lines, counts, _, protected = super().get_deleted_objects(objs, request)
+        lines, counts, *_ = super().get_deleted_objects(objs, request)
+        protected = [
+            f"{workspace} would have no owner. Give it another one first, or delete it."
+            for workspace in members.ownerless_without(objs)
+        ]
         forbidden = {"your own account"} if operator(request) in objs else set()
         return lines, counts, forbidden, protected
 

@@ -3,15 +3,14 @@
 `by` is the acting member. Without one it is the operator's doing, by a command or in the admin.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from sessions_app import commit_log, locks
 from sessions_app.accounts import scopes
 from sessions_app.errors import Conflict, Missing
 from sessions_app.live import stream
-from sessions_app.models import ApiToken, Level, Membership, User, Workspace
-from sessions_app.notifications import inbox
+from sessions_app.models import ApiToken, Membership, User, Workspace
 from sessions_app.on_call import rota
 from sessions_app.workspaces import access, audit, chat_accounts, workspaces
 
@@ -83,19 +82,23 @@ def leave(*, membership: Membership) -> None:
 
 
 def part_with(*, membership: Membership) -> None:
-    """Before its person is deleted. Even the last owner goes, and the others are told so."""
+    """Before its person is deleted, who may have been deactivated already."""
     workspace = membership.workspace
     with locked(workspace):
+        if workspace in ownerless_without([membership.user]):
+            message = f"{membership.user} is the last owner of {workspace}."
+            raise Conflict(message, code="last_owner")
         chat_accounts.unpair(membership=membership)
         Membership.objects.filter(pk=membership.pk).delete()
         audit.record(workspace, "member.removed", membership.user, account_deleted=True)
-        if membership.is_owner and not workspace.memberships.filter(role=OWNER).exists():
-            inbox.create(
-                workspace_id=workspace.pk,
-                message=f"The account of {membership.user}, the last owner, has been deleted. "
-                "Events are handled as before. Ask whoever runs navi to name a new owner.",
-                level=Level.WARNING,
-            )
+
+
+def ownerless_without(people: Collection[User]) -> list[Workspace]:
+    """The shared workspaces that they own, and that no other active account does."""
+    owners = Membership.objects.filter(role=OWNER, workspace__person=None)
+    staying = access.in_force().filter(role=OWNER).exclude(user__in=people)
+    theirs = Workspace.objects.filter(pk__in=owners.filter(user__in=people).values("workspace"))
+    return list(theirs.exclude(pk__in=staying.values("workspace")).order_by("name"))
 
 
 def require_room(workspace: Workspace) -> None:

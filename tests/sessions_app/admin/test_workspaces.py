@@ -66,6 +66,13 @@ def test_the_last_owner_stays(root, ops):
     assert ops.memberships.get().role == "owner"
 
 
+def test_no_account_is_deleted_that_would_leave_a_workspace_with_no_owner(root, user, ops):
+    assert "Ops would have no owner" in root.remove(user).text
+    second = members.add(workspace=ops, user=UserFactory(), role="owner").user
+    assert "Ops would have no owner" in root.act("delete_selected", user, second, post="yes").text
+    assert root.remove(user).status_code == 302
+
+
 def test_a_personal_workspace_takes_no_members_and_is_not_deleted_alone(root, user):
     refused = root.add(Membership, workspace=user.workspace.pk, user=root.user.pk, role="owner")
     root.remove(user.workspace)

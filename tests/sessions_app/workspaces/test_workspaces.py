@@ -2,6 +2,7 @@ import pytest
 from rest_framework.test import APIClient
 
 from sessions_app.accounts import accounts, removal
+from sessions_app.errors import Conflict
 from sessions_app.models import User, Workspace
 from sessions_app.workspaces import members, workspaces
 from synapse_app.models import UserSettings
@@ -195,10 +196,12 @@ def test_a_shared_workspace_outlives_its_last_owner(user, team):
     RuleFactory(workspace=team, action="notify", task="It came.")
     User.objects.filter(pk=user.pk).update(is_active=False)
     assert acts.react(target).status == "finished"
+    with pytest.raises(Conflict, match="last owner of Ops"):
+        removal.delete(user=user)
+    members.change_role(membership=ann.memberships.get(workspace=team), role="owner")
     removal.delete(user=user)
     assert acts.react(target).status == "finished"
-    told = listed(client_of(ann, team), "/notifications", "message")
-    assert ("the last owner, has been deleted" in told[1], len(told)) == (True, 3)
+    assert listed(client_of(ann, team), "/notifications", "message") == ["It came."] * 2
 
 
 def test_deleting_a_workspace_leaves_its_members_all_else(user, team, target):
