@@ -16,8 +16,8 @@ from django.http import HttpRequest
 from sessions_app import locks
 from sessions_app.accounts import accounts
 from sessions_app.errors import Conflict, Forbidden
-from sessions_app.models import Role, User
-from sessions_app.workspaces import audit
+from sessions_app.models import Membership, Role, User
+from sessions_app.workspaces import audit, invitations
 
 PROVIDER = "oidc"
 LONGEST_NAME = 40
@@ -36,17 +36,23 @@ def links_of(user: User) -> QuerySet[SocialAccount]:
     return SocialAccount.objects.filter(user=user, uid__startswith=_issuer_tag())
 
 
-def admit(request: HttpRequest, login: SocialLogin, *, is_invited: bool) -> None:
+def admit(request: HttpRequest, login: SocialLogin, *, invitation: str) -> Membership | None:
     """Link someone who signs on for the first time to their account, or to a new one.
 
-    A new account is a regular one, and a member of nothing. Raises Forbidden.
+    A new account is a regular one, and a member of nothing. Only where it takes an invitation to
+    make one, that is used up, and its membership returned. Raises a Refusal.
     """
     address = next((each.email for each in login.email_addresses if each.verified), "")
     with locks.named(0, "sign-on"):
         login.lookup()  # A second tab may have been quicker.
-        if not login.is_existing:
-            user = _account_at(address) or _new_account(login, address, is_invited=is_invited)
-            login.connect(request, user)
+        if login.is_existing:
+            return None
+        known = _account_at(address)
+        user = known or _new_account(login, address, is_invited=bool(invitation))
+        login.connect(request, user)
+        if settings.NAVI_OIDC_INVITED_ONLY and not known:
+            return invitations.accept(token=invitation, user=user)
+    return None
 
 
 @transaction.atomic

@@ -89,11 +89,13 @@ class SignOn(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         if sociallogin.is_existing or sociallogin.state["process"] == AuthProcess.CONNECT:
             return
-        is_invited = sign_on_pages.is_invitation(sociallogin.state.get("next", ""))
+        invitation = sign_on_pages.invitation_at(sociallogin.state.get("next", ""))
         try:
-            sign_on.admit(request, sociallogin, is_invited=is_invited)
+            joined = sign_on.admit(request, sociallogin, invitation=invitation)
         except Refusal as refusal:
             raise ImmediateHttpResponse(sign_on_pages.refuse(request, str(refusal))) from None
+        if joined:
+            sociallogin.state["next"] = joined.workspace.page_url("/app/")
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: str, exception: Any, extra_context: Any

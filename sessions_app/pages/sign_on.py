@@ -43,13 +43,14 @@ def fail(request: HttpRequest, cause: object) -> HttpResponse:
     )
 
 
-def is_invitation(url: str) -> bool:
-    """Is this the link of an invitation that is still open?"""
+def invitation_at(url: str) -> str:
+    """The token in the link of an invitation that is still open. Otherwise it is empty."""
+    token = urlsplit(url).path.removeprefix("/app/invitations/")
     try:
-        invitations.find(urlsplit(url).path.removeprefix("/app/invitations/"))
+        invitations.find(token)
     except Missing:
-        return False
-    return True
+        return ""
+    return token
 
 
 def _asks_provider(view: View) -> View:

@@ -107,9 +107,10 @@ def test_an_invitation_is_the_only_way_in_where_the_operator_says_so(
     link = invitations.url_of(invitations.invite(by=team.memberships.get(), role="viewer")[1])
 
     assert "Ask for an invitation" in sign_on(client, start=f"{START}?next={link}x").text
-    assert "Accept the invitation" in sign_on(client, start=f"{START}?next={link}").text
-    assert team.memberships.count() == 1
-    assert client.post(link).url == "/w/ops/app/"
+    landed = sign_on(client, start=f"{START}?next={link}")
+    assert landed.request["PATH_INFO"].startswith("/w/ops/app/")
+    assert team.memberships.get(user=person_of(client)).role == "viewer"
+    assert not team.invitations.exists(), "one link makes one account"
 
 
 def test_a_person_links_their_account_with_their_password_and_unlinks_it(
