@@ -18,6 +18,7 @@ from sessions_app.models import (
     Level,
     Membership,
     Notification,
+    Rota,
     Run,
     UnreadMark,
 )
@@ -86,8 +87,23 @@ def tell_once(
             create(workspace_id=workspace_id, message=message, level=level, link=link, topic=topic)
 
 
+def tell_of_stuck_events(*, workspace_id: int, topic: str, message: str, link: str) -> None:
+    """Any of them may be an alert that nobody is looking at, so whoever is on call is paged."""
+    has_rota = Rota.objects.of(workspace_id).exclude(people=[]).exists()
+    level = Level.INTERVENTION if has_rota else Level.WARNING
+    tell_once(workspace_id=workspace_id, topic=topic, message=message, link=link, level=level)
+
+
 def settle(*, workspace_id: int, topic: str) -> None:
-    Notification.objects.filter(workspace_id=workspace_id, topic=topic).update(topic="")
+    settle_all(Notification.objects.filter(workspace_id=workspace_id, topic=topic))
+
+
+def settle_all(told: QuerySet[Notification]) -> None:
+    """The trouble is over: it wakes nobody else, and may be told anew."""
+    if pages := [*told.filter(level=Level.INTERVENTION).values_list("pk", flat=True)]:
+        with transaction.atomic():
+            escalations.end(Notification.objects.filter(pk__in=pages), outcome="This is over.")
+    told.update(topic="")
 
 
 def of(membership: Membership) -> QuerySet[Notification]:

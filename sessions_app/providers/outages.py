@@ -169,7 +169,7 @@ def _end(name: str) -> None:
     with locks.writing():
         if not ModelOutage.objects.filter(model=name).delete()[0]:
             return
-        Notification.objects.filter(topic=_topic(name)).update(topic="")
+        inbox.settle_all(Notification.objects.filter(topic=_topic(name)))
     _wake_all()
     log.info("model.recovered", model=name)
 
@@ -201,7 +201,7 @@ def _tell_those_waiting(outage: ModelOutage) -> None:
         pk for rows in _waiting() for pk in rows.values_list("workspace", flat=True).distinct()
     }
     for workspace_id in owners:
-        inbox.tell_once(
+        inbox.tell_of_stuck_events(
             workspace_id=workspace_id,
             topic=_topic(outage.model),
             message=f"The model {outage.model} is down. {outage.cause}\n\n"

@@ -107,7 +107,7 @@ def tomorrow(workspace: Workspace) -> datetime:
 
 
 def tell_owner(workspace: Workspace, why: str) -> None:
-    inbox.tell_once(
+    inbox.tell_of_stuck_events(
         workspace_id=workspace.pk,
         topic=_topic(workspace),
         message=f"{why} Events are held until tomorrow, unless you resume or discard them.",

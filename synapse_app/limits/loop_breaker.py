@@ -50,7 +50,7 @@ def _recent_runs(conversation: Conversation, settings: UserSettings) -> int:
 def _trip(conversation: Conversation, count: int, minutes: int) -> None:
     conversation.breaker_tripped_at = timezone.now()
     conversation.save(update_fields=["breaker_tripped_at"])
-    inbox.tell_once(
+    inbox.tell_of_stuck_events(
         workspace_id=conversation.workspace_id,
         topic=_topic(conversation),
         message=(

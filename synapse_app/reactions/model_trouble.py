@@ -36,7 +36,7 @@ def tell_owner(workspace_id: int, reason: str, detail: str) -> None:
     UserSettings.objects.filter(workspace=workspace_id, told_of_model_trouble=False).update(
         told_of_model_trouble=True
     )
-    inbox.tell_once(
+    inbox.tell_of_stuck_events(
         workspace_id=workspace_id,
         topic=reason,
         message=(

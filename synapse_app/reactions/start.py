@@ -86,7 +86,7 @@ def hold_if_no_model_may_be_called(lease: Lease[Delivery]) -> bool:
             states.hold(lease, Reason.NO_MODEL)
             message = "No model is configured, so events are held. Resume them once there is one."
             link = "/app/activity?status=held"
-            inbox.tell_once(
+            inbox.tell_of_stuck_events(
                 workspace_id=workspace.pk, topic=Reason.NO_MODEL, message=message, link=link
             )
         return True

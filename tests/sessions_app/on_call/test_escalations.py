@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents.scripted import call, route
+from agents.scripted import call, route, skip
 from sessions_app.accounts import removal
 from sessions_app.models import Escalation, OutboxMessage, Page, User
 from sessions_app.notifications import channels, inbox
@@ -15,6 +15,8 @@ from sessions_app.queue import jobs, leases
 from synapse_app import wire
 from synapse_app.clock import expectations
 from synapse_app.inbound import gateway
+from synapse_app.limits import holds
+from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.factories import TargetFactory, member_of
@@ -397,3 +399,19 @@ def test_an_approval_that_is_acknowledged_in_telegram_can_still_be_answered(
     telegram.updates.append(press(allow, by=7))
     acts.poll()
     assert team.approvals.get().status == "allowed"
+
+
+def test_an_alert_that_the_agent_cannot_look_at_pages_until_that_is_over(
+    team, user, on_call, model, alert, wait
+):
+    user_settings.update(workspace=team, editor=user, daily_token_budget=0)
+    alert("firing")
+    alert("firing", group="load")
+    assert woken() == ["ann"]
+    assert "budget" in team.notifications.get(level="intervention").message
+
+    model.script = lambda prompt: skip()
+    user_settings.update(workspace=team, editor=user, daily_token_budget=10**6)
+    holds.resume(workspace=team)
+    wait(3600)
+    assert woken() == ["ann"]
