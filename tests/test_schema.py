@@ -38,9 +38,13 @@ CHECKS = [
 # These need a state, a server or a cron line that the rest would not work with. Their own tests
 # have it.
 NEVER_SUCCEED = {
+    "DELETE /channels/{id}/pair",
+    "DELETE /connections/{id}/authorize",
     "POST /channels",
     "POST /channels/{id}/confirm",
+    "POST /channels/{id}/pair",
     "POST /channels/{id}/renew",
+    "POST /connections/{id}/authorize",
     "POST /invitations/accept",
     "POST /ssh-host-keys",
     "POST /synapse-backtests/{id}/cancel",

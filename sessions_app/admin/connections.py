@@ -22,6 +22,7 @@ class ConnectionAdmin(DeletesProperly, OwnedAdmin):
         "created_at",
     )
     list_filter = ("kind",)
+    joins = ("authorization",)
     search_fields = ("name",)
 
     @admin.display(description="profiles")

@@ -34,7 +34,9 @@ class Moving(WorkspaceMixin, ViewSet):
         return self.kwargs["slug"]
 
     @extend_schema(
-        summary="Move your personal set-up into a shared workspace", request=Move, responses=MOVED
+        summary="Move your personal set-up into a shared workspace",
+        request=Move,
+        responses={200: MOVED},
     )
     def create(self, request: Request, slug: str) -> Response:
         """Senders' URLs and secrets keep working. It cannot be undone."""

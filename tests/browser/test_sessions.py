@@ -172,10 +172,16 @@ def test_this_device_is_enabled_and_gets_a_test_push(page, live):
     devtools.send("ServiceWorker.enable")
     eventually(lambda: page.title() and workers)
     arrival = {"origin": live.url, "registrationId": workers[0]["registrationId"]}
-    devtools.send("ServiceWorker.deliverPushMessage", arrival | {"data": json.dumps(push)})
     shown = """async () =>
         (await (await navigator.serviceWorker.ready).getNotifications()).map(({body}) => body)"""
-    assert eventually(lambda: page.evaluate(shown), interval=1) == ["This is a test notification."]
+
+    def deliver():
+        """Chromium forgets a notification that is listed while it is being shown."""
+        devtools.send("ServiceWorker.deliverPushMessage", arrival | {"data": json.dumps(push)})
+        page.wait_for_timeout(1000)
+        return page.evaluate(shown)
+
+    assert set(eventually(deliver)) == {"This is a test notification."}
 
 
 def test_a_page_whose_login_has_ended_goes_to_the_login_page(page, user, session):

@@ -30,7 +30,7 @@ def test_every_icon_that_a_template_names_is_drawn():
     names = set(re.findall(r'(?:{% icon |\bicon=)"([\w-]+)"', sources))
     assert names
     for name in names:
-        assert '<path d="M' in render("{% icon name %}", name=name)
+        assert '<path d="m' in render("{% icon name %}", name=name).lower()
 
 
 def test_an_unknown_icon_is_named_in_the_error():

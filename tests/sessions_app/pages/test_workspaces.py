@@ -44,7 +44,8 @@ def member(workspace, role, **fields):
 def addresses_on(page):
     for name in ("href", "action", "formaction", "hx-get", "hx-post", "data-url"):
         for element in page.html.select(f"[{name}]:not(#switcher *, #push)"):
-            yield urlsplit(urljoin(page.url, element[name])).path
+            if not element[name].startswith("https://api.slack.com/"):
+                yield urlsplit(urljoin(page.url, element[name])).path
     if "Location" in page.response:
         yield urlsplit(page.response["Location"]).path
 
