@@ -13,6 +13,7 @@ x-navi: &navi
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env}
     DATABASE_URL: postgres://navi:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}@postgres/navi
     REDIS_URL: redis://redis:6379/0
+  # The web process and the workers share the files of mails and chats here. Back this volume up.
   volumes: [data:/data]
   depends_on:
     postgres: {condition: service_healthy}
