@@ -1,3 +1,4 @@
+from abc import abstractmethod
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -26,6 +27,6 @@ class SignsIn(Config):
         """A sign-in ends when one of these changes."""
         return [self.destination, self.oauth_client_id, self.oauth_scopes]
 
+    @abstractmethod
     def with_token(self, token: str) -> Self:
         """A copy for the driver, with the access token in the place of its usual credential."""
-        raise NotImplementedError
