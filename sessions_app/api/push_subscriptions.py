@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from sessions_app.api.fields import ModelSerializer
 from sessions_app.api.views import PersonMixin, routes
 from sessions_app.models import PushSubscription
-from sessions_app.notifications import devices
+from sessions_app.notifications import devices, this_device
 
 
 class PushSubscriptionSerializer(ModelSerializer):
@@ -64,7 +64,9 @@ class PushSubscriptionViewSet(
         """Add a browser. Sending the same endpoint again renews it."""
         body = self.read_body(NewPushSubscriptionSerializer)
         device = devices.subscribe(user=self.user, **body.pop("keys"), **body)
-        return Response(self.get_serializer(device).data, status.HTTP_201_CREATED)
+        response = Response(self.get_serializer(device).data, status.HTTP_201_CREATED)
+        this_device.mark(response, device)
+        return response
 
     def perform_destroy(self, instance: PushSubscription) -> None:
         devices.remove(device=instance)

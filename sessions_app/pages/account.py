@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from sessions_app.accounts import accounts
 from sessions_app.accounts.scopes import Scope
 from sessions_app.models import User, Workspace
+from sessions_app.notifications import this_device
 from sessions_app.pages.access import UserRequest, status_of_page
 from sessions_app.pages.workspaces import for_every_member
 
@@ -78,7 +79,10 @@ def account(request: UserRequest) -> HttpResponse:
     if not form.is_valid():
         return _page(request, password_form=form)
     update_session_auth_hash(request, form.save())
-    messages.success(request, "The password is changed, and your other devices are signed out.")
+    done = "The password is changed, and your other devices are signed out."
+    if this_device.remove_others(request, request.user):
+        done += " They get no pushes until you enable those again under Notifications."
+    messages.success(request, done)
     return redirect("account")
 
 

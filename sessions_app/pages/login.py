@@ -4,15 +4,17 @@ from typing import Any
 
 from allauth.account.utils import perform_login
 from django.conf import settings
-from django.contrib.auth import logout
+from django.contrib.auth import logout, user_logged_out
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView, LogoutView
 from django.core.exceptions import ValidationError
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
 from sessions_app.models import User, Workspace
+from sessions_app.notifications import this_device
 
 
 class LoginForm(AuthenticationForm):
@@ -61,6 +63,12 @@ class AdminLogin(Login):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         self.redirect_authenticated_user = request.user.is_staff
         return super().dispatch(request, *args, **kwargs)
+
+
+@receiver(user_logged_out)
+def end_pushes(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
+    if user:
+        this_device.remove(request, user)
 
 
 def start_page(user: User) -> str:

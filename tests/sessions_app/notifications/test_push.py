@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlsafe_base64_decode
 from py_vapid import Vapid
@@ -45,6 +46,36 @@ def service(settings):
 def device(user, service):
     assert subscribe(user, service.subscription() | {"label": "Phone"}).status_code == 201
     return user.push_subscriptions.get()
+
+
+@pytest.fixture
+def laptop(user, service, device):
+    """A second device's browser, whose first login has expired since it enabled push."""
+    browser = Client()
+    browser.force_login(user)
+    subscription = service.subscription("laptop") | {"label": "Laptop"}
+    assert browser.post(ROUTE, subscription, content_type="application/json").status_code == 201
+    browser.session.flush()
+    browser.force_login(user)
+    return browser
+
+
+@pytest.mark.parametrize("door", ["/app/logout", "/admin/logout/"])
+def test_signing_out_ends_the_pushes_of_that_device_alone(user, device, laptop, door):
+    user.is_staff = True
+    user.save()
+    laptop.post(door)
+    assert push(user).subscription == device
+
+
+def test_a_new_password_ends_the_pushes_of_the_other_devices_and_says_so(user, laptop):
+    user.set_password("the old long one")
+    user.save()
+    laptop.force_login(user)
+    new = dict.fromkeys(["new_password1", "new_password2"], "another long one")
+    page = laptop.post(reverse("account"), new | {"old_password": "the old long one"}, follow=True)
+    assert "They get no pushes" in page.text
+    assert push(user).subscription.label == "Laptop"
 
 
 def test_what_the_agent_notifies_arrives_encrypted_and_signed(model, user, target, service, device):
