@@ -1,16 +1,19 @@
 """Cuts folded text into the n-grams that are indexed, alike for both databases.
 
 A text that holds a term holds all of the term's n-grams too. So the index names every row that
-could match, and a few that do not.
+could match, and a few that do not. Where a text has too many n-grams, the names of its largest
+families stand in for their members.
 """
 
 import re
 import string
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 LENGTH = 3
 MOST_GRAMS = 20_000
+FAMILIES_PER_LENGTH = 8
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese, Korean and emoji. Spaces do not part their
 # words, and a word may be one character.
@@ -34,12 +37,25 @@ def to_index(folded: str) -> list[str]:
     distinct = " ".join(dict.fromkeys(folded.split()))
     grams = dict.fromkeys(_SHORT_WORDS.findall(distinct))
     grams |= dict.fromkeys(_parts(distinct))
-    return [*grams][:MOST_GRAMS]
+    if len(grams) <= MOST_GRAMS:
+        return [*grams]
+    kept: list[str] = []
+    for name, members in sorted(families(grams).items(), key=lambda family: len(family[1])):
+        kept += members if len(kept) + len(members) <= MOST_GRAMS else [name]
+    return kept
 
 
 def to_find(folded: str, *, whole: bool) -> list[str]:
     short_words = _SHORT_WORDS.findall(folded) if whole else []
     return [*dict.fromkeys([*short_words, *_parts(folded)])]
+
+
+def families(grams: Iterable[str]) -> dict[str, list[str]]:
+    """Lengths stay apart, so that a long Chinese text is no candidate for an English word."""
+    members = defaultdict(list)
+    for gram in grams:
+        members[len(gram), ord(gram[0]) % FAMILIES_PER_LENGTH].append(gram)
+    return {f"§any{length}{number}": each for (length, number), each in members.items()}
 
 
 def owner(workspace_id: int) -> str:

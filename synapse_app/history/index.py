@@ -56,8 +56,7 @@ def _add(waiting: QuerySet[Any], owner: str, *version: str) -> int:
     seen = {row[0]: row for row in waiting.order_by("-id").values_list(*state)[:ROWS_AT_ONCE]}
     entries, room = {}, GRAMS_AT_ONCE
     for pk, text in texts.read(rows.filter(pk__in=seen)):
-        # The event comes last, so that a very long one crowds nothing else out.
-        found = grams.to_index(fold("\n".join(reversed(text.values()))))
+        found = grams.to_index(fold("\n".join(text.values())))
         entries[pk] = words(of_id=pk, words=" ".join([grams.owner(seen[pk][1]), *found]))
         if (room := room - len(found)) <= 0:
             break

@@ -84,7 +84,11 @@ def _look_up(table: str, workspace: Workspace, query: queries.Query, before: int
     def all_of(wanted: list[str]) -> str:
         return both.join(f"{quote}{gram}{quote}" for gram in wanted)
 
-    groups = [either.join(all_of(term.grams) for term in terms) for terms in query]
+    def could_hold(term: queries.Term) -> str:
+        families = grams.families(term.grams).items()
+        return both.join(f"({all_of(each)}{either}{all_of([name])})" for name, each in families)
+
+    groups = [either.join(map(could_hold, terms)) for terms in query]
     wanted = both.join(f"({group})" for group in [*groups, all_of([grams.owner(workspace.pk)])])
     with connection.cursor() as cursor:
         cursor.execute(f"{sql} ORDER BY 1 DESC LIMIT {CHUNK}", [wanted, before])

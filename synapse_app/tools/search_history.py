@@ -24,7 +24,7 @@ from sessions_app.trust import parties, record
 from sessions_app.trust.parties import UNKNOWN
 from synapse_app.files import attachments
 from synapse_app.history import search
-from synapse_app.history.texts import Part
+from synapse_app.history.texts import MOST_CHARACTERS, Part
 from synapse_app.models import Batch, Delivery, Status
 from synapse_app.routing import origins
 from synapse_app.routing.content import content_excerpt, gist
@@ -88,6 +88,8 @@ def _search(context: ToolContext, arguments: Arguments) -> dict[str, Any]:
     found = _events(context, period & narrowed, query)
     if query and not narrowed:
         found |= _messages(context, period, query)
+    if query and not found["events"]:
+        found["note"] = f"Only the first {MOST_CHARACTERS:,} characters of each event are searched."
     if query and search.is_incomplete(context.workspace):
         found["warning"] = "Older history is still being indexed, so matches may be missing."
     return found

@@ -180,6 +180,31 @@ def test_the_start_of_a_huge_event_is_found(indexed, user):
     assert found(user, "gannet") == [event.pk]
 
 
+def test_the_end_of_a_text_with_more_n_grams_than_are_indexed_is_found(indexed, user):
+    varied = "".join(chr(0x4E00 + number) for number in range(grams.MOST_GRAMS))
+    event, other = indexed({"text": f"{varied} gannet"}), indexed({"text": "puffin"})
+    assert found(user, "gannet") == found(user, f"{varied[:3]} gannet OR auk") == [event.pk]
+    assert found(user, "puffin") == [other.pk]
+    for end in range(len(varied), len(varied) - grams.FAMILIES_PER_LENGTH, -1):
+        assert found(user, varied[end - 3 : end]) == [event.pk]
+
+
+def test_such_a_text_is_not_read_for_every_search(indexed, user, monkeypatch):
+    indexed(
+        {"text": "".join(chr(0x4E00 + n // 200) + chr(0x5E00 + n % 200) for n in range(20_000))}
+    )
+    monkeypatch.setattr(matches, "match", lambda *_: pytest.fail("It was read."))
+    assert found(user, "gannet") == found(user, "東京都") == []
+
+
+def test_a_search_that_finds_nothing_says_how_far_it_has_read(indexed, user, client, model):
+    indexed({"text": "a " * texts.MOST_CHARACTERS + "gannet"})
+    client.force_login(user)
+    limit = f"first {texts.MOST_CHARACTERS:,} characters"
+    assert limit in client.get("/app/activity", {"q": "gannet"}).text
+    assert limit in acts.results_of(model, user, call("search_history", query="gannet"))[0]
+
+
 @pytest.mark.parametrize("words", ["word " * 31, "w" * 501])
 def test_a_search_past_its_limits_is_refused_everywhere(user, client, model, words):
     client.force_login(user)
