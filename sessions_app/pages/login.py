@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
+from sessions_app.accounts import known_browsers
 from sessions_app.models import User, Workspace
 from sessions_app.notifications import this_device
 
@@ -40,7 +41,11 @@ class Login(LoginView):
         if self.request.user.is_authenticated:  # in the admin, as someone who is not staff
             logout(self.request)
         user = form.get_user()
-        return perform_login(self.request, user, redirect_url=self._next_for(user))
+        response: HttpResponse = perform_login(
+            self.request, user, redirect_url=self._next_for(user)
+        )
+        known_browsers.mark(response, user)
+        return response
 
     def get_success_url(self) -> str:
         return self._next_for(self.request.user)
@@ -86,7 +91,9 @@ def _usual_workspace(user: User) -> Workspace:
 
 def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
     """One spelling for all the ways of typing a name, so that they share one count of failures."""
-    return User.fold((credentials or request.POST).get("username") or "")
+    name = User.fold((credentials or request.POST).get("username") or "")
+    # A folded name has no capitals, so nobody can type this one.
+    return f"{name} (Known browser)" if known_browsers.is_known(request, name) else name
 
 
 def locked_out(

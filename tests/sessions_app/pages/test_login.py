@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from axes.models import AccessAttempt
 from django.db.models import F
+from django.test import Client
 
 from tests.factories import PASSWORD, UserFactory
 
@@ -54,6 +55,25 @@ def test_a_lockout_spares_other_addresses_and_ends(client, ida):
     assert attempt(client, "Ida").status_code == 429
     AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
     assert attempt(client, "Ida").status_code == 302
+
+
+def test_a_stranger_at_the_same_address_cannot_lock_out_a_known_browser(client, ida):
+    stranger = Client()
+    for browser, name in ((client, "ida"), (stranger, UserFactory().username)):
+        attempt(browser, name)
+        browser.post("/app/logout")
+    for typed in ["Ida", "ida (Known browser)"] * 5:
+        attempt(stranger, typed, "wrong")
+    assert attempt(client, "Ida").status_code == 302
+    assert attempt(stranger, "Ida").status_code == 429
+
+
+def test_a_known_browser_has_five_tries_too(client, ida):
+    attempt(client, "Ida")
+    client.post("/app/logout")
+    for _ in range(5):
+        attempt(client, "Ida", "wrong")
+    assert attempt(client, "Ida").status_code == 429
 
 
 def test_a_login_resets_the_count(client, ida):
