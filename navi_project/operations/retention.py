@@ -31,6 +31,8 @@ from synapse_app.models import (
     BacktestCase,
     DedupeKey,
     Delivery,
+    Doubt,
+    Review,
     UserSettings,
 )
 from synapse_app.models.clock import Batch, Schedule
@@ -66,8 +68,10 @@ def expired(*, days: int) -> dict[str, QuerySet[Any]]:
     now = timezone.now()
     cutoff = now - timedelta(days=days)
     under_test = BacktestCase.objects.filter(backtest__status__in=Backtest.ACTIVE)
+    perhaps_wanted = Review.objects.filter(status=Review.Status.PENDING, doubt=Doubt.CONTESTED)
     long_ended = Q(
         ~Q(status__in=Delivery.UNFINISHED),
+        ~Exists(perhaps_wanted.filter(delivery=OuterRef("pk"))),
         ~Exists(under_test.filter(delivery=OuterRef("pk"))),
         ended_at__lt=cutoff,
     )

@@ -13,6 +13,7 @@ from synapse_app.reviews import marks
 from synapse_app.targets import bots
 from tests import acts
 from tests.factories import RuleFactory
+from tests.navi_project.commands import manage
 from tests.rest import client_of, listed, refusal
 from tests.servers import programs
 from tests.servers.bot_api import buttons_of, press, update
@@ -57,6 +58,17 @@ def test_the_first_skip_of_a_type_with_no_pin_is_listed_in_silence(target, api, 
     first, second, other = (acts.react(target, event_type=each) for each in "aab")
     assert (pending(api), acts.told(user)) == ([other.pk, first.pk], [])
     assert api.get(f"/synapse-deliveries/{second.pk}").data["review"] == ""
+
+
+def test_pruning_keeps_a_skip_that_may_be_wanted_while_its_review_is_pending(target, api, clock):
+    teach(target)
+    doubtful, _ = acts.react(target, PROD), acts.react(target, event_type="other")
+    clock.advance(days=100)
+    manage("prune")
+    assert pending(api) == listed(api, "/synapse-deliveries") == [doubtful.pk]
+    api.post("/synapse-deliveries/dismiss-reviews")
+    manage("prune")
+    assert listed(api, "/synapse-deliveries") == []
 
 
 def test_skips_that_came_behind_a_wanted_one_are_listed_and_can_be_dismissed(target, api, browser):
