@@ -17,7 +17,7 @@ from sessions_app import locks
 from sessions_app.accounts import scopes
 from sessions_app.connections import access_tokens, checks
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import Authorization, Connection, Membership, Run, User
+from sessions_app.models import AuditEntry, Authorization, Connection, Membership, Run, User
 from sessions_app.runs import lifecycle
 from sessions_app.workspaces import access, audit
 
@@ -60,7 +60,7 @@ def start(*, connection: Connection, by: User, opened_at: str) -> str:
             "Only an HTTP MCP server, or a mailbox with an oauth_issuer, can sign in.",
             code="no_sign_in",
         )
-    # Another account there would inherit all that has been allowed.
+    # Another account there would inherit its safe tools and its shares.
     scopes.require_approve("sign a connection in")
     try:
         uri = redirect_uri(connection, opened_at=opened_at)
@@ -92,6 +92,8 @@ def finish(*, connection_id: int, state: str, callback_url: str) -> Connection:
         raise Refusal(str(error), code="sign_in_failed") from None
     with locks.writing():
         _require_unchanged(connection)
+        if _may_be_another_account(connection, row.started_by):
+            connection.grants.all().delete()
         fields = access_tokens.fields_of(issued) | {"signed_in_at": timezone.now()}
         Authorization.objects.update_or_create(connection=connection, defaults=fields)
         _record(connection, "connection.signed_in", by=row.started_by)
@@ -113,6 +115,8 @@ def sign_out(*, connection: Connection) -> bool:
         rows.update(
             version=F("version") + 1, signed_in_at=None, **Authorization.EMPTY | _NOT_PENDING
         )
+        if connection.kind == Connection.Kind.MCP_HTTP:
+            connection.grants.all().delete()
         _record(connection, "connection.signed_out")
     with suppress(ToolError):
         return access_tokens.client_of(connection).revoke(row.renewal)
@@ -142,6 +146,21 @@ def wake_after_change(instance: Connection, **kwargs: Any) -> None:
     """It may have been given a password or a header instead, or be gone."""
     if instance.kind in Connection.SIGNING_IN and not kwargs.get("created"):
         transaction.on_commit(lambda: wake_runs(instance), robust=True)
+
+
+def _may_be_another_account(connection: Connection, by: User | None) -> bool:
+    """An MCP server does not say whose its token is. A mailbox's account is its username.
+
+    Whoever replaces their own expired sign-in is taken to stay with their account.
+    """
+    row = Authorization.objects.filter(connection=connection).first()
+    if connection.kind != Connection.Kind.MCP_HTTP or row is None or row.status == Status.NEEDED:
+        return False
+    earlier = AuditEntry.objects.of(connection.workspace_id).filter(
+        action="connection.signed_in", details__id=connection.pk
+    )
+    last = earlier.order_by("id").last()
+    return not (row.status == Status.EXPIRED and last and by and last.actor == by.username)
 
 
 def _require_unchanged(connection: Connection) -> None:

@@ -12,12 +12,13 @@ from agents.drivers.configs import Mailbox
 from agents.scripted import call, route
 from sessions_app.accounts import accounts
 from sessions_app.connections import access_tokens, checks, connections, mcp_servers
+from sessions_app.consent import approvals
 from sessions_app.models import AuditEntry, Authorization, Membership, User
 from sessions_app.workspaces import workspaces
 from tests import acts
 from tests.factories import member_of
 from tests.offline import offline
-from tests.rest import client_of, refusal
+from tests.rest import client_of, listed, refusal
 from tests.servers.mcp_server import mcp_http
 from tests.servers.oauth_mcp import oauth_mcp
 from tests.sign_ins import consent, shown, sign_in
@@ -178,6 +179,33 @@ def test_an_allowed_call_waits_for_the_sign_in_and_does_not_ask_again(admin, cal
     acts.work(delivery)
     assert (results(delivery), delivery.session.approvals.count()) == (["3"], 1)
     assert AuditEntry.objects.filter(action="call.started").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "is_same_owner", "stays"),
+    [
+        ("expiry", True, True),
+        ("expiry", False, False),
+        ("sign-out", True, False),
+        ("", True, False),
+    ],
+)
+def test_grants_outlast_only_the_renewal_of_ones_own_expired_sign_in(
+    admin, issuer, clock, before, is_same_owner, stays
+):
+    team = workspaces.create(by=admin, name="Ops", role="admin")
+    calendar, api = add_server(team, issuer), client_of(admin, team)
+    approvals.grant(workspace=team, tool="mcp__cal__add", connection_id=calendar.pk)
+    sign_in(admin, calendar)
+    assert listed(api, "/grants")
+    if before == "expiry":
+        issuer.revoke_all()
+        clock.advance(minutes=50)
+        access_tokens.renew_due()
+    elif before == "sign-out":
+        api.delete(f"/connections/{calendar.pk}/authorize")
+    sign_in(admin if is_same_owner else member_of(team, "owner"), calendar)
+    assert bool(listed(api, "/grants")) == stays
 
 
 def test_deleting_the_connection_ends_the_wait(
