@@ -219,6 +219,8 @@ def store_change(*, connection: Connection, **changes: Any) -> None:
             shares.end_all(workspace_id=stored.workspace_id, party=Party.connection(stored.pk))
         if _ends_sign_in(stored, changed):
             access_tokens.forget(stored)
+            if stored.kind == Kind.MCP_HTTP:  # The next sign-in may be another account's.
+                connection.grants.all().delete()
         save(connection=changed, update_fields=["name", "config", "profiles", "private"])
     connection.refresh_from_db()
 

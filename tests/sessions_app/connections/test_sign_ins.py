@@ -187,6 +187,7 @@ def test_an_allowed_call_waits_for_the_sign_in_and_does_not_ask_again(admin, cal
         ("expiry", True, True),
         ("expiry", False, False),
         ("sign-out", True, False),
+        ("another client", True, False),
         ("", True, False),
     ],
 )
@@ -204,6 +205,9 @@ def test_grants_outlast_only_the_renewal_of_ones_own_expired_sign_in(
         access_tokens.renew_due()
     elif before == "sign-out":
         api.delete(f"/connections/{calendar.pk}/authorize")
+    elif before == "another client":
+        connections.update(connection=calendar, config={"oauth_client_id": "other"})
+        connections.update(connection=calendar, config={"oauth_client_id": ""})
     sign_in(admin if is_same_owner else member_of(team, "owner"), calendar)
     assert bool(listed(api, "/grants")) == stays
 
