@@ -13,7 +13,7 @@ IMPLICIT_TLS_PORT = 465
 def broker_url(redis_url: str) -> str:
     """The same Redis, spelled as Celery needs it. Without one, a broker in this process."""
     if not redis_url:
-        return "memory://"
+        return "memory://localhost"  # kombu warns of a URL with no host.
     parts = urlsplit(redis_url)
     options = dict(parse_qsl(parts.query))
     database = options.pop("db", "")

@@ -132,6 +132,12 @@ def test_a_signed_event_becomes_a_finished_reaction(stack, model, hub):
     assert bool(re.search(r"\| +litellm\b", stack.log)) != stack.is_cluster
 
 
+def test_the_worker_starts_without_a_warning_about_its_broker(stack):
+    eventually(lambda: stack.logged("worker.started"))
+    stack.add_user("bob").close()  # By now it has reached its broker.
+    assert "No hostname was supplied" not in stack.log
+
+
 def test_a_process_with_another_secret_key_refuses_to_start(stack):
     command = ["worker"] if stack.is_cluster else ["serve", "--port", "0"]
     refusal = stack.manage(*command, check=False, SECRET_KEY="the key of another installation")
