@@ -14,7 +14,10 @@ _SHORTEST_SECRET = 8
 _CREDENTIAL = re.compile(
     r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=key=)[^\s&]+|(?<=://)[^\s/]+(?=@)"
 )
-_CLIENT_PREFIX = re.compile(r"\b(?:litellm\.\w+|[A-Z]\w+Error): |\b\w+Exception - ")
+_CLIENT_NOISE = re.compile(
+    r"\b(?:litellm\.\w+|[A-Z]\w+Error): |\b\w+(?:Exception|TimeoutError) - "
+    r"|(?<=Request timed out\.) Error_str: Request timed out\."
+)
 
 
 class Cause(Enum):
@@ -87,7 +90,7 @@ class ModelError(Exception):
 def explain(error: Exception, *, api_key: str) -> ModelError:
     said = " ".join(f"{each!r} {each} {getattr(each, 'body', '')}" for each in _chain(error))
     detail = str(error).partition("Traceback (most recent call last)")[0]
-    detail = " ".join(_CLIENT_PREFIX.sub("", _redact(detail, api_key)[:4000]).split())
+    detail = " ".join(_CLIENT_NOISE.sub("", _redact(detail, api_key)[:4000]).split())
     waits = [*_waits(error), *map(seconds_to_wait, _RETRY_DELAY.findall(said))]
     return ModelError(
         clip(
@@ -118,7 +121,9 @@ def _redact(text: str, api_key: str) -> str:
         if _SECRET_VARIABLE.search(name) and len(value.strip()) >= _SHORTEST_SECRET
     ]
     for secret in sorted(filter(None, map(str.strip, [api_key, *secrets])), key=len, reverse=True):
-        text = text.replace(secret, "[redacted]")
+        # A server that needs no key is given one such as "x", which is also a part of words.
+        edge = "{}" if len(secret) >= _SHORTEST_SECRET else r"(?<!\w){}(?!\w)"
+        text = re.sub(edge.format(re.escape(secret)), "[redacted]", text)
     return _CREDENTIAL.sub("[redacted]", text)
 
 

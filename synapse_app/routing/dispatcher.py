@@ -41,6 +41,7 @@ TASK_WITHHELD = (
     "The agent was not handed the dispatcher's task. That could quote {whose}, "
     "and the run could pass it on to {whom}."
 )
+CUT_OFF = "The provider cut the answer off, for its length or by a filter."
 FOLLOWED_PIN = "Your pin on this event says to skip it."
 
 _REASONING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
@@ -205,6 +206,8 @@ def ask(
     # The examples' answers have no task, and a model that is not constrained may imitate them.
     default_task = rules.default_task(asked.event) if asked.examples else ""
     decision = parse(reply.content, default_task=default_task)
+    if reply.cut_off and decision.reason == Reason.DISPATCHER_UNPARSEABLE:
+        decision = replace(decision, detail=f"{CUT_OFF} {decision.detail}")
     key = keys.accepted(
         decision.session_key, asked.event, profile_ids=asked.profile_ids, shown=asked.examples
     )

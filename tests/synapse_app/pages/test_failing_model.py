@@ -201,3 +201,26 @@ def test_a_stop_just_as_the_reply_ends_counts_its_cost_once(
     assert (event.reason, event.run.tokens, event.run.cost) == ("stopped", 100, 0.25)
     assert DailyUsage.objects.get().cost == 0.25
     assert "$0.25" in read(event.get_absolute_url())
+
+
+def test_a_placeholder_key_is_hidden_and_spoils_no_word_of_an_error(read, model, target, settings):
+    settings.NAVI_MODEL_API_KEY = "x"
+    model.queue(Answer("The proxy expects more than x.", status=503))
+    receipt = read(acts.react(target).get_absolute_url())
+    assert "The proxy expects more than [redacted]." in receipt
+
+
+def test_a_timeout_is_told_once_and_plainly(read, model, target, settings):
+    settings.NAVI_MODEL_TIMEOUT = 0.3
+    RuleFactory(workspace=target.workspace, action="react")
+    model.queue(Answer("Late.", delay=1))
+    receipt = read(acts.react(target).get_absolute_url())
+    assert "(Timeout): Request timed out." in receipt
+    assert "Error_str" not in receipt
+
+
+def test_a_receipt_says_that_the_dispatchers_answer_was_cut_off(read, model, target):
+    message = {"role": "assistant", "content": '{"profile_id": "assi'}
+    choice = {"index": 0, "message": message, "finish_reason": "length"}
+    model.queue(Answer(raw=json.dumps({"choices": [choice]})))
+    assert "The provider cut the answer off" in read(acts.react(target).get_absolute_url())
