@@ -107,7 +107,10 @@ def diff(unified: str) -> dict[str, list[tuple[str, str]]]:
     # Only the first two rows can name the files; later, "---" is a removed line of dashes.
     if [row[:3] for row in rows[:2]] == ["---", "+++"]:
         rows = rows[2:]
-    return {"lines": [(row[0], row[1:]) for row in rows if row]}
+    # A hunk's header holds line numbers, which no editor here shows. So it only marks a gap.
+    rows = ["…" if row.startswith("@@") else row for row in rows if row]
+    rows = rows[1:] if rows[:1] == ["…"] else rows
+    return {"lines": [(row[0], row[1:]) for row in rows]}
 
 
 def _relative(moment: datetime) -> str:

@@ -97,6 +97,12 @@ def test_a_diff_drops_its_file_names_but_not_lines_that_resemble_them():
     assert "old" not in html
 
 
+def test_a_diff_shows_a_gap_in_place_of_line_numbers():
+    text = "\n".join(unified_diff([*"abcdefghijk"], [*"AbcdefghijK"], lineterm=""))
+    html = render("{% diff text %}", text=text)
+    assert re.findall(r'"diff-note">(.*?)<', html) == ["…"]
+
+
 def test_an_empty_diff_says_so():
     assert "No changes" in render('{% diff "" %}')
 
