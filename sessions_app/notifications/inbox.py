@@ -71,6 +71,7 @@ def create(
         id=notification.pk,
         message=notification.message,
         text=notification.text,
+        subtitle=notification.subtitle,
         level=level,
         session_id=str(notification.session_id) if notification.session_id else None,
         url=notification.url,

@@ -41,10 +41,10 @@ const handlers = {
     setCount("unread", unread, "notifications");
     setCount("approvals", approvals, "approvals");
   },
-  notification({ id, text, level, unread }) {
+  notification({ id, text, subtitle, level, unread }) {
     setCount("unread", unread, "notifications");
     announce.notifications();
-    toast({ message: text, level, href: `${homeUrl}notifications/${id}` });
+    toast({ message: text, about: subtitle, level, href: `${homeUrl}notifications/${id}` });
   },
   changed: ({ topic }) => announce[topic]?.(),
 };

@@ -39,7 +39,10 @@ document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
   if (FORM_REFUSALS.includes(detail.xhr?.status)) focusFirstError(target);
 });
 
-document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+document.addEventListener("htmx:responseError", ({ detail: { xhr, elt } }) => {
+  // What the page is about has been erased or deleted, so its words must not stay on the screen.
+  const isOfThisPage = new URL(xhr.responseURL).pathname === location.pathname;
+  if (xhr.status === 404 && isOfThisPage && elt.matches("[data-live]")) return location.reload();
   const message = EXPLANATIONS[xhr.status] ?? `The request failed with status ${xhr.status}.`;
   toast({ message, level: "error" });
 });

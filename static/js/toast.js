@@ -29,12 +29,16 @@ function giveWay() {
   if (countCoveredButtons() >= covered) region.classList.toggle("at-top");
 }
 
-/** Show `message` as text. `level` is info, success, warning, intervention or error. */
-export function toast({ message, level = "info", href }) {
+/** Show `message` as text, under `about` if given. `level` is info, success, warning, intervention or error. */
+export function toast({ message, about, level = "info", href }) {
   const element = blank.cloneNode(true);
   element.className = `toast tone-${level}`;
   const text = element.querySelector("a");
   text.textContent = message;
+  if (about) {
+    const heading = { className: "truncate muted", dir: "auto", textContent: about };
+    text.prepend(Object.assign(document.createElement("small"), heading));
+  }
   if (href && new URL(href, location.href).protocol === location.protocol) text.href = href;
 
   for (const shown of [...region.children]) {

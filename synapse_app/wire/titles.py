@@ -13,7 +13,7 @@ _FIELDS = (
     *("title", "subject", "summary", "headline", "alertname"),
     *("message", "msg", "text", "description", "content", "body", "name"),
 )
-_HOST_FIELDS = ("host", "hostname", "instance", "server", "node", "device")
+_HOST_FIELDS = ("host", "hostname", "instance", "server", "node", "device", "service", "sensor")
 # A title is made before the ack, so the work on it must not grow with the event.
 _OBJECTS_READ = 10
 _FIELDS_READ = 50

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from agents.scripted import call, route, skip
 from synapse_app.models import Delivery
 from tests import acts
-from tests.factories import TargetFactory
+from tests.factories import RuleFactory, TargetFactory
 from tests.stack import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -68,3 +68,26 @@ def test_a_filter_and_a_question_survive_the_events_that_arrive(page, sign_in, l
 
     page.get_by_role("dialog").get_by_role("button", name="Discard").click()
     expect(page.get_by_text("Discarded 4 events.")).to_be_visible()
+
+
+def test_a_toast_names_its_event_and_an_erased_event_leaves_an_open_receipt(
+    page, sign_in, live, user
+):
+    target = TargetFactory(workspace=user.workspace)
+    RuleFactory(workspace=user.workspace, action="notify", task="Look.")
+    sign_in(user)
+    page.goto("/app/activity")
+    send(live, target, "1", "todo.created")
+    expect(page.locator("#deliveries").get_by_text("Finished")).to_be_visible()
+    page.locator("#deliveries").get_by_role("link", name=HOSTILE).click()
+    expect(page.locator("#envelope")).to_be_visible()
+    page.wait_for_load_state("networkidle")
+
+    send(live, target, "2", "todo.created")
+    expect(page.locator(".toast small")).to_have_text(HOSTILE)
+
+    other = page.context.new_page()
+    other.goto(f"{page.url}/erase")
+    other.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("There is nothing here")).to_be_visible()
+    page.errors[:] = [error for error in page.errors if "404" not in error]

@@ -66,6 +66,11 @@ def test_a_phones_link_leads_to_acknowledge_and_a_stale_tab_is_told_who_did(team
     assert all(words in shown for words in ("<b>Down</b>", "ann was paged", "Acknowledged by ann"))
 
 
+def test_a_waiting_page_names_its_event(team, crew, on_call):
+    inbox.create(workspace_id=team.pk, message="Look.", title="DiskFull", level="intervention")
+    assert "Look. DiskFull" in words_of(Browser(crew["ann"]).open(f"{APP}/on-call"))
+
+
 def test_the_agent_is_told_who_is_on_call_and_who_wrote_each_turn(team, crew, model):
     rota.configure(workspace=team, rota=[*crew])
     model.script = lambda prompt: "Hello."

@@ -54,6 +54,16 @@ def test_silence_is_told_once_and_so_is_the_recovery(expect, target, clock):
     ]
 
 
+def test_a_miss_and_a_recovery_are_not_titled_like_the_event_itself(expect, target, clock, user):
+    expect(every_seconds=60)
+    clock.advance(minutes=2)
+    acts.work()
+    arrive(target)
+    listed = client_of(user).get("/synapse-deliveries").data["results"]
+    titles = ["Came again: Backup", "backup.done", "Missed: Backup"]
+    assert [event["title"] for event in listed] == titles
+
+
 def test_an_event_counts_from_its_arrival_however_late_a_worker_comes(expect, target, clock):
     expectation = expect(cron="0 6 * * *", condition="payload.ok")
     clock.advance(hours=3)

@@ -53,6 +53,24 @@ def test_the_title_shows_in_lists_beside_the_name_and_in_notifications(
         assert f'"title":"{TITLE}"' in client.get(f"/{route_name}").text
 
 
+def test_a_notification_is_not_named_after_the_event_that_began_its_session(html, model, target):
+    RuleFactory(workspace=target.workspace, action="react", session_key="one")
+    model.queue("Fine.", call("notify", message="Look."), "Done.")
+    acts.react(target, {"host": "db-1"}, event_type="resolved")
+    acts.react(target, {"host": "db-1"}, event_type="firing")
+    row = html("/app/notifications").select_one(".inbox > li").text
+    assert "firing on db-1" in row
+    assert "resolved" not in row
+
+
+def test_events_that_name_only_their_service_can_be_told_apart(html, target):
+    RuleFactory(workspace=target.workspace, action="ignore")
+    for service in ("shop", "api"):
+        acts.react(target, {"service": service}, event_type="deploy.failed")
+    rows = html("/app/activity").select(".row-link")
+    assert [row.text for row in rows] == ["deploy.failed on api", "deploy.failed on shop"]
+
+
 def test_stored_events_and_their_sessions_get_titles_from_a_chore(html, model, target):
     RuleFactory(workspace=target.workspace, action="react", session_key="one")
     model.script = lambda prompt: "Done."
