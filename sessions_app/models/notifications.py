@@ -28,6 +28,8 @@ class Notification(Held):
     APPROVAL_NEEDED = "Approval needed:"
     PAGE = "page"
     """The question whose one answer is Acknowledge."""
+    OVER = "This is over."
+    """The outcome of one that told of a lasting trouble, once that has ended."""
     PREVIEW_LINES = 4
     PREVIEW_LENGTH = 240
 
@@ -112,6 +114,10 @@ class Notification(Held):
         lines = self.text.split("\n")
         more = "…" if len(lines) > self.PREVIEW_LINES else ""
         return clip("\n".join(lines[: self.PREVIEW_LINES]) + more, self.PREVIEW_LENGTH)
+
+    @property
+    def is_over(self) -> bool:
+        return self.outcome == self.OVER
 
     @property
     def awaits_acknowledgement(self) -> bool:

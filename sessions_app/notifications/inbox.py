@@ -103,8 +103,8 @@ def settle_all(told: QuerySet[Notification]) -> None:
     """The trouble is over: it wakes nobody else, and may be told anew."""
     if pages := [*told.filter(level=Level.INTERVENTION).values_list("pk", flat=True)]:
         with transaction.atomic():
-            escalations.end(Notification.objects.filter(pk__in=pages), outcome="This is over.")
-    told.update(topic="")
+            escalations.end(Notification.objects.filter(pk__in=pages), outcome=Notification.OVER)
+    told.update(topic="", outcome=Notification.OVER)
 
 
 def of(membership: Membership) -> QuerySet[Notification]:

@@ -91,3 +91,10 @@ def test_a_message_from_a_members_phone_bears_their_name(user, team, telegram, m
     acts.poll()
     assert f"Written by: {user}." in str(model.requests[-1].messages)
     assert team.sessions.get().messages.get(kind="event").author == user
+
+
+def test_a_page_whose_trouble_has_ended_says_so(team, crew, on_call):
+    inbox.tell_of_stuck_events(workspace_id=team.pk, topic="down", message="Down.", link="")
+    inbox.settle(workspace_id=team.pk, topic="down")
+    url = f"{APP}/notifications/{team.notifications.get().pk}/escalation"
+    assert "This is over" in words_of(Browser(crew["ann"]).open(url))

@@ -224,3 +224,16 @@ def test_a_receipt_says_that_the_dispatchers_answer_was_cut_off(read, model, tar
     choice = {"index": 0, "message": message, "finish_reason": "length"}
     model.queue(Answer(raw=json.dumps({"choices": [choice]})))
     assert "The provider cut the answer off" in read(acts.react(target).get_absolute_url())
+
+
+def test_the_inbox_does_not_go_on_saying_that_the_model_is_down(read, model, target, clock):
+    model.queue(LIMITED)
+    acts.react(target)
+    clock.advance(minutes=2)
+    outages.watch()
+    assert "is down" in read("/app/notifications")
+    assert "This is over" not in read("/app/notifications")
+    model.script = working
+    acts.skip_waits()
+    acts.work()
+    assert "This is over" in read("/app/notifications")
