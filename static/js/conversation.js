@@ -72,6 +72,15 @@ const handlers = {
   tool_result: refresh,
 };
 
+/** They may have been erased. What is being typed stays, so that it can be copied. */
+function forgetWords() {
+  const tail = byId("tail");
+  tail.replaceChildren();
+  transcript.replaceChildren(tail);
+  byId("session-title")?.remove();
+  document.title = byId("session-name").textContent = "Deleted session";
+}
+
 const { socket } = byId("conversation").dataset;
 if (socket) {
   connect(socket, {
@@ -79,6 +88,7 @@ if (socket) {
     onRefusal(code) {
       const why = code === GONE ? "has been deleted" : "is no longer open to this account";
       toast({ message: `This session ${why}.`, level: "error" });
+      if (code === GONE) forgetWords();
     },
   });
 }

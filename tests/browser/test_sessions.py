@@ -221,3 +221,17 @@ def test_a_file_over_the_limit_on_bodies_is_sent_read_and_downloaded(page, model
     with page.expect_download() as download:
         page.get_by_role("link", name="build.log").click()
     assert download.value.path().read_bytes() == log
+
+
+def test_a_deleted_session_leaves_an_open_tab(page, model, session):
+    model.queue("Noted.")
+    page.goto(session.get_absolute_url())
+    say(page, "My address is Elm Street 5.")
+    expect(page.locator("#transcript")).to_contain_text("Noted.")
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.get_by_label("Session menu").click()
+    other.get_by_role("button", name="Delete").click()
+    other.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.locator("#session-name")).to_have_text("Deleted session")
+    expect(page.locator("#conversation")).not_to_contain_text("Elm Street")
