@@ -41,7 +41,7 @@ def target_list(request: UserRequest) -> HttpResponse:
     )
     rows = [
         (target, request.build_absolute_uri(target.url))
-        for target in listed.order_by("-created_at")
+        for target in listed.select_related("poller").order_by("-created_at")
     ]
     return render(request, "settings/targets/list.html", {"rows": rows})
 

@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from synapse_app import wire
 from synapse_app.inbound import gateway
 from synapse_app.models import Delivery, Target
+from synapse_app.models.targets import Poller
 from synapse_app.preferences import user_settings
 from tests import acts
 from tests.factories import TargetFactory
@@ -145,3 +146,14 @@ def test_more_targets_take_no_more_queries(client, user, target, django_assert_n
         acts.send(other)
     with django_assert_num_queries(expected):
         client.get(PAGE)
+
+
+def test_a_mailbox_has_no_url_and_is_not_listed_as_active_while_it_fails(client, user):
+    mailbox = Target.objects.create(
+        workspace=user.workspace, scheme="imap", token_ref="mail", is_polled=True
+    )
+    Poller.objects.create(workspace=user.workspace, target=mailbox, problem="Wrong password.")
+    listed = client.get(PAGE).text
+    assert "Cannot be read" in listed
+    assert mailbox.path not in listed
+    assert "Its URL" not in client.get(mailbox.get_absolute_url()).text
