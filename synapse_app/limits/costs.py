@@ -79,6 +79,11 @@ class Report:
     other: Amount
     """Of the total, what no receipt of the period accounts for."""
 
+    @property
+    def exceeds_total(self) -> bool:
+        """Events that were moved here bring their receipts, and leave their days' totals behind."""
+        return sum(line.amount.tokens for line in self.targets) > self.total.tokens
+
 
 def report(workspace: Workspace, *, days: int = DEFAULT_DAYS) -> Report:
     since = workspace.today - timedelta(days=days - 1)

@@ -105,7 +105,8 @@ class Story:
 
 def with_related(receipts: QuerySet[R]) -> QuerySet[R]:
     """All that a Story reads, in a number of queries that does not grow with it."""
-    copies = OutboxMessage.objects.select_related("subscription", "channel").order_by("id")
+    copies = OutboxMessage.objects.select_related("subscription__user", "channel__user")
+    copies = copies.order_by("id")
     return receipts.select_related(
         "run", "session", "notification", "outbox_event", "replayed_by"
     ).prefetch_related(

@@ -6,6 +6,7 @@ from sessions_app.on_call import rota
 from sessions_app.on_call.shifts import Roster
 from tests import acts
 from tests.crawler import Browser
+from tests.factories import RuleFactory, TargetFactory
 from tests.rest import client_of
 from tests.servers.bot_api import update
 
@@ -98,3 +99,10 @@ def test_a_page_whose_trouble_has_ended_says_so(team, crew, on_call):
     inbox.settle(workspace_id=team.pk, topic="down")
     url = f"{APP}/notifications/{team.notifications.get().pk}/escalation"
     assert "This is over" in words_of(Browser(crew["ann"]).open(url))
+
+
+def test_a_receipt_says_whose_phone_got_the_page(team, crew, on_call):
+    RuleFactory(workspace=team, action="notify", level="intervention")
+    event = acts.react(TargetFactory(workspace=team))
+    copies = Browser(crew["bob"]).open(event.get_absolute_url()).html.select_one(".copies")
+    assert "of ann" in copies.text

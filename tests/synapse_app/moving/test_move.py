@@ -257,3 +257,13 @@ def test_the_page_moves_and_both_trails_say_so(user, target, team):
         ("set_up.moved_out", user.username, 1),
         ("set_up.moved_in", user.username, 1),
     ]
+
+
+def test_the_costs_page_explains_what_moved_events_had_cost(user, target, team, model):
+    model.queue(route(), "Done.")
+    acts.react(target)
+    assert "more than the total" not in Browser(user).open("/app/activity/costs").html.text
+    move(user, history=True)
+    model.queue(route(), "Done.")
+    acts.react(Target.objects.get(pk=target.pk))
+    assert "more than the total" in Browser(user).open("/w/ops/app/activity/costs").html.text
