@@ -14,6 +14,7 @@ from synapse_app.preferences import user_settings
 from synapse_app.routing import rulebook
 from tests import acts
 from tests.servers.sshd import sshd
+from tests.servers.website import website
 from tests.stack import eventually
 
 PHONE = {"width": 390, "height": 844}
@@ -384,3 +385,17 @@ def test_several_hosts_take_a_name_an_address_and_a_host_key_each(page, sign_in,
 
     configs = [connections.config_of(each) for each in admin.workspace.connections.all()]
     assert configs == [connections.config_of(first)] * 3
+
+
+def test_a_mended_feed_stops_saying_that_it_cannot_be_read(page, sign_in, admin):
+    with website() as site:
+        site.serve("/status", "All is well.")
+        sign_in(admin)
+        page.goto("/app/settings/connections/new/feed")
+        page.get_by_label("Name").fill("status")
+        page.get_by_label("URL").fill(f"{site.origin}/mistyped")
+        page.get_by_role("button", name="Save", exact=True).click()
+        expect(page.locator("#polling")).to_contain_text("navi cannot read from it")
+        page.get_by_label("URL").fill(f"{site.origin}/status")
+        page.get_by_role("button", name="Save", exact=True).click()
+        expect(page.locator("#polling")).to_contain_text("It last worked")
