@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -134,3 +136,17 @@ def test_another_users_session_does_not_exist(client):
         assert client.get(url + part).status_code == 404
     for part in ("send", "stop", "rename", "profile", "delete"):
         assert client.post(f"{url}/{part}", {"content": "Hello"}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "told"), [("I was about to", "length", "answer off"), ("", "stop", "empty")]
+)
+def test_a_chat_says_when_its_answer_is_cut_off_or_empty(
+    client, model, session, text, finish, told
+):
+    choice = {"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": finish}
+    stream = f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n"
+    model.script = lambda prompt: Answer(raw=stream)
+    client.post(f"{session.get_absolute_url()}/send", {"content": "Hello?"})
+    acts.work()
+    assert told in client.get(session.get_absolute_url()).text.partition('id="tail"')[2]
