@@ -1,4 +1,4 @@
-"""Puts sign-ins and new passwords into the audit trail, whichever form or command made them."""
+"""What follows a sign-in or a new password, whichever form or command made it."""
 
 from datetime import timedelta
 from typing import Any
@@ -11,7 +11,8 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from sessions_app.models import User
-from sessions_app.workspaces import audit
+from sessions_app.notifications import devices
+from sessions_app.workspaces import audit, doors
 
 # Anyone can fail to sign in, and must not be able to fill the trail that way.
 ONE_FAILURE_IN = timedelta(minutes=1)
@@ -54,3 +55,6 @@ def password_changed(instance: User, created: bool, **kwargs: Any) -> None:
     # Django holds a new password here until it is saved, but not one that it only hashes anew.
     if not created and getattr(instance, "_password", None) is not None:
         audit.record_for_person(instance, "account.password_changed", instance)
+        # The account page knows which device it is on, and spares that one.
+        if doors.current().via != doors.Via.APP:
+            devices.remove_after_reset(user=instance)

@@ -15,7 +15,8 @@ from agents.network import addresses
 from sessions_app import locks
 from sessions_app.accounts import keys
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.models import PushSubscription, User
+from sessions_app.models import Level, PushSubscription, User
+from sessions_app.notifications import inbox
 from sessions_app.workspaces import audit
 
 MAX_DEVICES = 20
@@ -62,6 +63,21 @@ def remove(*, device: PushSubscription) -> None:
     user = device.user
     audit.record_for_person(user, "device.removed", f"browser of {user}", id=device.pk)
     device.delete()
+
+
+@transaction.atomic
+def remove_after_reset(*, user: User) -> None:
+    """A new password signs every device out, and one of them may be lost."""
+    subscribed = [*user.push_subscriptions.all()]
+    for device in subscribed:
+        remove(device=device)
+    if subscribed:
+        inbox.create(
+            workspace_id=user.workspace.pk,
+            message="Your password was changed, so your devices get no more pushes. "
+            "Enable them again under Notifications.",
+            level=Level.WARNING,
+        )
 
 
 def _checked_keys(p256dh: str, auth: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
@@ -15,7 +16,7 @@ from sessions_app.notifications import devices, inbox, outbox
 from sessions_app.notifications.transports import web
 from sessions_app.queue import jobs, leases
 from tests import acts
-from tests.factories import UserFactory
+from tests.factories import PASSWORD, UserFactory
 from tests.servers.push_service import push_service
 
 ROUTE = "/push-subscriptions"
@@ -69,13 +70,24 @@ def test_signing_out_ends_the_pushes_of_that_device_alone(user, device, laptop, 
 
 
 def test_a_new_password_ends_the_pushes_of_the_other_devices_and_says_so(user, laptop):
-    user.set_password("the old long one")
-    user.save()
-    laptop.force_login(user)
     new = dict.fromkeys(["new_password1", "new_password2"], "another long one")
-    page = laptop.post(reverse("account"), new | {"old_password": "the old long one"}, follow=True)
+    page = laptop.post(reverse("account"), new | {"old_password": PASSWORD}, follow=True)
     assert "They get no pushes" in page.text
     assert push(user).subscription.label == "Laptop"
+
+
+@pytest.mark.parametrize("door", ["command", "admin"])
+def test_a_reset_password_ends_all_pushes_and_says_so(user, laptop, client, monkeypatch, door):
+    new = "another long one"
+    if door == "command":
+        monkeypatch.setattr("getpass.getpass", lambda prompt: new)
+        call_command("changepassword", user.username)
+    else:
+        client.force_login(UserFactory(is_staff=True, is_superuser=True))
+        fields = {"password1": new, "password2": new, "usable_password": "true"}
+        client.post(f"/admin/sessions_app/user/{user.pk}/password/", fields)
+    assert not user.push_subscriptions.exists()
+    assert "no more pushes" in user.workspace.notifications.get().message
 
 
 def test_what_the_agent_notifies_arrives_encrypted_and_signed(model, user, target, service, device):
