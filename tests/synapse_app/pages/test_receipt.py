@@ -237,3 +237,12 @@ def test_a_receipts_queries_do_not_grow_with_its_calls_and_attempts(client, mode
 def test_the_manual_explains_every_status_and_reason(settings):
     manual = Path(settings.BASE_DIR, "docs/reference/deliveries.md").read_text()
     assert [code for code in Status.values + Reason.values if f"`{code}`" not in manual] == []
+
+
+def test_a_replay_that_goes_on_does_not_claim_to_have_started_the_session(read, model, target):
+    model.queue(route(), Answer("No credit.", status=402), "Done.")
+    delivery = acts.react(target)
+    replay.replay(delivery=delivery, by=target.workspace.person)
+    acts.work(delivery)
+    text = read(delivery)
+    assert (text.count("It went on in the session"), text.count("It started the session")) == (1, 1)
