@@ -48,7 +48,7 @@ _CAUSE_BY_WORDS = {
     Cause.OVERFLOW: r"ContextWindowExceeded|context.length.exceeded|maximum context length"
     r"|prompt is too long|exceeds? the (available )?context|exceeds the maximum number of tokens",
     Cause.BAD_ANSWER: r"tool_use_failed|failed to (call a function|parse tool call)"
-    r"|error parsing tool call|MALFORMED_(FUNCTION_CALL|RESPONSE)",
+    r"|error parsing tool call|MALFORMED_(FUNCTION_CALL|RESPONSE)|repeating the same chunk",
 }
 _CAUSE_BY_STATUS = {
     **dict.fromkeys((401, 404), Cause.NO_ACCESS),

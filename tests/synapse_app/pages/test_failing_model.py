@@ -237,3 +237,16 @@ def test_the_inbox_does_not_go_on_saying_that_the_model_is_down(read, model, tar
     acts.skip_waits()
     acts.work()
     assert "This is over" in read("/app/notifications")
+
+
+def test_a_model_that_repeats_itself_on_one_event_is_not_down(read, model, target):
+    RuleFactory(workspace=target.workspace, action="react")
+    chunk = json.dumps({"choices": [{"index": 0, "delta": {"content": "again "}}]})
+    model.script = lambda prompt: Answer(raw=f"data: {chunk}\n\n" * 200)
+    event = acts.react(target)
+    for _ in range(3):
+        acts.skip_waits()
+        acts.work(event)
+    assert "The model is repeating the same chunk" in read(event.get_absolute_url())
+    assert "went down" not in read("/app/activity")
+    assert event.run.tokens
