@@ -6,6 +6,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
+from autobahn.exception import Disconnected
 from channels.db import database_sync_to_async
 from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
@@ -89,7 +90,8 @@ class Socket(AsyncJsonWebsocketConsumer, ABC):
         self.credential = self._handshake.credential
         self._alerts: asyncio.Queue[dict[str, str]] = asyncio.Queue(maxsize=1)
         self._monitor = monitor.of(asyncio.get_running_loop())
-        with suppress(StopConsumer):
+        # daphne raises Disconnected for a frame that is sent just as the client leaves.
+        with suppress(StopConsumer, Disconnected):
             await self.dispatch(await receive())
             self._monitor.sockets.add(self)
             try:
