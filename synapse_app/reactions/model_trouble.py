@@ -4,6 +4,7 @@ from django.db.models import Exists
 
 from sessions_app.models import Notification, Workspace
 from sessions_app.notifications import inbox
+from sessions_app.on_call import escalations
 from synapse_app.models import Reason, UserSettings
 from synapse_app.routing.decision import Decision
 
@@ -25,8 +26,11 @@ def note_dispatch(workspace: Workspace, decision: Decision) -> None:
 
 
 def note_success(workspace: Workspace, reason: str) -> None:
+    """A failed event may be an alert, so its page goes on until somebody has heard of it."""
     if workspace.synapse.told_of_model_trouble:
-        settle(workspace.pk, reason)
+        paging = escalations.open_in(workspace).exclude(next_step_at=None)
+        if not paging.filter(notification__topic=reason).exists():
+            settle(workspace.pk, reason)
 
 
 def tell_owner(workspace_id: int, reason: str, detail: str) -> None:

@@ -121,6 +121,23 @@ def test_one_whom_an_override_relieves_is_woken_last(user, team, on_call, wait):
     assert woken() == ["cem", "bob"]
 
 
+def test_a_page_about_a_failed_event_goes_on_though_the_model_works_again(
+    team, crew, on_call, model, wait
+):
+    target = TargetFactory(workspace=team)
+    model.queue("No decision.", skip(), skip())
+    assert acts.react(target).reason == "dispatcher_unparseable"
+    acts.react(target)
+    wait(61)
+    assert woken() == ["ann", "bob"]
+
+    told = team.notifications.get(level="intervention")
+    client_of(crew["bob"], team).post(f"/notifications/{told.pk}/acknowledge")
+    acts.react(target)
+    told.refresh_from_db()
+    assert told.is_over
+
+
 def test_the_first_acknowledgement_wins_and_ends_it(team, crew, on_call, wait):
     url = f"/notifications/{page(team).pk}/acknowledge"
     cem, ann = client_of(crew["cem"], team), client_of(crew["ann"], team)
