@@ -1,19 +1,21 @@
 """The sessions screen: the list, one conversation, and what its owner does with it."""
 
-import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import BigIntegerField, Exists, F, OuterRef, Q
+from django.db.models import BigIntegerField, Exists, F, OuterRef, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
+from agents.folding import fold
 from sessions_app.conversations import chat, conversations
 from sessions_app.errors import Refusal
 from sessions_app.files import uploads
@@ -188,16 +190,10 @@ def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, 
     )
     if not service:
         found = found.filter(special=False)
-    for word in words.split():
-        # SQLite's icontains folds the case of ASCII letters only.
-        pattern = re.escape(word)
-        found = found.filter(
-            Q(name__iregex=pattern)
-            | Q(title__iregex=pattern)
-            | Q(about__iregex=pattern)
-            | Q(key__iregex=pattern)
-        )
-    listed = list(found.order_by("-last_active", "-created_at")[: limit + 1])
+    found = found.order_by("-last_active", "-created_at")
+    if words:
+        found = found.filter(pk__in=[*islice(_matching(found, words), limit + 1)])
+    listed = list(found[: limit + 1])
     return {
         "sessions": listed[:limit],
         "has_more": len(listed) > limit,
@@ -207,6 +203,15 @@ def _sidebar(request: UserRequest, current: Session | None = None) -> dict[str, 
         "service": service,
         "current_id": current.pk if current else wanted.get("current"),
     }
+
+
+def _matching(sessions: QuerySet[Any], typed: str) -> Iterator[UUID]:
+    """The ids of those that have every word. Neither database folds text as a search does."""
+    words = fold(typed).split()
+    for pk, *fields in sessions.values_list("pk", "name", "title", "about", "key").iterator():
+        text = fold(" ".join(filter(None, fields)))
+        if all(word in text for word in words):
+            yield pk
 
 
 urlpatterns = [

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from agents.folding import fold
 from sessions_app import bulk
 from sessions_app.errors import Refusal
 from sessions_app.models import (
@@ -24,7 +25,6 @@ from synapse_app.clock import agenda
 from synapse_app.erasure import quotations, words
 from synapse_app.erasure.tracing import Tracer
 from synapse_app.history import queries, texts
-from synapse_app.history.folding import fold
 from synapse_app.models import (
     Attachment,
     Attempt,

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from agents.folding import fold
 from sessions_app.models import Message, Workspace
 from sessions_app.providers import catalogue
-from synapse_app.history.folding import fold
 from synapse_app.models import Delivery, Doc
 
 EARLIER_TEXTS_READ = 200

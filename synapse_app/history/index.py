@@ -9,10 +9,10 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
+from agents.folding import fold
 from sessions_app import locks
 from sessions_app.models import Message, Session
 from synapse_app.history import grams, purge, texts
-from synapse_app.history.folding import fold
 from synapse_app.models import Attempt, Delivery, DeliveryWords, IndexRebuild, MessageWords
 
 WORDS: dict[type[Any], type[Any]] = {Delivery: DeliveryWords, Message: MessageWords}

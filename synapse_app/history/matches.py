@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from synapse_app.history.folding import fold, fold_character
+from agents.folding import fold, fold_character
 from synapse_app.history.queries import Query
 from synapse_app.history.texts import Part, Text
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from agents.folding import fold
 from sessions_app.errors import Refusal
 from synapse_app.history import grams, texts
-from synapse_app.history.folding import fold
 from synapse_app.history.grams import LETTER, SEPARATOR
 
 LONGEST = 500

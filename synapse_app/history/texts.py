@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.db.models.functions import Left
 
-from sessions_app.models import Message
+from agents.tools import read_object
+from sessions_app.models import Message, ToolCall
 from sessions_app.models.fields import PackedTextField
 from sessions_app.plain_text import from_markdown
 from synapse_app.models import Delivery
@@ -18,6 +20,7 @@ from synapse_app.models import Delivery
 MOST_CHARACTERS = 200_000
 RECEIPT = ("understood", "task", "detail", "rule", "session_key", "status", "reason")
 
+_TEXT_ARGUMENTS = {"notify": "message", "reply": "text"}
 _JSON_TOKENS = re.compile(r'"([^"\\]*(?:\\(?:u\w{4}|[^u])[^"\\]*)*)"?(\s*:)?|([^\s"{}\[\],:]+)')
 # Every event has these names, so a search for "load" would find them all.
 _ENVELOPE_NAMES = ("event_id", "event_type", "payload")
@@ -60,10 +63,11 @@ def _of_deliveries(rows: QuerySet[Delivery]) -> Iterator[tuple[int, Text]]:
     event = map(_start, ("event_type", "event_id", "title", "envelope_json"))
     found = list(rows.values_list("pk", "session", "run", *event, *RECEIPT))
     answers = _answers({run: session for _, session, run, *_ in found if run and session})
+    sent = _sent({run for _, _, run, *_ in found if run})
     for pk, _, run, event_type, event_id, title, envelope, *receipt in found:
         text = {
             Part.EVENT: _lines([event_type, *_fields(envelope), title, event_id]),
-            Part.ANSWER: _lines([from_markdown(answers.get(run, ""))]),
+            Part.ANSWER: _lines(map(from_markdown, [answers.get(run, ""), *sent[run]])),
             Part.RECEIPT: _lines(receipt),
         }
         yield pk, text
@@ -77,6 +81,17 @@ def _answers(sessions_by_run: dict[int, Any]) -> dict[int, str]:
         metadata__run_id__in=[*sessions_by_run],
     )
     return dict(replies.exclude(content="").values_list("metadata__run_id", _start("content")))
+
+
+def _sent(runs: set[int]) -> dict[int, list[str]]:
+    """What the agent told the user, or answered a sender, in each run."""
+    calls = ToolCall.objects.filter(
+        run__in=runs, name__in=_TEXT_ARGUMENTS, completed=True, is_error=False
+    )
+    sent = defaultdict(list)
+    for run, name, arguments in calls.values_list("run", "name", "arguments"):
+        sent[run].append(str(read_object(arguments).get(_TEXT_ARGUMENTS[name], "")))
+    return sent
 
 
 def _start(field: str) -> Left:

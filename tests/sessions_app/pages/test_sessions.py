@@ -38,10 +38,10 @@ def test_service_sessions_are_listed_only_when_asked_for(client, user, session):
     assert listed(client, service="on") == ["Alert", "Plans"]
 
 
-@pytest.mark.parametrize("typed", ["  ДИСК ", "(50%)", "полон диск", "DB-1", "tg:42"])
+@pytest.mark.parametrize("typed", ["  ДИСК ", "(50%)", "полон диск", "DB-1", "tromso", "tg:42"])
 def test_search_finds_a_name_a_summary_or_a_key_however_it_is_typed(client, user, session, typed):
     about = {
-        "about": "db-1 is full",
+        "about": "db-1 in Tromsø is full",
         "conversation": user.workspace.conversations.create(key="tg:42"),
     }
     SessionFactory(workspace=user.workspace, name="Диск полон (50%)", special=True, **about)

@@ -10,10 +10,10 @@ from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agents.folding import fold
 from agents.scripted import call, route, skip
 from sessions_app.conversations import chat
 from synapse_app.history import grams, index, matches, queries, search, texts
-from synapse_app.history.folding import fold
 from synapse_app.models import Delivery, DeliveryWords, MessageWords
 from tests import acts
 from tests.factories import RuleFactory, TargetFactory
@@ -152,6 +152,15 @@ def test_an_event_is_found_by_the_agents_answer(target, user, model, client):
     [result] = acts.results_of(model, user, call("search_history", query="restart"))
     assert '"events": 1' in result
     assert '"snippet": "I **restarted** the `exporter`."' in result
+
+
+def test_an_event_is_found_by_what_the_agent_notified(target, user, model):
+    refused = call("notify", message="Puffins.", level="no such level")
+    model.queue(route(), refused, call("notify", message="The **gannets** left."), "Done.")
+    acts.react(target, ALERT)
+    index_all()
+    assert snippets(user, "gannet") == ["Answer: The gannets left."]
+    assert snippets(user, "puffin") == []
 
 
 def test_a_receipt_is_found_while_its_event_waits(target, user, model, clock):
