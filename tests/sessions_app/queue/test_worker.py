@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from sessions_app.models import Probe, WorkerProcess
-from sessions_app.queue import local, recovery, wakeups, worker
+from sessions_app.queue import heartbeat, local, recovery, wakeups, worker
 from sessions_app.queue.leases import claim
 from tests.stack import eventually
 
@@ -201,4 +201,21 @@ def test_a_stop_hands_work_back_at_once_and_waits_for_a_side_effect(bench, user,
 
     assert bench.row(acting).results == "done"
     assert claim(bench.queue, holder="heir").job.crashes == 0
+    assert not worker.alive()
+
+
+def test_a_worker_that_stops_during_a_heartbeat_is_not_listed_again(start, go_on, monkeypatch):
+    beating, beat = threading.Event(), heartbeat.Heartbeat._beat
+
+    def slow_beat(self):
+        beating.set()
+        time.sleep(1)
+        beat(self)
+        go_on.set()
+
+    monkeypatch.setattr(heartbeat.Heartbeat, "_beat", slow_beat)
+    running = start()
+    beating.wait(60)
+    running.stop()
+    go_on.wait(60)
     assert not worker.alive()
