@@ -17,6 +17,9 @@ STUBBED = {
         "success_handler",
         "stream_end_success_handler",
         "failure_handler",
+        # A stream's finalizer sets context variables through this. Python 3.11 can crash if the
+        # collector runs such a finalizer while its thread is setting another context variable.
+        "_restore_correlation_context",
     ),
     "litellm._service_logger:ServiceLogging": ("service_success_hook",),
 }

@@ -1,3 +1,4 @@
+import contextvars
 import json
 import os
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.llm import DEFAULT_WINDOW, Model, ModelError, complete, price, window_of
+from agents.llm import DEFAULT_WINDOW, Model, ModelError, complete, library, price, window_of
 from agents.messages import Message, ToolCall
 from agents.prompt.window import LEFT_OUT
 from agents.scripted import Answer, ScriptedModel, call
@@ -423,3 +424,14 @@ def test_the_responses_api_is_told_that_tools_are_not_strict(server):
     with pytest.raises(ModelError):
         complete(replace(server.model, name="openai/responses/gpt-5.6"), HELLO, tools=TOOLS)
     assert server.requests[0].body["tools"][0]["strict"] is False
+
+
+def test_collecting_a_finished_stream_sets_no_context_variable(server):
+    """Python 3.11 can crash if a finalizer sets one in the middle of setting another."""
+    server.queue("Hello.")
+    request = {"model": "openai/any", "api_base": server.url, "api_key": "none", "stream": True}
+    stream = library.load().completion(messages=[{"role": "user", "content": "Hi"}], **request)
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == "Hello."
+    context = contextvars.Context()
+    context.run(stream.__del__)
+    assert not context
