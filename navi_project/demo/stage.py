@@ -24,7 +24,7 @@ WAIT_SECONDS = 180
 class Stage:
     def __init__(self, server: Server) -> None:
         self.server = server
-        self.password = secrets.token_hex(6)
+        self.password = f"{secrets.token_hex(3)}-{secrets.token_hex(3)}"  # Never all digits.
         self.user = accounts.create_user(username="demo", role=Role.ADMIN, password=self.password)
         self.workspace = self.user.workspace
         self.configure(
