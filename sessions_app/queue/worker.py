@@ -292,7 +292,8 @@ class Worker:
             # This also finds a run that a delivery started during the first pass.
             for model in jobs.queues():
                 leases.hand_back(model, holder=self.name)
-            self._heartbeat.join()  # A beat that is under way would list this worker again.
+            if self._heartbeat.is_alive():
+                self._heartbeat.join()  # A beat that is under way would list this worker again.
             WorkerProcess.objects.filter(name=self.name).delete()
         except jobs.DATABASE_DOWN as error:
             log.warning("worker.cannot_hand_back", error=str(error))
