@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 import structlog
 from django.conf import settings as conf
+from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
@@ -168,7 +169,7 @@ def live_variables():
 
 
 @pytest.fixture(scope="module")
-def live_processes(django_db_setup, model_server, live_variables):
+def live_processes(django_db_setup, django_db_blocker, model_server, live_variables):
     variables = model_variables(model_server) | live_variables
     variables |= {"SECRET_KEY": conf.SECRET_KEY, "NAVI_DATA_DIR": str(conf.NAVI_DATA_DIR)}
     with ExitStack() as cleanup:
@@ -178,6 +179,9 @@ def live_processes(django_db_setup, model_server, live_variables):
         if conf.REDIS_URL:
             variables["REDIS_URL"] = cleanup.enter_context(redis_server())
         yield cleanup.enter_context(ForkedStack(**variables)).start()
+    # The worker goes on writing, its heartbeat for one, after the last test's tables were emptied.
+    with django_db_blocker.unblock():
+        call_command("flush", interactive=False, reset_sequences=False)
 
 
 @pytest.fixture
