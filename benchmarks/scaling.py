@@ -93,6 +93,7 @@ CASES: dict[str, tuple[Callable[[Any], Any], Callable[[int], Any], int]] = {
     "HTML, a list": (page, lambda n: "<ol>" + "<li>An item" * n, 2000),
     "HTML, wide cells": (page, lambda n: "<table><tr>" + "<td colspan=1000>x" * n, 2000),
     "HTML, unclosed tags": (page, lambda n: "<div><blockquote><a href=/x>x" * n, 2000),
+    "HTML, stray end tags": (page, lambda n: "<font>x</b>" * n, 5000),
     "mail, text": (mail, lambda n: "\n" + "A line of text.\n" * n, 10_000),
     "mail, parts": (
         mail,

@@ -78,3 +78,8 @@ def mail_with(files, subject="Files"):
     for name, content in files.items():
         message.add_attachment(content, "application", "octet-stream", filename=name)
     return message.as_bytes()
+
+
+def slow_html():
+    """The parser goes through all open tags for each of a million end tags that it must ignore."""
+    return "<q><table>" + "<b>" * 490 + "</q>" * 1_000_000

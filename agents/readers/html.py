@@ -25,6 +25,9 @@ _LINES = {
 # Without its marks, an old price would read as valid, and 10² as 102.
 _MARKS = {"del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~"), "sup": ("^", "")}
 _DEEPEST_INDENT = 6
+_MOST_OPEN_TAGS = 512
+_PIECE = re.compile(rb".{1,1024}[^<]*", re.DOTALL)
+"""About a kilobyte of a page. It ends where a tag begins."""
 _CHARSET_WITHIN = 8192
 _DECLARED_CHARSET = re.compile(r"""charset=["' ]*([\w:.-]+)""", re.IGNORECASE)
 # Newsletters pad their preview line with hundreds of these.
@@ -40,19 +43,27 @@ def read(page: bytes, charset: str) -> Iterator[dict[str, str]]:
 def as_text(page: bytes, charset: str = "") -> str:
     """`charset` is the one that came with the page. It overrules the page's own."""
     source = charsets.decode(page, charset if charsets.codec_of(charset) else _own_charset(page))
-    return _parse(source, _Markdown())
+    markdown = _Markdown()
+    parser = _parser(markdown)
+    for piece in _PIECE.finditer(source.encode(errors="replace") or b" "):
+        # lxml goes through all open tags for each stray end tag. So, like a browser, limit them.
+        if len(markdown.open_tags) > _MOST_OPEN_TAGS:
+            innermost = reversed(markdown.open_tags[_MOST_OPEN_TAGS // 2 :])
+            parser.feed("".join(f"</{tag}>" for tag in innermost).encode())
+        parser.feed(piece[0])
+    return str(parser.close())
 
 
 def _own_charset(page: bytes) -> str:
-    label = _parse(page[:_CHARSET_WITHIN].decode("latin-1"), _DeclaredCharset())
+    start = page[:_CHARSET_WITHIN].decode("latin-1").encode() or b" "
+    label = str(etree.fromstring(start, _parser(_DeclaredCharset())))
     # A page in UTF-16 could not have been read this far.
     return "" if charsets.codec_of(label).startswith("utf-16") else label
 
 
-def _parse(source: str, target: "_Markdown | _DeclaredCharset") -> str:
+def _parser(target: "_Markdown | _DeclaredCharset") -> etree.HTMLParser:
     """lxml calls the target's `start`, `data` and `end`, and returns what its `close` gives."""
-    parser = etree.HTMLParser(target=target, encoding="utf-8", huge_tree=True)
-    return str(etree.fromstring(source.encode(errors="replace") or b" ", parser))
+    return etree.HTMLParser(target=target, encoding="utf-8", huge_tree=True)
 
 
 class _DeclaredCharset:
@@ -77,6 +88,7 @@ class _Markdown:
     """Gaps and marks wait for the next word, so that an empty element leaves nothing."""
 
     def __init__(self) -> None:
+        self.open_tags: list[str] = []
         self._pieces: list[str] = []
         self._text: list[str] = []
         self._breaks = self._cells = self._quotes = self._preformatted = self._unseen = 0
@@ -97,6 +109,7 @@ class _Markdown:
 
     def start(self, tag: str, attributes: Attributes) -> None:
         self._write_text()
+        self.open_tags.append(tag)
         self._unseen += tag in _UNSEEN
         self._end_line(tag)
         if tag in _HEADINGS:
@@ -120,6 +133,7 @@ class _Markdown:
 
     def end(self, tag: str) -> None:
         self._write_text()
+        self.open_tags.pop()
         self._unseen -= tag in _UNSEEN
         self._end_line(tag)
         if tag in _LISTS:

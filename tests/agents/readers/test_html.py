@@ -1,6 +1,7 @@
 import pytest
 
 from agents.readers import bounded, html, web_pages
+from tests import documents
 
 pytestmark = pytest.mark.once
 
@@ -44,8 +45,19 @@ def test_unclosed_tags_lose_nothing():
     assert html.as_text(b"<ul><li><div>x" * 5000).count("x") == 5000
 
 
+def test_stray_end_tags_among_unclosed_ones_stay_within_the_limits():
+    page = b"<span><table>" + b"<b>x" * 100_000 + b"</span>" * 100_000 + b"<a href=/pay>Pay</a>"
+    assert web_pages.as_text(page) == "x" * 100_000 + "[Pay](/pay)"
+
+
+def test_a_long_script_comment_or_address_is_read_as_one():
+    long = "a<b" * 1000
+    page = f"<script>{long}</script><!--{long}--><a href='{long}'>é</a>"
+    assert html.as_text(page.encode()) == f"[é]({long})"
+
+
 def test_a_page_that_takes_too_long_says_so(monkeypatch):
     monkeypatch.setattr(bounded, "MAX_SECONDS", 1)
-    assert web_pages.as_text(b"<div>" * 200_000 + b"</b>" * 200_000) == (
+    assert web_pages.as_text(documents.slow_html().encode()) == (
         "[This page could not be read, because reading it takes over 1 s.]"
     )

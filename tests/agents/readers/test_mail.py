@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 
 from agents.readers import bounded, mail, mail_parts
+from tests import documents
 
 pytestmark = pytest.mark.once
 
@@ -249,7 +250,7 @@ def test_what_cannot_be_read_is_named(part, statement):
 
 def test_past_the_time_limit_what_was_read_is_kept(monkeypatch):
     monkeypatch.setattr(bounded, "MAX_SECONDS", 3)
-    html = "Content-Type: text/html\n\n" + "<div>" * 200_000 + "</b>" * 200_000
+    html = "Content-Type: text/html\n\n" + documents.slow_html()
     assert mail.read(multipart("alternative", "\nplain words", html).encode())["text"] == (
         "plain words\n\n[Some of this mail could not be read, because reading it takes over 3 s.]"
     )
