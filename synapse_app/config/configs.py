@@ -28,8 +28,7 @@ def shown(config: Config, names: references.SecretNames, *path: str) -> Data:
         elif name not in ADDRESSES:
             data[name] = references.escape(value) if isinstance(value, str) else value
         elif isinstance(value, list):
-            numbered = enumerate(value, 1)
-            data[name] = [names.without_key(each, *path, name, str(n)) for n, each in numbered]
+            data[name] = names.without_keys(value, *path, name)
         else:
             data[name] = names.without_key(value, *path, name)
     return data

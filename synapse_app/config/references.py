@@ -7,6 +7,7 @@ import string
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from django.conf import settings
 
@@ -18,12 +19,21 @@ REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^${}]*))?\}")
 
 _MISTYPED = re.compile(r"\$\{|(?<!\S)\$[A-Z_][A-Z0-9_]{2,}\s*$")
 
+_KEY_NAME = r"""
+    (?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig|signature|credentials?
+    | cookie|(?<![a-z])(?:k|pw|pat|pin|code))
+"""
+_KEY_OPTION = re.compile(rf"--?[\w-]*{_KEY_NAME}", re.ASCII | re.IGNORECASE | re.VERBOSE)
 _KEY = re.compile(
-    r"""
-    (?:key|token|secret|password|auth|sig|signature)=(?P<named>[^&\s]{6,})
+    rf"""
+    {_KEY_NAME}=(?:(?:bearer|basic|token)[ ]+)?(?P<named>[^&\s]+)
+    | {_KEY_NAME}["']?:[ ]*(?:["'](?P<quoted>[^"']+)|(?![/0-9]+(?:/|$)|//)(?P<header>\S.*))
     | ://[^/\s:@]*:(?P<password>[^/\s@]+)@
+    | https?://(?P<user>[^/\s:@]+)@
     | (?<![a-z0-9])(?P<random>
-        (?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{20,} | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
+        (?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{{20,}}
+        | (?-i:(?=[A-Z0-9]*[a-z])(?=[a-z0-9]*[A-Z])(?=[A-Za-z]*[0-9]+[A-Za-z]))[a-z0-9]{{8,}}
+        | [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}
     )
     """,
     re.ASCII | re.IGNORECASE | re.VERBOSE,
@@ -69,6 +79,15 @@ class SecretNames:
         before = before.rstrip(_IN_A_KEY.replace("=", ""))
         key = address[len(before) : len(address) - len(after)]
         return replace(self.secret(key, *path, "key"), before=before, after=after)
+
+    def without_keys(self, arguments: list[str], *path: str) -> list[Secret | str]:
+        """A command's arguments. All that follows an option such as `--token` is a key."""
+        return [
+            self.secret(argument, *path, str(number), "key")
+            if _KEY_OPTION.fullmatch(option) and not argument.startswith("--")
+            else self.without_key(argument, *path, str(number))
+            for number, (option, argument) in enumerate(pairwise(["", *arguments]), 1)
+        ]
 
 
 class Unset(Exception):

@@ -127,7 +127,15 @@ def test_an_unset_variable_keeps_a_secret_but_never_for_another_destination(appl
         ("https://x.example/3f6c1a52-8f0e-4c57-9d0b-6f4a2f1e7c11", "https://x.example/${KEY}"),
         ("postgresql://ann:hush@db/shop", "postgresql://ann:${KEY}@db/shop"),
         ("--api-key=$hush-${HUSH}", "--api-key=${KEY}"),
-        ("https://x.example/2024-report-of-the-whole-company?key=1", None),
+        ("https://x.example/rss?k=hush&lang=de", "https://x.example/rss?k=${KEY}&lang=de"),
+        ("https://x.example/private/Hu5hHush/rss", "https://x.example/private/${KEY}/rss"),
+        ("https://hush@x.example/repo.git", "https://${KEY}@x.example/repo.git"),
+        ("Authorization:Bearer hush hush", "Authorization:${KEY}"),
+        ("AUTH=Bearer hush", "AUTH=Bearer ${KEY}"),
+        ('x={"apiKey":"hush","a":1}', 'x={"apiKey":"${KEY}","a":1}'),
+        ("https://x.example/2024-report-of-the-whole-company?week=1", None),
+        ("https://x.example/Release2024/ReadMe", None),
+        ("http://auth:8080/mcp", None),
     ],
 )
 def test_a_key_inside_an_address_is_a_secret_too(apply, admin, address, exported):
@@ -135,6 +143,15 @@ def test_a_key_inside_an_address_is_a_secret_too(apply, admin, address, exported
     connections.create(workspace=admin.workspace, kind="mcp_stdio", name="a", config=config)
     text = manage("export_config", admin).out
     assert f"- {exported or address}\n".replace("KEY", "CONNECTION_A_ARGS_1_KEY") in text
+    assert apply(text, "--plan").status == 0
+
+
+@pytest.mark.parametrize("option", ["--token", "--api-key", "--apiKey", "--db-password", "-k"])
+def test_so_is_the_argument_after_an_option_that_names_a_key(apply, admin, option):
+    config = {"command": "server", "args": [option, "hush", "--no-auth", "--port", "80"]}
+    connections.create(workspace=admin.workspace, kind="mcp_stdio", name="a", config=config)
+    text = manage("export_config", admin).out
+    assert (text.count("${CONNECTION_A_ARGS_"), "hush" in text) == (1, False)
     assert apply(text, "--plan").status == 0
 
 
