@@ -53,8 +53,18 @@ transcript.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
 });
 transcript.addEventListener("htmx:afterSwap", () => restoreView());
 
+let erasedIds;
+
+/** An erasure is all that changes settled turns, and it may take the summary and files too. */
+function reloadIfErased(messages) {
+  const ids = messages.filter(({ metadata }) => metadata.erased).map(({ id }) => id);
+  erasedIds ??= new Set(ids);
+  if (ids.some((id) => !erasedIds.has(id))) location.reload();
+}
+
 const handlers = {
-  session_sync({ name, profile_id, run }) {
+  session_sync({ name, profile_id, messages, run }) {
+    reloadIfErased(messages);
     if (name) byId("session-name").textContent = name;
     if (name) byId("new-name")?.setAttribute("value", name);
     byId("session-profile").value = profile_id;

@@ -73,6 +73,26 @@ def test_stop_ends_the_run_and_a_refused_message_is_not_lost(page, model, sessio
     expect(page.locator(".message-user").last).to_have_text("Are you there?")
 
 
+def test_erased_turns_leave_an_open_tab_and_what_is_being_typed_stays(page, model, session):
+    model.queue("Hello.", "She lives in Tromsø.")
+    page.goto(session.get_absolute_url())
+    for text, answers in (("Hi", 1), ("Where is Anna?", 2)):
+        say(page, text)
+        eventually(lambda n=answers: Run.objects.filter(status="finished").count() == n, 120)
+        expect(page.locator("#tail[data-active]")).to_have_count(0)
+    expect(page.locator(".message-assistant")).to_have_text(["Hello.", "She lives in Tromsø."])
+    page.get_by_role("textbox", name="Message").fill("Half a thought")
+
+    other = page.context.new_page()
+    other.goto("/app/settings/data")
+    other.locator("input[name=q]").fill("anna")
+    other.get_by_role("button", name="Count what would go").click()
+    other.get_by_role("button", name="Erase for good").click()
+    expect(page.locator(".message-user")).to_have_text(["Hi", "(Erased.)"])
+    expect(page.locator(".message-assistant")).to_have_text(["Hello.", "(Erased.)"])
+    expect(page.get_by_role("textbox", name="Message")).to_have_value("Half a thought")
+
+
 def test_markup_is_shown_as_text_and_no_image_is_fetched(page, live, model, target):
     image = f"![chart]({live.url}/leak.png)"
     model.queue(
