@@ -51,6 +51,10 @@ class ErasureSerializer(serializers.Serializer[Any]):
     left = serializers.ListField(
         child=serializers.CharField(), help_text="The parts of the set-up that have the words too."
     )
+    unsearched_files = serializers.ListField(
+        child=serializers.IntegerField(),
+        help_text="Files that stay and could not be read in full, such as pictures and scans.",
+    )
     unfinished_events = serializers.ListField(
         child=serializers.IntegerField(), help_text="These must end before anything is erased."
     )
@@ -78,6 +82,7 @@ class Erasures(WorkspaceMixin):
                 "erased": confirm,
                 "counts": surveyed.plan.counts,
                 "left": surveyed.left,
+                "unsearched_files": surveyed.unsearched_files,
                 "unfinished_events": surveyed.unfinished_events,
                 "busy_sessions": surveyed.busy_sessions,
                 "fingerprint": surveyed.plan.fingerprint,

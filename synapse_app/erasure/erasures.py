@@ -51,6 +51,8 @@ class Survey:
     plan: Plan
     left: list[str]
     """The parts of the set-up that have the words too."""
+    unsearched_files: list[int]
+    """Those that stay, and that a search could not read in full."""
     is_search: bool
     last_attempt: int
     """It is out of date once one of its events has a later one."""
@@ -98,7 +100,9 @@ def survey(*, workspace: Workspace, q: str = "", ids: Collection[int] = ()) -> S
     else:
         Finder(tracer, q).add_all()
     Quotations(tracer).add_all()
-    return Survey(workspace, tracer.finish(), [*dict.fromkeys(tracer.left)], not ids, last_attempt)
+    plan, left = tracer.finish(), [*dict.fromkeys(tracer.left)]
+    unsearched = sorted(tracer.unsearched_files - plan.files)
+    return Survey(workspace, plan, left, unsearched, not ids, last_attempt)
 
 
 def erase(surveyed: Survey, *, fingerprint: str = "") -> None:

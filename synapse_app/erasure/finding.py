@@ -10,6 +10,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from agents.folding import fold
+from agents.readers.files.searching import Outcome
 from sessions_app import bulk
 from sessions_app.errors import Refusal
 from sessions_app.models import (
@@ -22,7 +23,8 @@ from sessions_app.models import (
     ToolCall,
 )
 from synapse_app.clock import agenda
-from synapse_app.erasure import quotations, words
+from synapse_app.erasure import inside_files, quotations, words
+from synapse_app.erasure.plan import values_of
 from synapse_app.erasure.tracing import Tracer
 from synapse_app.history import queries, texts
 from synapse_app.models import (
@@ -48,8 +50,11 @@ class Finder:
         self.query = queries.parse(typed)
         if not self.query:
             raise Refusal("Give a word, a name or an address to search for.", field="q")
+        self._files: set[int] = set()
+        """Those that have the words inside."""
 
     def add_all(self) -> None:
+        self._search_files()
         self._add_events()
         self._add_transcripts()
         self._add_the_rest()
@@ -64,6 +69,14 @@ class Finder:
     def _matching(self, rows: QuerySet[Any], *names: str, give: str = "pk") -> Iterator[Any]:
         return (given for _, given, *row in bulk.read(rows, give, *names) if self.has_them(row))
 
+    def _search_files(self) -> None:
+        for pk, outcome in inside_files.search(self.workspace, self.query):
+            if outcome is Outcome.FOUND:
+                self._files.add(pk)
+            elif outcome is Outcome.UNKNOWN:
+                self.tracer.unsearched_files.add(pk)
+        self.plan.files |= self._files
+
     def _add_events(self) -> None:
         workspace, tracer = self.workspace, self.tracer
         events = Delivery.objects.of(workspace)
@@ -72,6 +85,7 @@ class Finder:
             [
                 *self._matching(events, *EVENT),
                 *self._matching(attached, "name", "transcript", give="delivery"),
+                *values_of(attached, self._files, "pk", "delivery"),
             ]
         )
         attempts = Attempt.objects.filter(delivery__workspace=workspace)
@@ -91,7 +105,8 @@ class Finder:
         for pk, session, content, metadata in bulk.read(messages, "session", "content", "metadata"):
             calls = [call["arguments"] for call in metadata.get("tool_calls", ())]
             about = [metadata.get(name) for name in ("event_id", "event_type", "file_listing")]
-            if self.has_them(content, calls, about, metadata.get("provider_data")):
+            brought_one = any(file["id"] in self._files for file in metadata.get("files", ()))
+            if brought_one or self.has_them(content, calls, about, metadata.get("provider_data")):
                 tracer.add_message(session, pk)
             elif self.has_them(metadata.get("heading", "").partition(agenda.PENDING)[2]):
                 plan.headings.add(pk)

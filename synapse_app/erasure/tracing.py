@@ -68,6 +68,8 @@ class Tracer:
         self.plan = Plan()
         self.left: list[str] = []
         """What has the words too, and is for an owner to edit."""
+        self.unsearched_files: set[int] = set()
+        """Those that may have the words, for all that a search can tell."""
         self.since = timezone.now()
         """Nothing older can quote what goes."""
         self.cuts: dict[str, Turn] = {}

@@ -78,11 +78,14 @@ def _shown(surveyed: Survey | None) -> dict[str, object]:
     if surveyed is None:
         return {}
     events = Delivery.objects.defer(*Delivery.BULKY).order_by("-id")
+    files = surveyed.workspace.files.select_related("attachment").order_by("-pk")
     newest = sorted(surveyed.plan.events)[-EVENTS_SHOWN:]
     return {
         "survey": surveyed,
         "events": events.filter(pk__in=newest),
         "more_events": len(surveyed.plan.events) - len(newest),
+        "unsearched": files.filter(pk__in=surveyed.unsearched_files[-EVENTS_SHOWN:]),
+        "more_unsearched": len(surveyed.unsearched_files[:-EVENTS_SHOWN]),
         "unfinished": events.filter(pk__in=surveyed.unfinished_events[:EVENTS_SHOWN]),
         "busy": surveyed.workspace.sessions.filter(pk__in=surveyed.busy_sessions[:EVENTS_SHOWN]),
     }

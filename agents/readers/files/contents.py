@@ -18,6 +18,11 @@ class Page:
     text: str
     is_picture: bool = False
     """Its text tells little or nothing of what is on it."""
+    remark: str = ""
+    """Why its text is not all that is on it."""
+
+    def __str__(self) -> str:
+        return f"[{self.remark}]\n{self.text}".strip() if self.remark else self.text
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class _Unpacker:
             assert contents.page
             page = contents.page(number)
             how_to_see = " Read this member by itself to see it." * page.is_picture
-            yield f"[Page {number}.{how_to_see}]\n{page.text}"
+            yield f"[Page {number}.{how_to_see}]\n{page}"
         if contents.members:
             yield _listing(contents)
         for member in contents.members[: max(self._members_left, 0)]:
@@ -145,7 +145,7 @@ def _pages(contents: Contents, wanted: Wanted) -> Found:
         page = contents.page(number)
         is_shown = page.is_picture or (wanted.as_picture and contents.render is not None)
         heading = f"--- Page {number} ---\n" if contents.render and contents.page_count > 1 else ""
-        longer = f"{text}\n{heading}{page.text}" if text else f"{heading}{page.text}"
+        longer = f"{text}\n{heading}{page}" if text else f"{heading}{page}"
         is_full = len(longer.encode(errors="replace")) > wanted.room
         if number > wanted.page and (is_full or (is_shown and len(pictures) == MOST_PICTURES)):
             return

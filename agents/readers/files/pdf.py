@@ -27,7 +27,7 @@ def read(data: bytes, charset: str) -> Contents:
             with closing(_flattened(document, number)) as loaded:
                 return _page(loaded)
         except pypdfium2.PdfiumError:
-            return Page(f"[This page could not be read, because {DAMAGED}.]")
+            return Page("", remark=f"This page could not be read, because {DAMAGED}.")
 
     def render(number: int) -> Any:
         loaded = document[number - 1]
@@ -54,4 +54,4 @@ def _page(page: Any) -> Page:
     kinds = [raw.FPDF_PAGEOBJ_IMAGE] if text else [raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]
     if next(page.get_objects(filter=kinds), None) is None:
         return Page(text)
-    return Page(f"[This page is a scan or a picture.]\n{text}".strip(), is_picture=True)
+    return Page(text, is_picture=True, remark="This page is a scan or a picture.")

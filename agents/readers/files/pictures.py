@@ -16,7 +16,7 @@ def read(data: bytes, charset: str) -> Contents:
         image = Image.open(BytesIO(data), formats=FORMATS)
     except Image.DecompressionBombError:
         raise Unreadable("it has too many pixels") from None
-    page = Page(f"[A picture of {image.width} by {image.height} pixels.]", is_picture=True)
+    page = Page("", is_picture=True, remark=f"A picture of {image.width} by {image.height} pixels.")
 
     def render(number: int) -> Image.Image:
         image.seek(number - 1)
