@@ -1,6 +1,7 @@
 from django.core.validators import MaxValueValidator
 from django.db import models
 
+from sessions_app import cron_lines
 from sessions_app.models import Held, Level, Workspace
 from synapse_app.models.settings import WhenBusy
 from synapse_app.models.targets import Target
@@ -56,3 +57,9 @@ class Rule(Held):
 
     def __str__(self) -> str:
         return self.name or f"{self.action} {self.event_type or '*'}"
+
+    @property
+    def digest_times(self) -> str:
+        """Its cron line in words, such as "at 08:00 every day"."""
+        words = cron_lines.in_words(self.collect_cron)
+        return words[:1].lower() + words[1:]

@@ -198,6 +198,11 @@ def test_editing_the_draft_of_a_rule_opens_the_rule(client, event):
     assert client.get(html.unescape(link)).context["form"].initial["name"] == "Mute"
 
 
+def test_the_list_of_rules_says_in_words_when_a_digest_comes(client, user):
+    rulebook.create(workspace=user.workspace, action="notify", collect_cron="0 8 * * MON")
+    assert "in one digest at 08:00 on Monday" in client.get(RULES).text
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
