@@ -9,11 +9,14 @@ from django.views.decorators.http import require_safe
 
 from sessions_app.errors import Refusal
 from sessions_app.files import downloads
+from sessions_app.models import File
 from sessions_app.pages.access import UserRequest
+from sessions_app.pages.workspaces import follows_a_move
 
 
 @login_required
 @require_safe
+@follows_a_move(File)
 def download(request: UserRequest, pk: int) -> HttpResponseBase:
     file = get_object_or_404(request.workspace.files, pk=pk)
     try:

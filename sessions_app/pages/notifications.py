@@ -10,10 +10,11 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
+from sessions_app.models import Notification
 from sessions_app.notifications import devices, inbox
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest
-from sessions_app.pages.workspaces import for_every_member
+from sessions_app.pages.workspaces import follows_a_move, for_every_member
 
 PAGE_SIZE = 30
 
@@ -36,6 +37,7 @@ def listing(request: UserRequest) -> HttpResponse:
 
 @login_required
 @require_safe
+@follows_a_move(Notification)
 def follow(request: UserRequest, pk: int) -> HttpResponse:
     """Lead to what the notification is about. A GET, because toasts and pushes open it too."""
     notification = get_object_or_404(request.workspace.notifications, pk=pk)

@@ -22,7 +22,7 @@ from sessions_app.files import uploads
 from sessions_app.models import Run, Session
 from sessions_app.pages import turns
 from sessions_app.pages.access import UserRequest, status_of
-from sessions_app.pages.workspaces import for_responders
+from sessions_app.pages.workspaces import follows_a_move, for_responders
 from sessions_app.providers import catalogue
 from sessions_app.runs import lifecycle
 
@@ -56,6 +56,7 @@ def session_list(request: UserRequest) -> HttpResponse:
 
 @login_required
 @require_safe
+@follows_a_move(Session)
 def detail(request: UserRequest, pk: UUID) -> HttpResponse:
     session = _own(request, pk)
     position = Position(request.GET)

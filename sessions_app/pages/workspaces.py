@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import clear_script_prefix, set_script_prefix
@@ -48,6 +49,27 @@ def shared_only(view: View) -> View:
         return view(request, *args, **kwargs)
 
     return cast(View, guarded)
+
+
+def follows_a_move(model: type[Model]) -> Callable[[View], View]:
+    """Keeps a link to a row working after the row has moved into one of its reader's teams."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def following(request: UserRequest, pk: object) -> Any:
+            try:
+                return view(request, pk)
+            except Http404:
+                holder = model._default_manager.filter(pk=pk).values("workspace")
+                teams = request.user.memberships.filter(workspace__person=None)
+                member = teams.filter(workspace__in=holder).first()
+                if not (member and request.workspace.is_personal):
+                    raise
+                return redirect(member.workspace.page_url(request.get_full_path_info()))
+
+        return cast(View, following)
+
+    return decorate
 
 
 class WorkspaceMiddleware(MiddlewareMixin):

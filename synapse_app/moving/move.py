@@ -81,9 +81,7 @@ def check(*, by: Membership, choice: Choice) -> None:
     own = by.user.workspace
     scopes.require_approve("move a set-up")
     workspaces.require_shared(by.workspace)
-    obstacles.require_none(by, own, choice)
-    obstacles.require_addresses(own, by.workspace)
-    obstacles.require_nothing_under_way(own)
+    obstacles.require_none(by, own, choice, looks_up=True)
 
 
 def move(*, by: Membership, choice: Choice) -> dict[str, int]:
@@ -92,8 +90,7 @@ def move(*, by: Membership, choice: Choice) -> dict[str, int]:
     check(by=by, choice=choice)
     with members.locked(team, by):
         _hold_still(own, team)
-        obstacles.require_none(by, own, choice)
-        obstacles.require_nothing_under_way(own)
+        obstacles.require_none(by, own, choice, looks_up=False)
         counts = count(by=by, choice=choice)
         _copy_settings(own, team, by.user)
         _keep_dedupe_keys(own, team)

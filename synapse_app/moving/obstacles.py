@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from functools import partial
 
 from django.db.models import Model, Q
 from django.template.defaultfilters import pluralize
@@ -31,22 +32,29 @@ UNTOUCHED = Q(status=Status.ACCEPTED, attempt=1, holder="", audience="", target_
 """Events that no worker has begun. They go to the team, as if they had come a moment later."""
 
 
-def require_addresses(own: Workspace, team: Workspace) -> None:
-    """It looks names up, so it runs before the transaction. The drivers check at each use too."""
-    if own.is_admin and not team.is_admin:
-        _refuse_admin_only(team, (c for c in own.connections.all() if _is_private(c, team)))
+def require_none(member: Membership, own: Workspace, choice: Choice, *, looks_up: bool) -> None:
+    """The refusal names every obstacle, and has the kind and the code of the first.
+
+    Inside a transaction, do not have it look up host names. The drivers check at each use too.
+    """
+    team, refusals = member.workspace, list[Refusal]()
+    for require in (
+        partial(_require_role, own, team, choice, looks_up),
+        partial(_require_free_names, own, team),
+        partial(_require_room, own, team, choice),
+        partial(_require_reactions, own, team),
+        partial(_require_one_chat_account, member, own),
+        partial(_require_nothing_under_way, own),
+    ):
+        try:
+            require()
+        except Refusal as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise type(refusals[0])(" ".join(map(str, refusals)), code=refusals[0].code)
 
 
-def require_none(member: Membership, own: Workspace, choice: Choice) -> None:
-    team = member.workspace
-    _require_role(own, team, choice)
-    _require_free_names(own, team)
-    _require_room(own, team, choice)
-    _require_reactions(own, team)
-    _require_one_chat_account(member, own)
-
-
-def require_nothing_under_way(own: Workspace) -> None:
+def _require_nothing_under_way(own: Workspace) -> None:
     """Such work would lose its rules and connections half-way."""
     events = Delivery.objects.of(own).filter(status__in=Delivery.UNFINISHED)
     new = events.filter(UNTOUCHED, target__in=Choice().of(Target, own))
@@ -68,15 +76,26 @@ def is_new(team: Workspace) -> bool:
     return not any(Choice().of(model, team).exists() for model in (Target, Schedule, Expectation))
 
 
-def _require_role(own: Workspace, team: Workspace, choice: Choice) -> None:
-    kinds = (c for c in own.connections.all() if not connections.may_use(team, c.kind))
+def _require_role(own: Workspace, team: Workspace, choice: Choice, looks_up: bool) -> None:
+    checks_addresses = looks_up and own.is_admin and not team.is_admin
+    used = (
+        each
+        for each in own.connections.all()
+        if not connections.may_use(team, each.kind)
+        or (checks_addresses and _is_private(each, team))
+    )
     routes = (
         row
         for model in (Rule, Schedule, Expectation)
         for row in choice.of(model, own).exclude(profile_id="")
         if catalogue.find(own, row.profile_id) and not catalogue.find(team, row.profile_id)
     )
-    _refuse_admin_only(team, [*kinds, *routes])
+    if names := _quoted([*used, *routes]):
+        raise Forbidden(
+            f"{team} lacks the admin role, which these need: {names}. Have an admin give it that "
+            "role, or change or delete them first.",
+            code="admin_only",
+        )
 
 
 def _is_private(connection: Connection, team: Workspace) -> bool:
@@ -87,15 +106,6 @@ def _is_private(connection: Connection, team: Workspace) -> bool:
     except Refusal as refusal:
         return isinstance(refusal, Forbidden)  # A name that cannot be found is no obstacle.
     return False
-
-
-def _refuse_admin_only(team: Workspace, things: Iterable[object]) -> None:
-    if names := _quoted(things):
-        raise Forbidden(
-            f"{team} lacks the admin role, which these need: {names}. Have an admin give it that "
-            "role, or change or delete them first.",
-            code="admin_only",
-        )
 
 
 def _require_free_names(own: Workspace, team: Workspace) -> None:

@@ -16,7 +16,7 @@ from django.views.decorators.vary import vary_on_headers
 from agents.prompt.excerpt import excerpt
 from sessions_app.errors import Refusal
 from sessions_app.pages.access import UserRequest
-from sessions_app.pages.workspaces import for_responders
+from sessions_app.pages.workspaces import follows_a_move, for_responders
 from synapse_app import replay
 from synapse_app.limits import holds
 from synapse_app.models import Attempt, Delivery, Pin
@@ -29,6 +29,7 @@ ENVELOPE_SHOWN = 20_000
 @login_required
 @require_safe
 @vary_on_headers("HX-Request")
+@follows_a_move(Delivery)
 def receipt(request: UserRequest, pk: int) -> HttpResponse:
     delivery = get_object_or_404(
         story.with_related(_owned(request)).select_related("target", "review__answered_by"), pk=pk

@@ -7,8 +7,9 @@ from django.db.models import F
 from agents.scripted import call, route
 from sessions_app.accounts import accounts, removal
 from sessions_app.connections import connections
+from sessions_app.files import files
 from sessions_app.memory import notes
-from sessions_app.models import Held, Workspace
+from sessions_app.models import Held, Notification, Workspace
 from sessions_app.queue import jobs, leases
 from sessions_app.trust import shares
 from sessions_app.workspaces import members, workspaces
@@ -23,7 +24,7 @@ from synapse_app.targets import bots
 from tests import acts
 from tests.belongings import MARK, furnished, undone
 from tests.crawler import Browser
-from tests.factories import RuleFactory, TargetFactory, member_of
+from tests.factories import RuleFactory, TargetFactory, UserFactory, member_of
 from tests.rest import client_of, listed, refusal
 from tests.servers.bot_api import update
 
@@ -165,6 +166,33 @@ def test_the_past_outlives_the_team_and_shows_on_none_of_its_pages(user, target,
 
     assert (page.status_code, "diagnosis.private" in page.text) == (200, False)
     assert Browser(user).ask("get", f"/app/activity/{private.pk}").status_code == 200
+
+
+def test_old_links_follow_the_history_for_members_alone(user, target, team, model):
+    model.queue(route(), call("notify", message="Full."), "Done.")
+    event = acts.react(target)
+    file = files.keep(session=event.session, name="a.txt", content=b"A", sources=["members"])
+    links = [row.get_absolute_url() for row in (event, file, event.session)]
+    links += [f"{links[-1]}?at=1", f"/app/notifications/{Notification.objects.first().pk}"]
+    move(user, history=True)
+
+    for link in links:
+        assert Browser(user).ask("get", link).url == f"/w/ops{link}"
+        assert Browser(user).ask("get", f"/w/ops{link}").status_code in (200, 302)
+        assert Browser(UserFactory()).ask("get", link).status_code == 404
+
+
+def test_a_refusal_names_every_obstacle(user, target, team):
+    user_settings.update(workspace=team, editor=user, reactions_enabled=False)
+    TargetFactory(workspace=team)
+    for workspace in (user.workspace, team):
+        config = {"token": "xoxb-1-a"}
+        connections.create(workspace=workspace, kind="slack", name="chat", config=config)
+
+    answer = move(user)
+
+    assert refusal(answer) == (409, "name_taken")
+    assert all(words in answer.data["detail"] for words in ("“chat”", "Reactions are off"))
 
 
 def test_an_event_that_awaits_an_approval_keeps_everything_in_place(user, target, team, model):
