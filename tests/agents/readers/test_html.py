@@ -45,6 +45,18 @@ def test_unclosed_tags_lose_nothing():
     assert html.as_text(b"<ul><li><div>x" * 5000).count("x") == 5000
 
 
+@pytest.mark.parametrize(
+    ("part", "text"),
+    [
+        ("<div><a href=/x><b>one</b> <i>two</i></a>", "[one two](/x)"),
+        ("<font>Prices<table><tr><td>a<td>b</table>", "Prices\n\na | b"),
+        ("<div>Seen<script>if (a<b) hide('<i>x</i>')</script>", "Seen"),
+    ],
+)
+def test_a_sloppy_page_keeps_its_links_and_its_gaps(part, text):
+    assert html.as_text(part.encode() * 1500).split() == text.split() * 1500
+
+
 def test_stray_end_tags_among_unclosed_ones_stay_within_the_limits():
     page = b"<span><table>" + b"<b>x" * 100_000 + b"</span>" * 100_000 + b"<a href=/pay>Pay</a>"
     assert web_pages.as_text(page) == "x" * 100_000 + "[Pay](/pay)"
