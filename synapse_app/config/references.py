@@ -21,17 +21,21 @@ _MISTYPED = re.compile(r"\$\{|(?<!\S)\$[A-Z_][A-Z0-9_]{2,}\s*$")
 
 _KEY_NAME = r"""
     (?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig|signature|credentials?
-    | cookie|(?<![a-z])(?:k|pw|pat|pin|code))
+    | cookie|bearer|jwt|(?<![a-z])(?:k|pw|pat|pin)|(?<![a-z_-])code|(?:access|auth)[_-]?code)
 """
-_KEY_OPTION = re.compile(rf"--?[\w-]*{_KEY_NAME}", re.ASCII | re.IGNORECASE | re.VERBOSE)
+_KEY_OPTION = re.compile(rf"(?!--no-)--?[\w-]*{_KEY_NAME}", re.ASCII | re.IGNORECASE | re.VERBOSE)
 _KEY = re.compile(
     rf"""
-    {_KEY_NAME}=(?:(?:bearer|basic|token)[ ]+)?(?P<named>[^&\s]+)
-    | {_KEY_NAME}["']?:[ ]*(?:["'](?P<quoted>[^"']+)|(?![/0-9]+(?:/|$)|//)(?P<header>\S.*))
-    | ://[^/\s:@]*:(?P<password>[^/\s@]+)@
-    | https?://(?P<user>[^/\s:@]+)@
-    | (?<![a-z0-9])(?P<random>
-        (?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{{20,}}
+    ^--?[\w-]*{_KEY_NAME}=(?P<option>.+)
+    | {_KEY_NAME}=(?:(?:bearer|basic|token)[ ]+)?(?P<named>[^&\s]+)
+    | {_KEY_NAME}["']?:[ ]*["'](?P<quoted>[^"']+)
+    # Not the end of a path, and not before a path or a port, as in Docker's `-v ~/key:/key`.
+    | (?<![^\s=,;{{"'])[\w.-]*{_KEY_NAME}["']?:(?!/|[0-9]{{1,5}}(?:/|$))[ ]*(?P<header>[^\s"'].*)
+    | ://[^/\s:@]*:(?P<password>[^/\s]+)@
+    | https?://(?P<user>[^/\s:@?]+)@
+    # An escape such as %20 is no part of the word after it.
+    | (?:(?<![a-z0-9%])|(?<=%[0-9a-f]{{2}}))(?P<random>
+        (?=[a-z]*[0-9])(?=[0-9]*[a-z])(?:[a-z0-9]{{20,}}|[0-9a-f]{{16,}})
         | (?-i:(?=[A-Z0-9]*[a-z])(?=[a-z0-9]*[A-Z])(?=[A-Za-z]*[0-9]+[A-Za-z]))[a-z0-9]{{8,}}
         | [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}
     )
@@ -73,7 +77,8 @@ class SecretNames:
 
     def without_key(self, address: str, *path: str) -> Secret | str:
         """One variable stands for all from its first key to its last."""
-        if not (spans := [found.span(found.lastgroup or 0) for found in _KEY.finditer(address)]):
+        spans = [found.span(found.lastgroup or 0) for found in _KEY.finditer(address)]
+        if not spans or _KEY_OPTION.fullmatch(address):
             return escape(address)
         before, after = address[: spans[0][0]], address[spans[-1][1] :].lstrip(_IN_A_KEY)
         before = before.rstrip(_IN_A_KEY.replace("=", ""))

@@ -136,6 +136,17 @@ def test_an_unset_variable_keeps_a_secret_but_never_for_another_destination(appl
         ("https://x.example/2024-report-of-the-whole-company?week=1", None),
         ("https://x.example/Release2024/ReadMe", None),
         ("http://auth:8080/mcp", None),
+        ("X-Api-Key:12345678", "X-Api-Key:${KEY}"),
+        ("--header=X-Api-Key:hush", "--header=X-Api-Key:${KEY}"),
+        ("--password=hush&hush hush", "--password=${KEY}"),
+        ("postgresql://ann:hush@hush@db/shop", "postgresql://ann:${KEY}@db/shop"),
+        ("https://x.example/3f6c1a528f0e4c57/rss", "https://x.example/${KEY}/rss"),
+        ("https://x.example/rss?jwt=hush.hush.hush", "https://x.example/rss?jwt=${KEY}"),
+        ("https://x.example/rss?access_code=hush", "https://x.example/rss?access_code=${KEY}"),
+        ("https://x.example/rss?q=Open%20Software%20M%C3%BCnchen&country_code=DE", None),
+        ("/home/ann/code:/workspace", None),
+        ("/home/ann/.ssh/key:/root/key:ro", None),
+        ("ghcr.io/ann/claude-code:latest", None),
     ],
 )
 def test_a_key_inside_an_address_is_a_secret_too(apply, admin, address, exported):
@@ -146,9 +157,14 @@ def test_a_key_inside_an_address_is_a_secret_too(apply, admin, address, exported
     assert apply(text, "--plan").status == 0
 
 
-@pytest.mark.parametrize("option", ["--token", "--api-key", "--apiKey", "--db-password", "-k"])
+@pytest.mark.parametrize(
+    "option", ["--token", "--api-key", "--apiKey", "--db-password", "-k", "--oauth2Bearer"]
+)
 def test_so_is_the_argument_after_an_option_that_names_a_key(apply, admin, option):
-    config = {"command": "server", "args": [option, "hush", "--no-auth", "--port", "80"]}
+    config = {
+        "command": "server",
+        "args": [option, "hush", "--no-auth", "run", "--use-auth", "--port", "80"],
+    }
     connections.create(workspace=admin.workspace, kind="mcp_stdio", name="a", config=config)
     text = manage("export_config", admin).out
     assert (text.count("${CONNECTION_A_ARGS_"), "hush" in text) == (1, False)
