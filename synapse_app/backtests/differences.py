@@ -64,7 +64,7 @@ def _sentence(rule: Rule, target: str) -> str:
         rule.action == Rule.Action.NOTIFY and f"as {rule.level}",
         acts and rule.wait_seconds and f"after a quiet gap of {rule.wait_seconds} s",
         acts and rule.max_wait_seconds and f"or {rule.max_wait_seconds} s at most",
-        acts and rule.collect_cron and f"collected until {rule.collect_cron}",
+        acts and rule.collect_cron and f"in one digest {rule.digest_times}",
         acts and rule.task and f"with “{rule.task}”",
     ]
     return " ".join(str(word) for word in words if word)

@@ -208,7 +208,7 @@ def test_the_list_of_rules_says_in_words_when_a_digest_comes(client, user):
     [
         ({"wait_seconds": 600}, "after a quiet gap of 600 s"),
         ({"max_wait_seconds": 90}, "or 90 s at most"),
-        ({"wait_seconds": "", "collect_cron": "0 8 * * *"}, "collected until 0 8 * * *"),
+        ({"wait_seconds": "", "collect_cron": "0 8 * * *"}, "in one digest at 08:00 every day"),
         ({"when_busy": "queue"}, "when busy: queue"),
         ({"target_id": "the target"}, "from target"),
     ],
