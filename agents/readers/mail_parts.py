@@ -32,8 +32,8 @@ def read(raw: bytes) -> Iterator[dict[str, Any]]:
 
 
 def as_text(mail: Part) -> str:
-    """With its main headers, as it would be forwarded."""
-    found = _Text(plain_only=False).of(mail)
+    """All of it, with its main headers, as it would be forwarded."""
+    found = _Text(plain_only=False).of(mail, is_whole=True)
     missing = (f"[{statement}]" for statement in found["missing"])
     return "\n\n".join([_forwarded_head(mail), found["text"], *missing])
 
@@ -70,12 +70,13 @@ class _Text:
         self._plain_only = plain_only
         self._missing: dict[str, None] = {}
 
-    def of(self, mail: Part) -> dict[str, Any]:
+    def of(self, mail: Part, *, is_whole: bool = False) -> dict[str, Any]:
         # An invitation usually comes twice, as a version of the text and as a file.
         text = "\n\n".join(dict.fromkeys(self._sections(mail)))
-        if len(text) > LONGEST_TEXT:
+        if len(text) > LONGEST_TEXT and not is_whole:
             self._miss(f"The last {len(text) - LONGEST_TEXT:,} characters are left out.")
-        return {"text": text[:LONGEST_TEXT], "missing": [*self._missing][:10]}
+            text = text[:LONGEST_TEXT]
+        return {"text": text, "missing": [*self._missing][:10]}
 
     def _sections(self, part: Part) -> Iterator[str]:
         if part.is_too_deep:

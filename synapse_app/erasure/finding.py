@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from agents import encoded
 from agents.folding import fold
 from agents.readers.files.searching import Outcome
 from sessions_app import bulk
@@ -26,7 +27,7 @@ from synapse_app.clock import agenda
 from synapse_app.erasure import inside_files, quotations, words
 from synapse_app.erasure.plan import values_of
 from synapse_app.erasure.tracing import Tracer
-from synapse_app.history import queries, texts
+from synapse_app.history import queries
 from synapse_app.models import (
     Attachment,
     Attempt,
@@ -62,8 +63,7 @@ class Finder:
         self._name_the_set_up()
 
     def has_them(self, *values: Any) -> bool:
-        text = texts.without_encoded_files(words.text_of(values))
-        text = fold(f"{text}\n{words.unescaped(text)}" if "\\" in text else text)
+        text = fold(encoded.to_search(words.text_of(values)))
         return all(any(term.pattern.search(text) for term in terms) for terms in self.query)
 
     def _matching(self, rows: QuerySet[Any], *names: str, give: str = "pk") -> Iterator[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from agents.encoded import unescaped
 from agents.folding import fold
 from sessions_app.models import Message, Workspace
 from sessions_app.providers import catalogue
@@ -20,17 +21,11 @@ EARLIER_TEXTS_READ = 200
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _WORD = re.compile(f"[^\\W_{_UNSPACED}]{{3,60}}")
 _PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
-_ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|\\[nrt]")
 
 
 def text_of(*values: Any) -> str:
     """The values of fields, with those inside JSON and without its names."""
     return "\n".join(_leaves(values))
-
-
-def unescaped(text: str) -> str:
-    """JSON inside a text spells a line break, and often any letter but ASCII's, as an escape."""
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
 
 
 def of(*values: Any) -> set[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.db.models.functions import Left
 
+from agents import encoded
 from agents.tools import read_object
 from sessions_app.models import Message, ToolCall
 from sessions_app.models.fields import PackedTextField
@@ -25,8 +26,6 @@ _JSON_TOKENS = re.compile(r'"([^"\\]*(?:\\(?:u\w{4}|[^u])[^"\\]*)*)"?(\s*:)?|([^
 # Every event has these names, so a search for "load" would find them all.
 _ENVELOPE_NAMES = ("event_id", "event_type", "payload")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
-# Nobody looks for the middle of an encoded file, whose n-grams would fill the index.
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{200})[A-Za-z0-9+/]+")
 
 
 class Part(StrEnum):
@@ -53,10 +52,6 @@ def line(value: str) -> str:
     if not value.isprintable():
         value = _UNPRINTABLE.sub(" ", value)
     return unicodedata.normalize("NFC", " ".join(value.split()))
-
-
-def without_encoded_files(text: str) -> str:
-    return _BASE64.sub(r"\1", text)
 
 
 def _of_deliveries(rows: QuerySet[Delivery]) -> Iterator[tuple[int, Text]]:
@@ -114,4 +109,4 @@ def _fields(envelope_json: str) -> Iterator[str]:
 
 
 def _lines(values: Iterable[str]) -> str:
-    return without_encoded_files("\n".join(map(line, filter(None, dict.fromkeys(values)))))
+    return encoded.without_files("\n".join(map(line, filter(None, dict.fromkeys(values)))))

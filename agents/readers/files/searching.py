@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import msgpack
 
+from agents import encoded
 from agents.folding import fold
 from agents.readers import bounded
 from agents.readers.files import kinds
@@ -15,6 +16,9 @@ from agents.readers.files.paging import DEEPEST
 
 Patterns = list[list[str]]
 """A file has the words if its folded text matches one pattern of each inner list."""
+
+# As of the photo in a vCard. A checksum has no letters of both cases.
+_BASE64_LINE = re.compile(r"^ ?(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{60,}$", re.MULTILINE)
 
 
 class Outcome(StrEnum):
@@ -48,7 +52,7 @@ def _outcome(texts: Iterator[str | None], missing: Patterns) -> Outcome:
         if text is None:
             otherwise = Outcome.UNKNOWN
             continue
-        folded = fold(text)
+        folded = fold(encoded.to_search(_BASE64_LINE.sub("", text)))
         missing = [some for some in missing if not any(re.search(each, folded) for each in some)]
         if not missing:
             return Outcome.FOUND
@@ -61,7 +65,9 @@ def _texts(contents: Contents, depth: int = 0) -> Iterator[str | None]:
     for number in range(1, contents.page_count + 1):
         assert contents.page
         page = contents.page(number)
-        yield page.text
+        # A page's lines end wherever they are full, also in the middle of a name.
+        for hyphen in ("- ", "-", ""):
+            yield re.sub("[-\u2010]\n", hyphen, page.text).replace("\n", " ")
         if page.remark:
             yield None
     for member in contents.members:

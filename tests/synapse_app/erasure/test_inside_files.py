@@ -1,5 +1,6 @@
 """A search for an erasure reads the files too, which no agent need ever have opened."""
 
+import base64
 import json
 from dataclasses import replace
 
@@ -66,6 +67,37 @@ def test_an_event_goes_if_its_file_has_the_words(user, bring, monkeypatch):
     assert erase(user, "grünwald")["counts"]["files"] == 3
     assert events() == {"other", "text"}
     assert File.objects.filter(pk=anothers.pk).exists()
+
+
+def wrapped(first, second):
+    return pdf(f"{first}) Tj 0 -14 Td ({second}")
+
+
+@pytest.mark.parametrize(
+    ("q", "content"),
+    [
+        ('"Anna Berg"', wrapped("Dear Anna", "Berg, welcome")),
+        ("holzenberger", wrapped("Dear Holzen-", "berger, welcome")),
+        ("holzenberger", sample("hyphenated.pdf")),
+        ("berg-holz", wrapped("Dear Berg-", "Holz, welcome")),
+        ("grünwald", json.dumps({"name": "Grünwald"}).encode()),
+        ("anna", b"From: a@b.c\nTo: b@b.c\nSubject: Long\n\n" + b"A line.\n" * 10_000 + b"Anna"),
+        ("ab" * 32, b"ab" * 32 + b"\n"),
+    ],
+    ids=["line", "syllable", "typeset", "double name", "escape", "long mail", "checksum"],
+)
+def test_words_are_found_however_a_file_writes_them(user, bring, q, content):
+    bring("file", content)
+    erase(user, q)
+    assert events() == set()
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
+def test_a_name_that_turns_up_by_chance_in_an_encoded_picture_erases_nothing(user, bring, encode):
+    photo = base64.b64decode("Qx7k" * 100 + "aNnA" + "Qx7k" * 100)
+    bring("card", b"BEGIN:VCARD\nFN:Bob\nPHOTO;ENCODING=b:\n" + encode(photo))
+    erase(user, "anna")
+    assert events() == {"card"}
 
 
 def test_files_that_cannot_be_searched_are_named_and_hide_no_other(
