@@ -26,7 +26,7 @@ _LINES = {
 _MARKS = {"del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~"), "sup": ("^", "")}
 _DEEPEST_INDENT = 6
 _MOST_OPEN_TAGS = 512
-_STEPS_BEFORE_THE_LIMIT = 5_000_000
+_STEPS_BEFORE_THE_LIMIT = 20_000_000
 """Closing tags early can cost a link or a line break, so a page that is merely sloppy is spared."""
 _PIECE = re.compile(rb".{1,1024}[^<]*", re.DOTALL)
 """About a kilobyte of a page. It ends where a tag begins."""
@@ -48,8 +48,8 @@ def as_text(page: bytes, charset: str = "") -> str:
     markdown = _Markdown()
     parser, steps = _parser(markdown), 0
     for piece in _PIECE.finditer(source.encode(errors="replace") or b" "):
-        # lxml goes through all open tags for each stray end tag. So, like a browser, limit them.
-        steps += len(markdown.open_tags) * piece[0].count(b"</")
+        # lxml goes through all open tags for each misplaced tag. So, like a browser, limit them.
+        steps += len(markdown.open_tags) * piece[0].count(b"<")
         if len(markdown.open_tags) > _MOST_OPEN_TAGS and steps > _STEPS_BEFORE_THE_LIMIT:
             innermost = reversed(markdown.open_tags[_MOST_OPEN_TAGS // 2 :])
             parser.feed("".join(f"</{tag}>" for tag in innermost).encode())

@@ -57,9 +57,10 @@ def test_a_sloppy_page_keeps_its_links_and_its_gaps(part, text):
     assert html.as_text(part.encode() * 1500).split() == text.split() * 1500
 
 
-def test_stray_end_tags_among_unclosed_ones_stay_within_the_limits():
-    page = b"<span><table>" + b"<b>x" * 100_000 + b"</span>" * 100_000 + b"<a href=/pay>Pay</a>"
-    assert web_pages.as_text(page) == "x" * 100_000 + "[Pay](/pay)"
+@pytest.mark.parametrize(("misplaced", "count"), [(b"</span>", 60_000), (b"<body>", 200_000)])
+def test_misplaced_tags_among_unclosed_ones_stay_within_the_limits(misplaced, count):
+    page = b"<span><table>" + b"<b>x" * count + misplaced * count + b"<a href=/pay>Pay</a>"
+    assert web_pages.as_text(page) == "x" * count + "[Pay](/pay)"
 
 
 def test_a_long_script_comment_or_address_is_read_as_one():
