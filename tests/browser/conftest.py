@@ -14,6 +14,8 @@ FEATURES_OFF = [
     *("AimEnabled", "HttpsUpgrades", "MediaRouter", "NetworkTimeServiceQuerying"),
     *("OptimizationHints", "PaintHolding", "PreconnectToSearch"),
 ]
+# htmx logs these when a newer request replaces one under way. A failed one also logs `sendError`.
+REPLACED = ("htmx:afterRequest", "htmx:sendAbort")
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def page(browser, live):
     page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
     yield page
     context.close()
-    assert page.errors == []
+    assert [error for error in page.errors if not error.startswith(REPLACED)] == []
 
 
 @pytest.fixture
